@@ -1,0 +1,165 @@
+# Every setting of udg. Change values here, or for one command with -S key=value.
+
+# --- Grid: one run for each method, target and seed
+methods: [scl, domclp, simclr, untrained]  # `udg list` shows them all.
+targets: [warped]               # Held-out domains. a+b holds two out together; none trains on every domain.
+seeds: [0]                      # Use three or more to tell a gain from noise.
+
+# --- Data
+dataset: mnist-c                # mnist-c, rotated-mnist, images or table.
+source: ""                      # A folder, archive, manifest or table. With `digits: full`, a folder of idx files, or empty to download them.
+digits: embedded                # embedded (5,000 digits, offline) or full (60,000).
+angles: [0, 30, 60, 90]         # The clockwise turn of each rotated-mnist domain, in degrees.
+image_size: auto                # The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights).
+channels: auto                  # 1 or 3. auto: 1 where every image is grey.
+classes: []                     # Keep only these classes. Empty keeps all.
+data_seed: 0                    # The seed of the splits and of the synthetic domains.
+skip_unreadable: false          # Skip and count broken images instead of stopping.
+layout: auto                    # What the folder levels mean: auto, domain/class, class/domain, domain, class or flat.
+split_lists: false              # Take the splits from list files beside the images: false, true, or a glob that picks the lists.
+
+# --- Tables and manifests
+domain_column: auto             # The column that names the site. auto looks for a usual name; empty means one domain.
+label_column: auto              # The column that names the class. auto looks for a usual name; empty means no labels.
+path_column: auto               # A manifest's column of image paths.
+group_column: ""                # Rows that share this column's value (a patient, say) stay in one split.
+feature_columns: []             # Names or globs. Empty takes every other column.
+ignore_columns: []              # Names or globs to leave out.
+categorical_columns: []         # Names or globs of columns whose values are categories even where they look like numbers.
+missing_values: {}              # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one.
+
+# --- Network
+backbone: auto                  # auto, strided_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name.
+pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
+
+# --- Training, shared by all methods
+steps: 600                      # The length of a run, in batches.
+epochs: null                    # The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg.
+batch_size: 256                 # Rows in a batch, over all processes; capped at the training rows.
+optimizer: adamw                # adamw, adam or sgd (with momentum 0.9).
+learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 from pretrained weights; x30 for sgd.
+learning_rate_warmup: 0.1       # The share of the run over which the rate rises. It then falls along a cosine.
+weight_decay: 0.0001            # Applied to weight matrices, not to biases or norm layers.
+augment: auto                   # The policy that makes the views; `udg list` shows them.
+augment_exclude: []             # Operations to leave out of the policy, such as [solarize].
+flip: auto                      # Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text.
+max_rotation: auto              # The views' largest turn in degrees. auto: the policy's own.
+
+# --- Domain discovery, for sources without domain labels
+discover_domains: 0             # Find this many domains by clustering and give them to the domain-aware methods. 0 uses the data's own.
+discovery_features: style       # What is clustered: style (channel statistics of the early feature map) or backbone (its output, as in DDM).
+discovery_warmup: 0.1           # The share of the run before the first clustering.
+discovery_interval: 0.05        # The share of the run between clusterings.
+discovery_margin: second        # The centre that a row's nearest one must clearly beat: second (nearest) or farthest.
+
+# --- Machine
+device: auto                    # auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N.
+precision: auto                 # Of training. auto: half precision for image networks where the hardware has it.
+compile: auto                   # Run the backbone through torch.compile. auto: where the run is long enough to repay it.
+processes: 1                    # Above 1, training relaunches itself under torchrun with this many processes, one for each GPU.
+checkpoint_seconds: 60.0        # The time between saves of the resume state.
+track_code: true                # Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade.
+
+# --- SCL (naive-scl reads tau_s alone)
+lambda1: 1.0                    # The weight of the domain loss.
+lambda2: 1.0                    # The weight of the HSIC term that separates the two heads.
+tau_s: 0.2                      # The temperature of the semantic loss.
+tau_d: 0.1                      # The temperature of the domain loss.
+kernel: gaussian                # HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid.
+
+# --- Probe
+label_fractions: [0.01, 0.05, 0.1, 1.0]  # Shares of the sources' labels that a probe may use. The largest gives the headline score.
+folds: 3                        # Draws of the labelled subset at each fraction below 1.
+probes: [linear, knn]           # linear, knn or both.
+features: projection            # The layer of the headline score and of a bundle. Both layers are always scored.
+knn_neighbours: 1               # k of the kNN probe.
+knn_bank: 40000                 # The most labelled rows that kNN searches, which keeps its cost linear in the data.
+
+# --- Other methods
+domclp:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  clusters: [10, 20, 40]        # Prototypes per domain, one clustering for each entry.
+  warmup: 0.1                   # The share of the run before the prototype terms start.
+  cluster_steps: 50             # Cluster every epoch, or every few epochs so that at least this many steps lie between.
+  dcon_weight: 1.0              # The weight of domain-wise contrast.
+  pcl_weight: 1.0               # The weight of prototypical contrast.
+  pmix_weight: 1.0              # The weight of prototype mixup.
+  pmix_form: l2                 # l2 (the paper) or cosine (the released code, which also keeps the larger share for the first image).
+  mixup_alpha: 4.0              # The mixing share is drawn from Beta(alpha, alpha).
+simclr:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  version: 1                    # 1 has a head of two layers, 2 a head of three.
+moco:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  version: 2                    # 1 has a linear head, 2 an MLP.
+  queue: 4096                   # Keys in the queue, capped at half the training rows.
+byol:
+  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  hidden: 1024                  # The hidden width of the projector and predictor.
+swav:
+  temperature: 0.1              # The temperature of the predicted assignment.
+  prototypes: 100               # Learned prototypes, capped at a quarter of the training rows.
+  epsilon: 0.05                 # Sinkhorn's smoothing.
+  freeze: 0.05                  # The share of the run for which the prototypes stay fixed.
+  queue: 512                    # Past embeddings that join Sinkhorn, capped at half the training rows. 0 turns the queue off.
+  queue_start: 0.3              # The share of the run before the queue starts to fill.
+adco:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  bank: 1024                    # Adversarial negatives in a bank, capped at half the rows that fill it.
+  bank_temperature: 0.02        # The temperature at which a bank ascends the loss.
+  bank_learning_rate: 3.0       # A bank's step size.
+  symmetric: false              # Average the loss over both orders of the views.
+darling:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  bank: 1024                    # Adversarial negatives in a bank, capped at half the rows that fill it.
+  bank_temperature: 0.02        # The temperature at which a bank ascends the loss.
+  bank_learning_rate: 3.0       # A bank's step size.
+  domain_weight: 1.0            # The weight of the domain predictor's loss.
+brad:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  bridge: learned               # learned (a mapper for each domain, taught by Canny) or canny (fixed edges).
+  mapper_width: 4               # Channels in a mapper's first stage. The paper's HED has 64.
+  queue: 1024                   # Keys in each domain's queue, capped at twice the mean domain's rows.
+  edge_weight: 1.0              # The weight of the mappers' distance from the Canny teacher.
+  edge_error: squared           # squared or absolute.
+  adversary_weight: 1.0         # The weight of the terms that hide the domain in the bridge.
+dn2a:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  support: 2048                 # Past embeddings searched for cross-domain neighbours, capped at the training rows.
+  neighbours: 1                 # k in both consistency checks.
+  neighbour_weight: 1.0         # The weight of the neighbour term.
+  warmup: 0.1                   # The share of the run before the neighbour term starts.
+  cross_domain_negatives: true  # Keep other domains' views among SimCLR's negatives.
+simclr-bss:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  min_ratio: 0.02               # The smallest side of the swapped frequency window, as a share of the image's.
+  max_ratio: 1.0                # The largest.
+swav-bss:
+  temperature: 0.1              # The temperature of the predicted assignment.
+  prototypes: 100               # Learned prototypes, capped at a quarter of the training rows.
+  epsilon: 0.05                 # Sinkhorn's smoothing.
+  freeze: 0.05                  # The share of the run for which the prototypes stay fixed.
+  min_ratio: 0.02               # The smallest side of the swapped frequency window, as a share of the image's.
+  max_ratio: 1.0                # The largest.
+sagnet:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  adversary_weight: 0.1         # The weight of the term that makes the style branch useless.
+  adversary_clip: 0.1           # The largest norm of that term's gradient.
+  style_task: instance          # What the style branch learns to tell apart: instance, or domain (which needs domain labels).
+ssrl-md:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  pretext: simclr               # simclr, or rotation (images only).
+  domain_weight: 0.1            # The weight of the domain adversary.
+  information_weight: 0.1       # The weight of the within-domain mutual information term.
+ddm:
+  temperature: 0.2              # The temperature of the contrastive loss.
+  prefix: 24                    # The number of leading features that carry the domain.
+  prefix_temperature: 0.5       # The temperature of the prefix's loss.
+  prefix_weight: 0.5            # The weight of the prefix's loss.
+  invariance_weight: 0.5        # The weight of the Wasserstein term.
+  gradient_penalty: 10.0        # The weight of the critic's gradient penalty.
+  critic_learning_rate: 0.005   # The step size of the critic's Adam.

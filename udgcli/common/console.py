@@ -1,0 +1,66 @@
+"""Notices and progress, on standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from udgcli.common.text import printable
+
+PLAIN_LINE_SECONDS = 10
+# Set in processes that share a terminal, where live bars would overwrite each other.
+PLAIN_VARIABLE = "UDG_PLAIN_PROGRESS"
+
+
+class Advance(Protocol):
+    def __call__(self, done: int, detail: str = "") -> None: ...
+
+
+def _is_silent() -> bool:
+    return os.environ.get("RANK", "0") != "0"
+
+
+def notice(message: str) -> None:
+    """Tell the user something. The text is never read as markup."""
+    if not _is_silent():
+        print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: int, start: int = 0) -> Iterator[Advance]:
+    """A Rich bar in a terminal and plain lines elsewhere. Call the result with the count done so far."""
+    if _is_silent() or os.environ.get(PLAIN_VARIABLE) or not sys.stderr.isatty():
+        yield _plain_lines(title, total, start, time.monotonic)
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.table import Column
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=12),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[detail]}", markup=False, table_column=Column(overflow="fold")),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+    ) as bar:
+        task = bar.add_task(printable(title), total=total, completed=start, detail="")
+        yield lambda done, detail="": bar.update(task, completed=done, detail=detail)
+
+
+def _plain_lines(title: str, total: int, start: int, clock: Callable[[], float]) -> Advance:
+    began = last_line = clock()
+
+    def advance(done: int, detail: str = "") -> None:
+        nonlocal last_line
+        now = clock()
+        if now - last_line >= PLAIN_LINE_SECONDS or (done >= total and (detail or last_line > began)):
+            left = (now - began) * (total - done) / max(done - start, 1)
+            notice(f"{title}: {done}/{total}, {left:.0f} s left  {detail}".rstrip())
+            last_line = now
+
+    return advance

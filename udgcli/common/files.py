@@ -1,0 +1,135 @@
+"""Writes that finish whole or leave the old files alone, versioned JSON records, hashes and locks."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from udgcli.common.errors import InputError
+
+# Resume state and cached hashes. Under the working directory, so that queued DVC jobs do not share it.
+STATE_DIR = Path(".udg")
+
+
+@contextmanager
+def replacing_file(destination: Path) -> Iterator[Path]:
+    """Yield a path beside `destination`, and rename it into place on success."""
+    if destination.is_dir():
+        raise InputError(f"{destination} is a folder. Give the name of a file to write.")
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    partial = destination.with_name(f".{destination.stem}.{os.getpid()}.partial{destination.suffix}")
+    try:
+        yield partial
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(destination: Path) -> Iterator[Path]:
+    """Yield an empty folder that takes the place of `destination` on success. For folders that udg names."""
+    partial, old = (destination.with_name(f".{destination.name}.{state}") for state in ("partial", "old"))
+    if old.exists() and not destination.exists():
+        old.rename(destination)
+    for leftover in (partial, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if destination.exists():
+            destination.rename(old)
+        partial.rename(destination)
+        shutil.rmtree(old, ignore_errors=True)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def replacing_files(destination: Path, owned: Collection[str], record: str) -> Iterator[Path]:
+    """Like `replacing_folder`, for a folder that the user names: only the `owned` files are touched.
+
+    `record` is the JSON file that marks the set as complete, so it goes first and returns last.
+    """
+    partial, swapping = destination / ".partial", destination / ".swapping"
+    if destination.exists() and not destination.is_dir():
+        raise InputError(f"{destination} is a file. Give a folder to write to.")
+    clashes = [name for name in owned if (destination / name).exists()]
+    if clashes and not swapping.exists() and not _is_record(destination / record):
+        raise InputError(
+            f"{destination} already holds {', '.join(clashes)}, and no intact {record} shows that udg wrote there. "
+            "Choose another folder, or remove those files."
+        )
+    is_new = not destination.exists()
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        swapping.touch()
+        for name in (record, *owned):
+            (destination / name).unlink(missing_ok=True)
+        for written in sorted(partial.iterdir(), key=lambda path: path.name == record):
+            written.replace(destination / written.name)
+        swapping.unlink()
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        if is_new and not any(destination.iterdir()):
+            destination.rmdir()
+
+
+def _is_record(path: Path) -> bool:
+    try:
+        return "format_version" in json.loads(path.read_bytes())
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def write_json(path: Path, content: Any) -> None:
+    with replacing_file(path) as partial:
+        partial.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_record(path: Path, newest_version: int, remedy: str) -> dict[str, Any]:
+    """Read a JSON file that carries a `format_version`."""
+    try:
+        record = json.loads(path.read_bytes())
+        is_newer = record["format_version"] > newest_version
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{path} is missing. {remedy}") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged. {remedy}") from None
+    if is_newer:
+        raise InputError(
+            f"{path} has format version {record['format_version']}, and this udg reads up to {newest_version}. "
+            "Upgrade udg."
+        )
+    return record
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def hash_json(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def exclusive(lock_file: Path, what: str, wait: bool = False) -> Iterator[None]:
+    """Hold a lock that the system releases when this process ends, however it ends."""
+    from filelock import FileLock, Timeout
+
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(timeout=-1 if wait else 0)
+    except Timeout:
+        raise InputError(f"Another udg process is writing {what}. Wait for it, or choose another --out.") from None
+    try:
+        yield
+    finally:
+        lock.release()

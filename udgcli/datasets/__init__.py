@@ -1,0 +1,1 @@
+"""Readers for digits, images and tables. All of them write one prepared store."""

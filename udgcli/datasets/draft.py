@@ -1,0 +1,21 @@
+"""What a reader hands over after it has written samples.npy."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from udgcli.datasets.store import Column
+
+
+@dataclass
+class Draft:
+    """The lists hold one entry for each sample. An empty label means none."""
+
+    kind: Literal["images", "table"]
+    ids: list[str]
+    domains: list[str]
+    labels: list[str]
+    splits: list[str]
+    columns: list[Column] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""A trained encoder as a self-contained bundle."""

@@ -1,0 +1,1 @@
+"""Label subsets, probes, diagnostics and statistics: arrays in, numbers out."""

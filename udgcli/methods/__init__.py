@@ -1,0 +1,1 @@
+"""One small class per method. `registry` lists them without importing torch."""

@@ -1,0 +1,177 @@
+"""The flat set of settings that params.yaml holds."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
+from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.methods import MethodSections, SclSettings
+
+NO_TARGET = "none"
+Operation = Literal[
+    "crop", "rotate", "shear", "shift", "perspective", "flip", "brightness", "contrast", "colour", "grey", "light",
+    "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
+    "swap",
+]  # fmt: skip
+
+
+def _check_target(target: str) -> str:
+    parts = target.split("+")
+    if not all(re.fullmatch(r"[A-Za-z0-9_]+", part) for part in parts):
+        raise ValueError(
+            "a target is a domain's slug (letters, digits and _), or several joined by +. "
+            "`udg prepare-data -S targets=none` prints the slugs"
+        )
+    if len(parts) > 1 and (NO_TARGET in parts or len(set(parts)) < len(parts)):
+        raise ValueError("join only different domains with +")
+    return target
+
+
+def _check_device(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise ValueError("it should be auto, cpu, mps, cuda or cuda:N")
+    return device
+
+
+class GridSettings(Group):
+    title = "Grid: one run for each method, target and seed"
+
+    methods: SomeItems[str] = ["scl", "domclp", "simclr", "untrained"]
+    """`udg list` shows them all."""
+    targets: SomeItems[Annotated[str, AfterValidator(_check_target)]] = ["warped"]
+    """Held-out domains. a+b holds two out together; none trains on every domain."""
+    seeds: SomeItems[Annotated[int, Field(ge=0)]] = [0]
+    """Use three or more to tell a gain from noise."""
+
+
+class NetworkSettings(Group):
+    title = "Network"
+
+    backbone: str = "auto"
+    """auto, strided_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name."""
+    pretrained: bool | str = False
+    """false, true (the backbone's published weights) or a .safetensors file."""
+
+
+class TrainingSettings(Group):
+    title = "Training, shared by all methods"
+
+    steps: Count = 600
+    """The length of a run, in batches."""
+    epochs: Count | None = None
+    """The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg."""
+    batch_size: Annotated[int, Field(ge=2)] = 256
+    """Rows in a batch, over all processes; capped at the training rows."""
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    """adamw, adam or sgd (with momentum 0.9)."""
+    learning_rate: Auto | Positive = "auto"
+    """The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 from pretrained weights; x30 for sgd."""
+    learning_rate_warmup: Share = 0.1
+    """The share of the run over which the rate rises. It then falls along a cosine."""
+    weight_decay: Weight = 1e-4
+    """Applied to weight matrices, not to biases or norm layers."""
+    augment: Literal["auto", "general", "photo", "weak", "randaugment", "table", "table-noise", "none"] = "auto"
+    """The policy that makes the views; `udg list` shows them."""
+    augment_exclude: Items[Operation] = []
+    """Operations to leave out of the policy, such as [solarize]."""
+    flip: Auto | bool = "auto"
+    """Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text."""
+    max_rotation: Auto | Annotated[float, Field(ge=0, le=180)] = "auto"
+    """The views' largest turn in degrees. auto: the policy's own."""
+
+
+class DiscoverySettings(Group):
+    title = "Domain discovery, for sources without domain labels"
+
+    discover_domains: Annotated[int, Field(ge=0)] = 0
+    """Find this many domains by clustering and give them to the domain-aware methods. 0 uses the data's own."""
+    discovery_features: Literal["style", "backbone"] = "style"
+    """What is clustered: style (channel statistics of the early feature map) or backbone (its output, as in DDM)."""
+    discovery_warmup: Share = 0.1
+    """The share of the run before the first clustering."""
+    discovery_interval: Annotated[float, Field(gt=0, le=1)] = 0.05
+    """The share of the run between clusterings."""
+    discovery_margin: Literal["farthest", "second"] = "second"
+    """The centre that a row's nearest one must clearly beat: second (nearest) or farthest."""
+
+
+class MachineSettings(Group):
+    title = "Machine"
+
+    device: Annotated[str, AfterValidator(_check_device)] = "auto"
+    """auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """Of training. auto: half precision for image networks where the hardware has it."""
+    compile: Auto | bool = "auto"
+    """Run the backbone through torch.compile. auto: where the run is long enough to repay it."""
+    processes: Count = 1
+    """Above 1, training relaunches itself under torchrun with this many processes, one for each GPU."""
+    checkpoint_seconds: Weight = 60.0
+    """The time between saves of the resume state."""
+    track_code: bool = True
+    """Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade."""
+
+
+class ProbeSettings(Group):
+    title = "Probe"
+
+    label_fractions: Annotated[SomeItems[Annotated[float, Field(gt=0, le=1)]], AfterValidator(sorted)] = [
+        0.01, 0.05, 0.1, 1.0,
+    ]  # fmt: skip
+    """Shares of the sources' labels that a probe may use. The largest gives the headline score."""
+    folds: Count = 3
+    """Draws of the labelled subset at each fraction below 1."""
+    probes: SomeItems[Literal["linear", "knn"]] = ["linear", "knn"]
+    """linear, knn or both."""
+    features: Literal["projection", "backbone"] = "projection"
+    """The layer of the headline score and of a bundle. Both layers are always scored."""
+    knn_neighbours: Count = 1
+    """k of the kNN probe."""
+    knn_bank: Count = 40_000
+    """The most labelled rows that kNN searches, which keeps its cost linear in the data."""
+
+
+class Settings(
+    MethodSections,
+    ProbeSettings,
+    SclSettings,
+    MachineSettings,
+    DiscoverySettings,
+    TrainingSettings,
+    NetworkSettings,
+    TableSettings,
+    DataSettings,
+    GridSettings,
+):
+    """Every setting. Pydantic orders fields from the last base to the first."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Plain values under the keys of params.yaml."""
+        return self.model_dump(mode="json", by_alias=True)
+
+    @property
+    def is_table(self) -> bool:
+        return self.dataset == "table"
+
+    @property
+    def is_digits(self) -> bool:
+        return self.dataset in ("mnist-c", "rotated-mnist")
+
+
+GROUPS: tuple[type[Group], ...] = tuple(group for group in reversed(Settings.__bases__) if issubclass(group, Group))
+
+
+def flatten(values: dict[str, Any]) -> dict[str, Any]:
+    """Turn method sections into dotted keys, as `-S` spells them."""
+    flat = {}
+    for key, value in values.items():
+        if key in SECTIONS and isinstance(value, dict):
+            flat.update({f"{key}.{name}": inner for name, inner in value.items()})
+        else:
+            flat[key] = value
+    return flat
+
+
+SECTIONS = tuple(field.alias or name for name, field in MethodSections.model_fields.items())

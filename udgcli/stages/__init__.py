@@ -1,0 +1,1 @@
+"""One module per stage: read files, call the packages below, write files."""
