@@ -1,12 +1,43 @@
 """A hash of the source's content: editing a file changes it, and touching or moving the source does not."""
 
+import hashlib
+from pathlib import Path
+
+from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, hash_json
+from udgcli.datasets.hash_cache import cached_hashes
+from udgcli.datasets.images.files import folder_contents, is_manifest
 from udgcli.datasets.mnist import find_idx_files
+from udgcli.datasets.source import source_path
 from udgcli.settings import Settings
 from udgcli.settings.loading import project_path
 
 
 def source_fingerprint(settings: Settings) -> str | None:
-    if settings.digits == "embedded" or not settings.source:
-        return None
-    return hash_json([hash_file(path) for path in find_idx_files(project_path(settings.source))])
+    if settings.is_digits:
+        if settings.digits == "embedded" or not settings.source:
+            return None
+        return hash_json([hash_file(path) for path in find_idx_files(project_path(settings.source))])
+    source = source_path(settings)
+    names, paths = _files(source, settings)
+    total = hashlib.sha256()
+    for digest, name in zip(cached_hashes(source, paths), names, strict=True):
+        total.update(f"{digest}{name}\0".encode())
+    return total.hexdigest()[:32]
+
+
+def _files(source: Path, settings: Settings) -> tuple[list[str], list[str]]:
+    """The name within the source, and the path, of each file that the store depends on."""
+    if source.is_dir():
+        if settings.is_table:
+            raise InputError(f"{source} is a folder. Set `source` to the table's file, or `dataset` to images.")
+        contents = folder_contents(source, settings.encoding)
+        files = contents.images + contents.archives + (contents.lists if settings.split_lists else [])
+        return [file.id for file in files], [file.path for file in files]
+    if settings.is_table or not is_manifest(source):
+        return [""], [str(source)]
+    # Imported on demand: only a manifest needs the table libraries.
+    from udgcli.datasets.images.manifest import read_manifest
+
+    files, _ = read_manifest(source, settings)
+    return [""] * (len(files) + 1), [str(source), *(file.path for file in files)]

@@ -51,6 +51,14 @@ def prepare_store(settings: Settings, destination: Path, code: str | None = None
 
 def _read(settings: Settings, samples: Path) -> Draft:
     # Imported on demand: each reader brings libraries that the others do not need.
+    if settings.dataset == "images":
+        from udgcli.datasets.images.reader import read_images
+
+        return read_images(settings, samples)
+    if settings.is_table:
+        from udgcli.datasets.tables.reader import read_table
+
+        return read_table(settings, samples)
     from udgcli.datasets.digits import read_digits
 
     return read_digits(settings, samples)

@@ -2,11 +2,32 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from udgcli.settings.base import Auto, Group, Items, SomeItems, Text
 
 EVERY_COLUMN = "*"
+
+
+def _check_channels(channels: int) -> int:
+    if channels not in (1, 3):
+        raise ValueError("it should be 1 or 3")
+    return channels
+
+
+def _check_range(ends: list[float]) -> list[float]:
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise ValueError("it should be [low, high]")
+    return ends
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        if name != "auto":
+            b"a".decode(name, "replace")
+    except LookupError:
+        raise ValueError("it should be auto or the name of an encoding, such as cp1251 or shift_jis") from None
+    return name
 
 
 class DataSettings(Group):
@@ -22,8 +43,10 @@ class DataSettings(Group):
     """The clockwise turn of each rotated-mnist domain, in degrees."""
     image_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
     """The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights)."""
-    channels: Auto | Annotated[int, Field(ge=1, le=3, json_schema_extra={"enum": [1, 3]})] = "auto"
+    channels: Auto | Annotated[int, AfterValidator(_check_channels)] = "auto"
     """1 or 3. auto: 1 where every image is grey."""
+    pixel_range: Literal["auto", "each"] | Annotated[list[float], AfterValidator(_check_range)] = "auto"
+    """Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high]."""
     classes: Items[str] = []
     """Keep only these classes. Empty keeps all."""
     data_seed: Annotated[int, Field(ge=0)] = 0
@@ -34,6 +57,8 @@ class DataSettings(Group):
     """What the folder levels mean: auto, domain/class, class/domain, domain, class or flat."""
     split_lists: bool | str = False
     """Take the splits from list files beside the images: false, true, or a glob that picks the lists."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] = "auto"
+    """Of text files and file names that are not Unicode. auto: cp1252, or cp437 for the names in a zip."""
 
 
 def _by_column(value: Any) -> Any:
@@ -54,6 +79,8 @@ class TableSettings(Group):
     """The column that names the class. auto looks for a usual name; empty means no labels."""
     path_column: Text = "auto"
     """A manifest's column of image paths."""
+    split_column: Text = "auto"
+    """The column that says train, validation or test. auto looks for a usual name; empty draws the splits."""
     group_column: Text = ""
     """Rows that share this column's value (a patient, say) stay in one split."""
     feature_columns: Items[str] = []
@@ -64,3 +91,7 @@ class TableSettings(Group):
     """Names or globs of columns whose values are categories even where they look like numbers."""
     missing_values: Annotated[dict[str, list[Text]], BeforeValidator(_by_column)] = {}
     """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one."""
+    decimal: Literal["auto", "point", "comma"] = "auto"
+    """The decimal mark of numbers written as text: auto, point or comma."""
+    sheet: Text = ""
+    """The workbook's sheet. Empty takes the only one that holds the data."""

@@ -1,0 +1,73 @@
+"""What a source says about each sample, apart from its pixels or features."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from udgcli.common.errors import some, unknown
+from udgcli.datasets.names import fold, merge_spellings, quoted
+
+SINGLE_DOMAIN = "all"
+
+
+@dataclass
+class Catalogue:
+    """The lists hold one entry for each sample. An empty label, split or group means that the source gives none."""
+
+    ids: list[str]
+    domains: list[str]
+    labels: list[str]
+    splits: list[str]
+    groups: list[str]
+    notices: list[str] = field(default_factory=list)
+
+    def take(self, rows: Sequence[int]) -> "Catalogue":
+        if len(rows) == len(self.ids):
+            return self
+        lists = (self.ids, self.domains, self.labels, self.splits, self.groups)
+        ids, domains, labels, splits, groups = ([values[row] for row in rows] for values in lists)
+        return Catalogue(ids, domains, labels, splits, groups, self.notices)
+
+    def with_merged_names(self) -> "Catalogue":
+        return replace(
+            self,
+            domains=merge_spellings(self.domains, "domains", self.notices),
+            labels=merge_spellings(self.labels, "classes", self.notices),
+        )
+
+    def rows_of_classes(self, classes: list[str]) -> Sequence[int]:
+        """The rows that the `classes` setting keeps. Unlabelled rows stay, since pretraining can use them."""
+        if not classes:
+            return range(len(self.ids))
+        present = {fold(label): label for label in sorted(set(self.labels)) if label}
+        for name in classes:
+            if fold(name) not in present:
+                raise unknown("class", name, present.values(), "" if present else "The data has no labels.")
+        kept = {"", *(present[fold(name)] for name in classes)}
+        rows = [row for row, label in enumerate(self.labels) if label in kept]
+        self.notices.append(
+            f"`classes` keeps {len(kept) - 1} of {len(present)} classes"
+            f"{', and the samples without a label' if '' in self.labels else ''}: "
+            f"{len(rows):,} of {len(self.ids):,} samples."
+        )
+        if emptied := sorted(set(self.domains) - {self.domains[row] for row in rows}):
+            self.notices.append(f"`classes` leaves no sample of the domains {quoted(emptied)}.")
+        return rows
+
+    def gaps(self) -> list[str]:
+        """Notices of missing labels, and of classes that some domains lack."""
+        classes = set(self.labels) - {""}
+        if not classes:
+            return ["The data has no class labels. Pretraining and embedding work without them; probes cannot run."]
+        by_domain = defaultdict(set)
+        for domain, label in zip(self.domains, self.labels, strict=True):
+            by_domain[domain].add(label)
+        lacking = [
+            f"'{domain}' lacks {quoted(sorted(classes - labels), 4) if labels != {''} else 'labels'}"
+            for domain, labels in sorted(by_domain.items())
+            if classes - labels
+        ]
+        notices = [f"Not every domain has every class: {some(lacking)}."] if lacking else []
+        if unlabelled := self.labels.count(""):
+            notices.append(f"{unlabelled:,} of {len(self.ids):,} samples have no label and serve pretraining only.")
+        return notices

@@ -1,0 +1,118 @@
+"""Working out what a source holds, for `udg init --source`."""
+
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from udgcli.common.errors import InputError
+from udgcli.datasets import formats
+from udgcli.datasets.catalogue import Catalogue
+from udgcli.datasets.digits import digit_styles
+from udgcli.datasets.images.listing import list_images
+from udgcli.datasets.mnist import find_idx_files, read_idx
+from udgcli.datasets.names import quoted
+from udgcli.datasets.source import check_exists
+from udgcli.datasets.tables.features import choose_features
+from udgcli.datasets.tables.guessing import label_candidates
+from udgcli.datasets.tables.loading import Dialect, load_table
+from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.settings import Settings
+from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.loading import build_settings
+
+
+@dataclass
+class Detection:
+    overrides: dict[str, Any]
+    """Settings to write down. One that the user gave keeps the user's value."""
+    domains: dict[str, int]
+    """The number of samples, by the names that the store will have."""
+    classes: list[str]
+    notes: list[str]
+
+
+def detect_source(path: Path, given: dict[str, Any]) -> Detection:
+    """List the source without decoding its images. `given` holds the settings that the user has fixed."""
+    check_exists(path)
+    keys = DataSettings.model_fields.keys() | TableSettings.model_fields.keys()
+    given = {key: value for key, value in given.items() if key.partition(".")[0] in keys and value != "auto"}
+    settings = build_settings(given)
+    dataset = given.get("dataset")
+    if settings.is_digits and (dataset or _holds_idx_files(path)):
+        found = _detect_digits(path, settings)
+    elif dataset == "table" or formats.is_table(path.name):
+        found = _detect_table(path, settings, dataset)
+    else:
+        found = _detect_images(path, settings)
+    found.overrides = {key: given.get(key, value) for key, value in found.overrides.items()}
+    return found
+
+
+def _holds_idx_files(path: Path) -> bool:
+    try:
+        find_idx_files(path)
+    except InputError:
+        return False
+    return True
+
+
+def _detect_digits(path: Path, settings: Settings) -> Detection:
+    labels = [str(label) for label in read_idx(find_idx_files(path)[1], dimensions=1)]
+    labels = [label for label in labels if label in settings.classes or not settings.classes]
+    styles = list(digit_styles(settings))
+    return Detection(
+        {"dataset": settings.dataset, "digits": "full"},
+        {style: len(labels[position :: len(styles)]) for position, style in enumerate(styles)},
+        sorted(set(labels)),
+        [f"Found {len(labels):,} MNIST digits. `dataset` chooses their domains: mnist-c or rotated-mnist."],
+    )
+
+
+def _detect_images(path: Path, settings: Settings) -> Detection:
+    with ExitStack() as stack:
+        listing = list_images(path, settings, stack)
+    # Written down, `flat` would also ignore folders named after splits.
+    overrides = {"dataset": "images"} | ({} if listing.layout in (None, "flat") else {"layout": listing.layout})
+    return _summarise(overrides, listing.catalogue, f"Found {len(listing.entries):,} images.")
+
+
+def _detect_table(path: Path, settings: Settings, dataset: str | None) -> Detection:
+    table = load_table(path, Dialect(settings.sheet, settings.encoding), expected_names(settings))
+    path_column = None if dataset == "table" else find_path_column(table, settings)
+    is_manifest = dataset == "images" or path_column is not None
+    notices = list(table.notices)
+    roles = find_roles(table, settings, is_manifest)
+    if roles.label is None and settings.label_column == "auto":
+        named = map(table.find, settings.feature_columns + settings.ignore_columns)
+        candidates = label_candidates(table, {*roles.names(), *filter(None, (path_column, *named))})
+        if candidates:
+            others = f" Other candidates: {quoted(candidates[1:], 5)}." if candidates[1:] else ""
+            settings = settings.model_copy(update={"label_column": candidates[0]})
+            table.notices = [
+                *notices,
+                f"Guessed that '{candidates[0]}' is the label. If not, set `label_column`.{others}",
+            ]
+            roles = find_roles(table, settings, is_manifest)
+    chosen = {"domain_column": roles.domain, "label_column": roles.label, "split_column": roles.split}
+    overrides = {key: name for key, name in (chosen | {"path_column": path_column}).items() if name}
+    catalogue = read_catalogue(table, roles, settings)
+    rows = catalogue.rows_of_classes(settings.classes)
+    if is_manifest:
+        if path_column is None:
+            return _detect_images(path, settings)  # It explains what is missing.
+        headline = f"Found a manifest of {len(rows):,} images in '{path_column}'. `dataset: table` reads it as a table."
+    else:
+        features, _ = choose_features(table.take(rows), roles, settings)
+        headline = (
+            f"Found a table of {len(rows):,} rows and {len(features):,} features: "
+            f"{quoted(column.name for column in features)}. `feature_columns` and `ignore_columns` choose among them."
+        )
+    return _summarise({"dataset": "images" if is_manifest else "table"} | overrides, catalogue.take(rows), headline)
+
+
+def _summarise(overrides: dict[str, Any], catalogue: Catalogue, headline: str) -> Detection:
+    domains = dict(sorted(Counter(catalogue.domains).items()))
+    notes = [headline, *catalogue.notices, *catalogue.gaps()]
+    return Detection(overrides, domains, sorted(set(catalogue.labels) - {""}), notes)

@@ -1,0 +1,39 @@
+"""A file on disk or inside an archive."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Protocol
+
+
+class Entry(Protocol):
+    id: str
+    """The POSIX path within the source."""
+
+    def open(self) -> IO[bytes]: ...
+
+
+@dataclass(slots=True)
+class DiskFile:
+    id: str
+    path: str
+
+    def open(self) -> IO[bytes]:
+        return Path(self.path).open("rb")
+
+
+def decode_name(raw: bytes, encoding: str, fallback: str) -> str:
+    """A file name that may come from a system that did not use UTF-8."""
+    for candidate in ("utf-8", fallback if encoding == "auto" else encoding):
+        with suppress(UnicodeError):
+            return raw.decode(candidate)
+    return raw.decode("latin-1")
+
+
+def system_name(name: str, encoding: str = "auto") -> str:
+    """Replace the stand-ins that Python uses for undecodable bytes, which no UTF-8 file can hold."""
+    return name if name.isascii() else decode_name(name.encode("utf-8", "surrogateescape"), encoding, "cp1252")
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]

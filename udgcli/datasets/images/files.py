@@ -1,0 +1,122 @@
+"""Finding the images and list files of a folder or an archive, without reading them."""
+
+import errno
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from operator import attrgetter
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from udgcli.common.errors import InputError, some
+from udgcli.datasets import formats, limits
+from udgcli.datasets.images.archives import list_archive
+from udgcli.datasets.images.entries import DiskFile, Entry, file_name, system_name
+
+E = TypeVar("E", bound=Entry)
+
+
+@dataclass
+class Contents(Generic[E]):
+    """Files by kind, each kind in the order of its ids."""
+
+    images: list[E] = field(default_factory=list)
+    lists: list[E] = field(default_factory=list)
+    archives: list[E] = field(default_factory=list)
+    others: list[E] = field(default_factory=list)
+
+
+def is_manifest(source: Path) -> bool:
+    return formats.is_table(source.name) and source.is_file()
+
+
+def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str]) -> Contents[Entry]:
+    """The contents of a folder, with its archives opened, or of one archive. Readable until `stack` closes."""
+    entries: list[Entry]
+    if source.is_dir():
+        folder = folder_contents(source, encoding)
+        entries = [*folder.images, *folder.lists, *folder.others]
+        for archive in folder.archives:
+            entries += _as_folder(archive.id, list_archive(Path(archive.path), encoding, stack, notices))
+    elif formats.is_archive(source.name):
+        entries = list_archive(source, encoding, stack, notices)
+    else:
+        raise InputError(
+            f"Cannot read images from {source}. Give a folder, a zip or tar archive, or a table that lists them."
+        )
+    contents = _sort_out(entries)
+    if not contents.images:
+        if contents.archives:
+            raise InputError(
+                f"{source} holds {some((entry.id for entry in contents.archives), 3)}: "
+                "an archive inside an archive is past the nesting limit. Unpack the outer one."
+            )
+        raise _no_images(source, contents.others)
+    if unread := [entry.id for entry in contents.archives + contents.others]:
+        hint = " To read a manifest, set `source` to it." if any(map(formats.is_table, unread)) else ""
+        notices.append(f"Passed over files that are not images ({len(unread):,}): {some(unread, 5)}.{hint}")
+    return contents
+
+
+def folder_contents(folder: Path, encoding: str) -> Contents[DiskFile]:
+    """`archives` holds those that stand in for folders. Among loose images, an archive is taken for a copy."""
+    contents = _sort_out(_walk(str(folder), "", encoding, ()))
+    if len(contents.images) > len(contents.archives):
+        contents.others += contents.archives
+        contents.archives = []
+    if not contents.images and not contents.archives:
+        raise _no_images(folder, contents.others)
+    return contents
+
+
+def _sort_out(entries: Iterable[E]) -> Contents[E]:
+    contents: Contents[E] = Contents()
+    for entry in sorted(entries, key=attrgetter("id")):
+        name = file_name(entry.id)
+        if formats.is_image(name):
+            contents.images.append(entry)
+            limits.check_limit("The source", len(contents.images), limits.FILES, "files", "Use a part of it.")
+        elif formats.is_archive(name):
+            contents.archives.append(entry)
+        elif not formats.is_paperwork(name):
+            (contents.lists if name.lower().endswith(".txt") else contents.others).append(entry)
+    return contents
+
+
+def _no_images(source: Path, others: list[E]) -> InputError:
+    found = f", only {some((entry.id for entry in others), 3)}" if others else ""
+    return InputError(
+        f"{source} holds no images{found}. Give a folder of JPEG, PNG, TIFF or similar files, or a table's own path."
+    )
+
+
+def _walk(folder: str, prefix: str, encoding: str, ancestors: tuple[Path, ...]) -> Iterator[DiskFile]:
+    real = Path(folder).resolve()
+    if any(ancestor.is_relative_to(real) for ancestor in ancestors):
+        raise InputError(f"{folder} is a symlink loop: it leads back to {real}. Remove the link.")
+    limits.check_limit(folder, len(ancestors), limits.FOLDER_DEPTH, "nested folders", "Move its images up.")
+    try:
+        with os.scandir(folder) as listing:
+            for item in listing:
+                if formats.is_junk(item.name):
+                    continue
+                name = prefix + system_name(item.name, encoding)
+                if item.is_dir():
+                    yield from _walk(item.path, f"{name}/", encoding, (*ancestors, real))
+                elif item.is_file() or (item.is_symlink() and not Path(item.path).exists()):
+                    yield DiskFile(name, item.path)
+    except OSError as error:
+        cause = "it is a symlink loop" if error.errno == errno.ELOOP else error.strerror
+        raise InputError(f"Cannot list {error.filename or folder}: {cause}. Repair or remove it.") from None
+
+
+def _as_folder(archive_id: str, entries: list[Entry]) -> list[Entry]:
+    """Place an archive's files in a folder of its name, unless they already lie in one."""
+    suffix = next(suffix for suffix in formats.ARCHIVE_SUFFIXES if archive_id.lower().endswith(suffix))
+    parent, stem = posixpath.split(archive_id[: -len(suffix)])
+    is_wrapped = all(entry.id.startswith(f"{stem}/") for entry in entries if formats.is_image(entry.id))
+    for entry in entries:
+        entry.id = posixpath.join(parent, "" if is_wrapped else stem, entry.id)
+    return entries

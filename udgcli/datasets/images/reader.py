@@ -1,0 +1,148 @@
+"""`dataset: images`: decoding a listing into samples.npy."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import median_low
+
+import numpy as np
+
+from udgcli.common.console import progress
+from udgcli.common.errors import InputError, some
+from udgcli.datasets.draft import Draft
+from udgcli.datasets.images import decoding
+from udgcli.datasets.images.decoding import Unreadable
+from udgcli.datasets.images.entries import Entry, file_name
+from udgcli.datasets.images.listing import list_images
+from udgcli.datasets.images.pixels import Recipe, Span, usual_range
+from udgcli.datasets.images.sample_file import SampleFile
+from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
+from udgcli.datasets.limits import GIB
+from udgcli.datasets.source import source_path
+from udgcli.datasets.splits import draw_splits
+from udgcli.settings import Settings
+
+SMALLEST_SIZE, LARGEST_SIZE, LARGEST_PRETRAINED_SIZE = 16, 64, 224
+IMAGES_MEASURED = 1000
+
+
+@dataclass
+class _Findings:
+    """What decoding showed, by row."""
+
+    digests: np.ndarray
+    is_blank: np.ndarray
+    has_colour: bool = False
+    failures: dict[int, Unreadable] = field(default_factory=dict)
+    spans: dict[int, Span] = field(default_factory=dict)
+    paged: set[int] = field(default_factory=set)
+
+
+def read_images(settings: Settings, samples_path: Path) -> Draft:
+    with ExitStack() as stack:
+        listing = list_images(source_path(settings), settings, stack)
+        entries, notices = listing.entries, listing.catalogue.notices
+        recipe = _first_recipe(entries, settings, notices)
+        shape = (recipe.channels, recipe.size, recipe.size)
+        _check_space(samples_path.parent, len(entries) * recipe.channels * recipe.size**2)
+        samples = SampleFile(stack.enter_context(samples_path.open("w+b")), len(entries), shape)
+        found = _Findings(np.zeros(len(entries), np.int64), np.zeros(len(entries), bool))
+        _decode_rows("Reading images", entries, range(len(entries)), recipe, samples, found)
+        notices += decoding.report_unreadable(
+            list(found.failures.values()), len(entries), settings.skip_unreadable, "set `skip_unreadable: true`"
+        )
+        if found.spans and settings.pixel_range == "auto":
+            recipe = replace(recipe, ranges=_shared_ranges(list(found.spans.values()), notices))
+            # Until now each was scaled alone, which makes a dim image as bright as any other.
+            rows = [row for row, span in found.spans.items() if usual_range(span) != recipe.ranges[span.kind]]
+            _decode_rows("Scaling deep images", entries, rows, recipe, samples, found)
+        channels = 1 if settings.channels == "auto" and not found.has_colour else recipe.channels
+        kept = np.delete(np.arange(len(entries)), list(found.failures)).tolist()
+        samples.keep(kept, len(entries), channels)
+
+    if settings.channels == "auto":
+        notices.append(
+            f"`channels: auto` chose {channels}: {'some images have' if channels > 1 else 'none has'} colour."
+        )
+    notices += decoding.report_pages([entries[row].id for row in sorted(found.paged)])
+    if blank := [entries[row].id for row in np.flatnonzero(found.is_blank).tolist()]:
+        notices.append(f"Some images are one flat colour ({len(blank):,}): {some(blank, 3)}.")
+    catalogue = listing.catalogue.take(kept)
+    draft = Draft(
+        "images",
+        catalogue.ids,
+        catalogue.domains,
+        catalogue.labels,
+        draw_splits(catalogue, settings.data_seed, file_name),
+        reading={
+            "ranges": {kind: list(ends) for kind, ends in recipe.ranges.items()},
+            "stretch": recipe.stretch,
+            "encoding": settings.encoding,
+        },
+        notices=notices + catalogue.gaps(),
+    )
+    digests = np.delete(found.digests, list(found.failures))
+    draft.warnings = duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
+    return draft
+
+
+def _first_recipe(entries: Sequence[Entry], settings: Settings, notices: list[str]) -> Recipe:
+    size = settings.image_size
+    if size == "auto":
+        measured = entries[:: -(-len(entries) // IMAGES_MEASURED)]
+        sides = [side for side in decoding.in_parallel(decoding.shorter_side, measured) if isinstance(side, int)]
+        side = median_low(sides or [SMALLEST_SIZE])
+        size = min(max(side, SMALLEST_SIZE), LARGEST_PRETRAINED_SIZE if settings.pretrained else LARGEST_SIZE)
+        notices.append(f"`image_size: auto` chose {size} pixels: the images' median shorter side is {side}.")
+    given = settings.pixel_range
+    ranges = {} if isinstance(given, str) else dict.fromkeys(("integer", "float"), given)
+    return Recipe(size, 1 if settings.channels == 1 else 3, ranges, stretch=given == "each")
+
+
+def _check_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"The prepared images need {needed / GIB:.1f} GiB, and the disk has {free / GIB:.1f} GiB free. "
+            "Lower `image_size`, choose fewer `classes`, or free some space."
+        )
+
+
+def _decode_rows(
+    title: str, entries: Sequence[Entry], rows: Sequence[int], recipe: Recipe, samples: SampleFile, found: _Findings
+) -> None:
+    if not rows:
+        return
+    pictures = decoding.in_parallel(lambda row: decoding.decode(entries[row], recipe), rows)
+    with progress(title, len(rows)) as advance:
+        for done, (row, picture) in enumerate(zip(rows, pictures, strict=True), 1):
+            advance(done)
+            if isinstance(picture, Unreadable):
+                found.failures[row] = picture
+                continue
+            pixels = picture.pixels
+            samples.write(row, pixels)
+            found.digests[row] = digest(pixels)
+            found.is_blank[row] = (pixels == pixels[:, :1, :1]).all()
+            found.has_colour = found.has_colour or bool((pixels != pixels[0]).any())
+            if picture.span:
+                found.spans[row] = picture.span
+            if picture.has_more_pages:
+                found.paged.add(row)
+
+
+def _shared_ranges(spans: list[Span], notices: list[str]) -> dict[str, tuple[float, float]]:
+    ranges = {}
+    for kind in sorted({span.kind for span in spans}):
+        alike = [span for span in spans if span.kind == kind]
+        low, high = usual_range(Span(kind, min(span.low for span in alike), max(span.high for span in alike)))
+        ranges[kind] = (low, high)
+        dim = sum(span.high - span.low < (high - low) / 16 for span in alike)
+        notices.append(
+            f"Scaled {len(alike):,} {kind} images of more than 8 bits so that {low:g} is black and {high:g} is white."
+            + (f" {dim:,} of them use under a sixteenth of that range and keep little detail." if dim else "")
+            + " `pixel_range` takes other ends, or `each` to stretch each image alone."
+        )
+    return ranges

@@ -1,0 +1,23 @@
+"""The largest inputs that the readers accept. docs/inputs.md lists them."""
+
+from udgcli.common.errors import InputError
+
+GIB = 2**30
+
+IMAGE_PIXELS = 200_000_000
+IMAGE_BYTES = GIB
+FILES = 5_000_000
+FOLDER_DEPTH = 32
+ARCHIVE_BYTES = 512 * GIB
+# An archive that unpacks to more than IMAGE_BYTES may grow by this factor at most.
+ARCHIVE_GROWTH = 200
+
+TABLE_BYTES = 2 * GIB
+TABLE_CELLS = 250_000_000
+TABLE_COLUMNS = 100_000
+CATEGORIES = 1_000
+
+
+def check_limit(what: str, amount: int, limit: int, unit: str, remedy: str) -> None:
+    if amount > limit:
+        raise InputError(f"{what} is past the limit of {limit:,} {unit}. {remedy}")

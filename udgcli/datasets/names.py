@@ -1,0 +1,46 @@
+"""Users' spellings of classes, domains, categories and columns."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from udgcli.common.errors import some
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
+
+
+def tidy(name: str) -> str:
+    """Compose accents, and drop spaces that cannot be seen."""
+    return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
+
+
+def fold(name: str) -> str:
+    """What two spellings of one name share."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of `patient_id`, `Patient ID` or `patientId`."""
+    return re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def quoted(names: Iterable[object], limit: int = 8) -> str:
+    return some((f"'{name}'" for name in names), limit)
+
+
+def merge_spellings(names: list[str], what: str, notices: list[str]) -> list[str]:
+    """Give names that differ only in case, spaces or the coding of accents their commonest spelling."""
+    counts = Counter(names)
+    families = defaultdict(list)
+    for name in counts:
+        families[fold(name)].append(name)
+    chosen, merged = {}, []
+    for _, spellings in sorted(families.items()):
+        commonest = tidy(max(spellings, key=lambda name: (counts[name], tidy(name))))
+        chosen.update(dict.fromkeys(spellings, commonest))
+        if len(spellings) > 1 and commonest:
+            merged.append(f"{' and '.join(repr(name) for name in sorted(spellings))} as '{commonest}'")
+    if merged:
+        notices.append(f"Merged {what} that differ only in case, spaces or the coding of accents: {some(merged)}.")
+    return [chosen[name] for name in names]

@@ -1,0 +1,26 @@
+"""Where the user's own data lies."""
+
+from pathlib import Path
+
+from udgcli.common.errors import InputError
+from udgcli.settings import Settings
+from udgcli.settings.loading import project_path
+
+
+def source_path(settings: Settings) -> Path:
+    if not settings.source:
+        wanted = "a CSV, TSV, Parquet or Excel file" if settings.is_table else "a folder, archive or manifest"
+        raise InputError(f"`dataset: {settings.dataset}` needs `source`. Set it to {wanted}.")
+    return check_exists(project_path(settings.source))
+
+
+def check_exists(path: Path) -> Path:
+    try:
+        is_empty = path.stat().st_size == 0 and not path.is_dir()
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if is_empty:
+        raise InputError(f"{path} is empty. Save or copy it again.")
+    return path

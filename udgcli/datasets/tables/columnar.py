@@ -1,0 +1,50 @@
+"""Parquet files and pandas frames, whose columns come typed."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from udgcli.common.errors import InputError
+from udgcli.datasets.tables.table import Cells, Table, check_size, name_columns
+
+
+def read_parquet(path: Path) -> Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
+            stored = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"Cannot read {path} as Parquet: {error} Save or copy it again.") from None
+    # pandas stores an index without a name under one of its own.
+    headers = ["" if name.startswith("__index_level_") else name for name in stored.column_names]
+    columns = [_cells(column) for column in stored.columns]
+    return Table(path.name, name_columns(path.name, headers, columns), np.arange(1, stored.num_rows + 1))
+
+
+def read_frame(frame: Any) -> Table:
+    named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named_levels) if named_levels else frame
+    columns = []
+    for _, series in frame.items():
+        try:
+            columns.append(_cells(pa.table({"cells": pa.array(series, from_pandas=True)})["cells"]))
+        except (pa.ArrowException, TypeError, OverflowError):
+            columns.append(Cells.of(series.astype(object).where(series.notna(), None).tolist()))
+    name = "the DataFrame"
+    return Table(name, name_columns(name, map(str, frame.columns), columns), np.arange(len(frame)))
+
+
+def _cells(column: pa.ChunkedArray) -> Cells:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_integer(column.type):
+        return Cells(None, column.combine_chunks())
+    if pa.types.is_floating(column.type):
+        return Cells(None, column.combine_chunks().cast(pa.float64()))
+    if column.type in (pa.string(), pa.large_string()) or pa.types.is_timestamp(column.type):
+        return Cells(pc.utf8_trim_whitespace(column.cast(pa.large_string()).combine_chunks()).fill_null(""))
+    return Cells.of(column.to_pylist())

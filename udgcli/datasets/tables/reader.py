@@ -1,0 +1,51 @@
+"""`dataset: table`: one float32 row for each row of the table, with nothing fitted."""
+
+from pathlib import Path
+
+import numpy as np
+
+from udgcli.datasets.draft import Draft
+from udgcli.datasets.leakage import group_warnings, table_warnings
+from udgcli.datasets.source import source_path
+from udgcli.datasets.splits import draw_splits
+from udgcli.datasets.tables.features import choose_features, encode_features
+from udgcli.datasets.tables.loading import Dialect, load_table
+from udgcli.datasets.tables.numbers import settle_mark
+from udgcli.datasets.tables.roles import expected_names, find_roles, read_catalogue
+from udgcli.settings import Settings
+
+_STRAY_WORD_REMEDY = (
+    "Correct it, add it to `missing_values`, or add the column to `categorical_columns` or `ignore_columns`."
+)
+
+
+def read_table(settings: Settings, samples_path: Path) -> Draft:
+    table = load_table(source_path(settings), Dialect(settings.sheet, settings.encoding), expected_names(settings))
+    roles = find_roles(table, settings)
+    catalogue = read_catalogue(table, roles, settings)
+    rows = catalogue.rows_of_classes(settings.classes)
+    table, catalogue = table.take(rows), catalogue.take(rows)
+    columns, scanned = choose_features(table, roles, settings)
+    mark = settle_mark(table, scanned, settings.decimal, None, "set `decimal` to point or comma")
+    samples = encode_features(table, columns, scanned, mark, settings.missing_values, _STRAY_WORD_REMEDY)
+    np.save(samples_path, samples)
+    if missing := int(np.isnan(samples).sum()):
+        table.notices.append(f"{missing:,} of {samples.size:,} feature cells are missing or infinite.")
+    draft = Draft(
+        "table",
+        catalogue.ids,
+        catalogue.domains,
+        catalogue.labels,
+        draw_splits(catalogue, settings.data_seed),
+        columns,
+        reading={
+            "decimal": mark,
+            "separator": table.separator,
+            "encoding": settings.encoding,
+            "sheet": settings.sheet,
+            "missing_values": settings.missing_values,
+        },
+        notices=table.notices + catalogue.gaps(),
+    )
+    draft.warnings = table_warnings(draft, samples) + group_warnings(draft, catalogue.groups)
+    return draft

@@ -1,0 +1,146 @@
+"""A table as its file holds it: named columns of cells that have not been interpreted yet."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from udgcli.common.errors import InputError, unknown
+from udgcli.datasets import limits
+from udgcli.datasets.names import fold, quoted, tidy
+
+UNNAMED = "Unnamed: "
+
+
+def cell_text(value: Any) -> str:
+    """A typed cell as a CSV file would spell it."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float | np.floating | Decimal):
+        return repr(float(value)).removesuffix(".0")
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return cell_text(value.total_seconds())
+    return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number | Decimal | timedelta) and not isinstance(value, bool)
+
+
+@dataclass
+class Cells:
+    """One column. A file that types its numbers leaves no doubt about them, so they are kept apart from text."""
+
+    written: pa.Array | None
+    """Every cell as text, or None where all are typed numbers."""
+    typed: pa.Array | None = None
+    """The typed numbers, and null in other cells."""
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> "Cells":
+        texts = [cell_text(value) for value in values]
+        numbers = [
+            float(text) if text and _is_number(value) else None for value, text in zip(values, texts, strict=True)
+        ]
+        return cls(pa.array(texts, pa.large_string()), pa.array(numbers, pa.float64()))
+
+    @cached_property
+    def text(self) -> pa.Array:
+        if self.written is not None:
+            return self.written
+        assert self.typed is not None
+        return pa.array([cell_text(value) for value in self.typed.to_pylist()], pa.large_string())
+
+    def texts(self) -> list[str]:
+        return list(self.text.to_pylist())
+
+    def take(self, rows: np.ndarray) -> "Cells":
+        return Cells(*(None if part is None else part.take(rows) for part in (self.written, self.typed)))
+
+    def is_blank(self) -> bool:
+        if self.written is None:
+            return self.typed is None or self.typed.null_count == len(self.typed)
+        return not pc.any(pc.not_equal(self.written, "")).as_py()
+
+
+@dataclass
+class Table:
+    name: str
+    columns: dict[str, Cells]
+    lines: np.ndarray
+    """Each row's number as its file's editor shows it."""
+    separator: str = ""
+    """Of a text file."""
+    sheet: str = ""
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, row {self.lines[row]}"
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        if len(rows) == len(self):
+            return self
+        chosen = np.asarray(rows)
+        columns = {name: cells.take(chosen) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[chosen])
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, in any case and with any spaces."""
+        if name in self.columns:
+            return name
+        matches = self._by_key.get(column_key(name), [])
+        if len(matches) > 1:
+            raise InputError(f"'{name}' could be any of the columns {quoted(matches)} in {self.name}. Rename one.")
+        return matches[0] if matches else None
+
+    def require(self, name: str, setting: str) -> str:
+        found = self.find(name)
+        if found is None:
+            hint = f"`{setting}` must name a column of {self.name}: {quoted(self.columns, 12)}."
+            raise unknown("column", name, self.columns, hint)
+        return found
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.columns:
+            found.setdefault(column_key(name), []).append(name)
+        return found
+
+
+def column_key(name: str) -> str:
+    """What `Blood Pressure`, `blood_pressure` and R's `blood.pressure` share."""
+    return re.sub(r"(?<!\d)[\s_.-]+(?=\D)|[\s_]+", "", fold(name))
+
+
+def name_columns(source: str, headers: Iterable[str], columns: Iterable[Cells]) -> dict[str, Cells]:
+    """Columns by name. One without a name gets pandas's name for it, or is dropped if it is empty."""
+    named: dict[str, Cells] = {}
+    for position, (header, cells) in enumerate(zip(headers, columns, strict=True)):
+        name = tidy(header)
+        if name in named:
+            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
+        if name or not cells.is_blank():
+            named[name or f"{UNNAMED}{position}"] = cells
+    return named
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    limits.check_limit(source, columns, limits.TABLE_COLUMNS, "columns", "Use fewer.")
+    limits.check_limit(source, rows * columns, limits.TABLE_CELLS, "cells", "Use fewer rows or columns.")

@@ -1,0 +1,97 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from udgcli.common.errors import InputError, unknown
+from udgcli.datasets import limits
+from udgcli.datasets.names import fold, quoted
+from udgcli.datasets.tables import header
+from udgcli.datasets.tables.table import Cells, Table, cell_text, check_size, name_columns
+
+
+@dataclass
+class _Sheet:
+    name: str
+    lines: list[int]
+    rows: list[list[Any]]
+    """Those that hold anything."""
+    top: list[list[str]]
+    """The first rows as text, down to the header."""
+
+
+def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Collection[str]) -> Table:
+    try:
+        _check_unpacked_size(path)
+        with CalamineWorkbook.from_path(path) as workbook:
+            names = _sheet_names(workbook, sheet, is_sheet_required)
+            sheets = [_read_sheet(path.name, workbook.get_sheet_by_name(name), expected) for name in names]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from None
+    filled = [sheet for sheet in sheets if sheet.rows]
+    if not filled:
+        raise InputError(f"{path} is empty. Save or copy it again.")
+    chosen = _choose(path.name, filled, expected)
+    *titles, names = chosen.top
+    header.check_header(path.name, names, expected)
+    body = chosen.rows[len(chosen.top) :]
+    columns = name_columns(path.name, names, (Cells.of([row[place] for row in body]) for place in range(len(names))))
+    notices = header.title_notice(path.name, titles)
+    if len(filled) > 1:
+        notices.append(
+            f"Read the sheet '{chosen.name}' of {quoted(sheet.name for sheet in filled)}. `sheet` picks another."
+        )
+    lines = np.array(chosen.lines[len(chosen.top) :], np.int64)
+    return header.without_footer(Table(path.name, columns, lines, sheet=chosen.name, notices=notices))
+
+
+def _check_unpacked_size(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(info.file_size for info in archive.infolist())
+        limits.check_limit(f"Unpacked, {path}", size, limits.TABLE_BYTES, "bytes", "Save it as Parquet or CSV.")
+
+
+def _sheet_names(workbook: CalamineWorkbook, sheet: str, is_required: bool) -> list[str]:
+    sheets = [found for found in workbook.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet]
+    if named := [found.name for found in sheets if fold(found.name) == fold(sheet)]:
+        return named[:1]
+    if sheet and is_required:
+        raise unknown("sheet", sheet, (found.name for found in sheets))
+    return [found.name for found in sheets if found.visible == SheetVisibleEnum.Visible]
+
+
+def _read_sheet(source: str, sheet: CalamineSheet, expected: Collection[str]) -> _Sheet:
+    check_size(source, sheet.total_height, sheet.total_width)
+    grid = sheet.to_python(skip_empty_area=False)
+    # Cells merged down a column all mean the top one's value.
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right and top < len(grid) and left < len(grid[top]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    lines = [line for line, row in enumerate(grid, 1) if any(map(cell_text, row))]
+    rows = [grid[line - 1] for line in lines]
+    head = [[cell_text(value) for value in row] for row in rows[: header.ROWS_SEARCHED]]
+    return _Sheet(sheet.name, lines, rows, head[: header.find_header(head, expected) + 1])
+
+
+def _choose(source: str, sheets: list[_Sheet], expected: Collection[str]) -> _Sheet:
+    """The only sheet with a table, or else the one whose header has the most of the expected names."""
+
+    def merit(sheet: _Sheet) -> tuple[bool, int]:
+        is_table = len(sheet.rows) > len(sheet.top) and sum(map(bool, sheet.top[-1])) > 1
+        return is_table, header.expected_count(sheet.top[-1], expected)
+
+    best = [sheet for sheet in sheets if merit(sheet) == max(map(merit, sheets))]
+    if len(best) > 1:
+        raise InputError(
+            f"{source} has several sheets that could hold the data: {quoted(sheet.name for sheet in best)}. "
+            "Name one in `sheet`, or save it as a file of its own."
+        )
+    return best[0]
