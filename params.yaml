@@ -12,21 +12,26 @@ digits: embedded                # embedded (5,000 digits, offline) or full (60,0
 angles: [0, 30, 60, 90]         # The clockwise turn of each rotated-mnist domain, in degrees.
 image_size: auto                # The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights).
 channels: auto                  # 1 or 3. auto: 1 where every image is grey.
+pixel_range: auto               # Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high].
 classes: []                     # Keep only these classes. Empty keeps all.
 data_seed: 0                    # The seed of the splits and of the synthetic domains.
 skip_unreadable: false          # Skip and count broken images instead of stopping.
 layout: auto                    # What the folder levels mean: auto, domain/class, class/domain, domain, class or flat.
 split_lists: false              # Take the splits from list files beside the images: false, true, or a glob that picks the lists.
+encoding: auto                  # Of text files and file names that are not Unicode. auto: cp1252, or cp437 for the names in a zip.
 
 # --- Tables and manifests
 domain_column: auto             # The column that names the site. auto looks for a usual name; empty means one domain.
 label_column: auto              # The column that names the class. auto looks for a usual name; empty means no labels.
 path_column: auto               # A manifest's column of image paths.
+split_column: auto              # The column that says train, validation or test. auto looks for a usual name; empty draws the splits.
 group_column: ""                # Rows that share this column's value (a patient, say) stay in one split.
 feature_columns: []             # Names or globs. Empty takes every other column.
 ignore_columns: []              # Names or globs to leave out.
 categorical_columns: []         # Names or globs of columns whose values are categories even where they look like numbers.
 missing_values: {}              # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one.
+decimal: auto                   # The decimal mark of numbers written as text: auto, point or comma.
+sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 
 # --- Network
 backbone: auto                  # auto, strided_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name.
@@ -149,7 +154,6 @@ sagnet:
   temperature: 0.2              # The temperature of the contrastive loss.
   adversary_weight: 0.1         # The weight of the term that makes the style branch useless.
   adversary_clip: 0.1           # The largest norm of that term's gradient.
-  style_task: instance          # What the style branch learns to tell apart: instance, or domain (which needs domain labels).
 ssrl-md:
   temperature: 0.2              # The temperature of the contrastive loss.
   pretext: simclr               # simclr, or rotation (images only).

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 
-def load_bundle(path: "str | Path") -> "Bundle":
+def load_bundle(path: "str | Path", device: str = "cpu") -> "Bundle":
     """Open a folder written by `udg export`."""
     from udgcli.deploy.bundle import Bundle
 
-    return Bundle.load(path)
+    return Bundle.load(path, device)

@@ -1,5 +1,6 @@
 """Failures that end in one message instead of a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -35,3 +36,18 @@ def unknown(what: str, name: str, choices: Iterable[str], hint: str = "") -> Inp
     nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.55)
     suggestion = f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
     return InputError(f"Unknown {what} '{name}'.{suggestion} {hint or f'Choose from: {some(by_folded.values(), 40)}.'}")
+
+
+def explain_os_error(error: OSError) -> UdgError:
+    where = f" ({error.filename})" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return UdgError(
+            f"There is no room to write{where}: {error.strerror}. Finished outputs are whole. "
+            "Free some space, and run the same command to carry on."
+        )
+    is_path = isinstance(
+        error, FileNotFoundError | FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError
+    )
+    if is_path:
+        return InputError(f"{error.strerror}{where}. Check that path and its permissions.")
+    return UdgError(f"{error.strerror or error}{where}.")

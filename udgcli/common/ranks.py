@@ -48,3 +48,11 @@ def mean_over_ranks(value: Tensor) -> Tensor:
     total = value.detach().clone()
     dist.all_reduce(total)
     return total / world_size()
+
+
+def from_first_rank(value: Tensor) -> Tensor:
+    """Rank 0's value, for results that other hardware might round differently."""
+    if world_size() > 1:
+        value = value.contiguous()
+        dist.broadcast(value, 0)
+    return value

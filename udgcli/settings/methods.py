@@ -155,8 +155,6 @@ class SagnetSettings(Contrastive):
     """The weight of the term that makes the style branch useless."""
     adversary_clip: Positive = 0.1
     """The largest norm of that term's gradient."""
-    style_task: Literal["instance", "domain"] = "instance"
-    """What the style branch learns to tell apart: instance, or domain (which needs domain labels)."""
 
 
 class SsrlMdSettings(Contrastive):

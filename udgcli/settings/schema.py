@@ -10,8 +10,9 @@ from udgcli.settings.data import DataSettings, TableSettings
 from udgcli.settings.methods import MethodSections, SclSettings
 
 NO_TARGET = "none"
+DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"
 Operation = Literal[
-    "crop", "rotate", "shear", "shift", "perspective", "flip", "brightness", "contrast", "colour", "grey", "light",
+    "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
     "swap",
 ]  # fmt: skip
@@ -30,7 +31,7 @@ def _check_target(target: str) -> str:
 
 
 def _check_device(device: str) -> str:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+    if not re.fullmatch(DEVICE_NAMES, device):
         raise ValueError("it should be auto, cpu, mps, cuda or cuda:N")
     return device
 

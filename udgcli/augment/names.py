@@ -1,0 +1,11 @@
+"""One line on each policy, kept apart from the policies so that `udg list` need not import torch."""
+
+POLICY_SUMMARIES = {
+    "general": "Geometry, tone, colour, uneven light, noise, blur, erasing, inversion, solarization (small images)",
+    "photo": "The general operations with deeper crops, and edge maps (images above 40 pixels)",
+    "weak": "The SCL paper's: a slight shift and rotation, mild noise and blur",
+    "randaugment": "DomCLP's: crop, colour jitter and 5 RandAugment operations at magnitude 9",
+    "table": "30% of the cells come from the same column of another row (tables)",
+    "table-noise": "Gaussian noise on every scaled cell (tables)",
+    "none": "Both views are the sample itself",
+}

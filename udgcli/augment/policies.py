@@ -1,0 +1,170 @@
+"""The named policies, and how one turns a batch into views."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from torch import Tensor
+
+from udgcli.augment import edges, pixels
+from udgcli.augment.cells import swap_cells
+from udgcli.augment.draws import Draws, send
+from udgcli.augment.geometry import Geometry, draw_maps, warp
+from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
+
+Range = tuple[float, float]
+ANY: Range = (0, 1)
+
+
+@dataclass(frozen=True)
+class Step:
+    """An operation, the share of views that get it, and the range of each of its parameters."""
+
+    name: str
+    operation: Callable[..., Tensor]
+    probability: float
+    ranges: tuple[Range, ...] = ()
+
+    def __call__(self, samples: Tensor, draws: Draws) -> Tensor:
+        # Drawn even when no row takes the step, so that leaving one out disturbs no other.
+        values = draws.unit(1 + len(self.ranges))
+        rows = np.flatnonzero(values[:, 0] < self.probability)
+        if len(rows) == 0 or (self.name in ("colour", "grey") and samples.shape[1] == 1):
+            return samples
+        low, high = np.array(self.ranges, np.float32).reshape(-1, 2).T
+        parameters = (low + (high - low) * values[rows, 1:]).T
+        if len(rows) == len(samples):
+            return self.operation(samples, *parameters)
+        index = send(rows, samples)
+        return samples.index_copy_(0, index, self.operation(samples.index_select(0, index), *parameters))
+
+
+@dataclass(frozen=True)
+class ImagePolicy:
+    geometry: Geometry = field(default_factory=Geometry)
+    steps: tuple[Step, ...] = ()
+    randaugment: RandAugment | None = None
+
+    def __call__(self, images: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
+        """Views (views * b, c, h, w) of images in [0, 1]. `one_style` gives a whole view the same colour changes."""
+        style = draws.for_whole_views() if one_style else draws
+        maps = draw_maps(self.geometry, draws)
+        if self.randaugment:
+            extra_maps, recolour = self.randaugment.draw(style)
+            maps = maps @ extra_maps
+        views = warp(images, maps)
+        for step in self.steps:
+            views = step(views, draws if step.name in ("noise", "erase") else style)
+        return (recolour(views) if self.randaugment else views).clamp_(0, 1)
+
+    @property
+    def operations(self) -> list[str]:
+        shape = self.geometry
+        is_used = {
+            "crop": shape.area != (1, 1),
+            "rotate": shape.rotation,
+            "shear": shape.shear,
+            "shift": shape.shift,
+            "flip": shape.flip,
+        }
+        names = [name for name, used in is_used.items() if used] + [
+            step.name for step in self.steps if step.probability
+        ]
+        if self.randaugment:
+            names += [name for name in OPERATIONS[:-1] if name not in self.randaugment.excluded]
+        return list(dict.fromkeys(names))
+
+    @property
+    def max_rotation(self) -> float:
+        extra = self.randaugment
+        turns = extra.rounds * extra.level * LARGEST_TURN if extra and "rotate" not in extra.excluded else 0
+        return self.geometry.rotation + turns
+
+    def adjusted(self, excluded: Collection[str], flip: bool, rotation: float | None) -> "ImagePolicy":
+        shape = replace(self.geometry, flip=flip, rotation=self.geometry.rotation if rotation is None else rotation)
+        neutral: dict[str, dict] = {
+            "crop": {"area": (1, 1), "aspect": 1},
+            "rotate": {"rotation": 0},
+            "shear": {"shear": 0},
+            "shift": {"shift": 0},
+            "flip": {"flip": False},
+        }
+        for name in excluded:
+            shape = replace(shape, **neutral.get(name, {}))
+        # An explicit range replaces RandAugment's own turns.
+        skipped = [*excluded, *([] if rotation is None else ["rotate"])]
+        extra = self.randaugment and replace(self.randaugment, excluded=skipped)
+        return ImagePolicy(shape, _without(self.steps, excluded), extra)
+
+
+@dataclass(frozen=True)
+class TablePolicy:
+    swap: float = 0
+    steps: tuple[Step, ...] = ()
+    column_of: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    max_rotation = 0.0
+
+    def __call__(self, rows: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
+        views = swap_cells(rows, draws, self.swap, self.column_of)
+        for step in self.steps:
+            views = step(views, draws)
+        return views
+
+    @property
+    def operations(self) -> list[str]:
+        return ["swap"] * bool(self.swap) + [step.name for step in self.steps if step.probability]
+
+    def adjusted(self, excluded: Collection[str], column_of: np.ndarray) -> "TablePolicy":
+        return TablePolicy(0 if "swap" in excluded else self.swap, _without(self.steps, excluded), column_of)
+
+
+Policy = ImagePolicy | TablePolicy
+
+
+def _without(steps: tuple[Step, ...], excluded: Collection[str]) -> tuple[Step, ...]:
+    return tuple(replace(step, probability=0) if step.name in excluded else step for step in steps)
+
+
+def _appearance(negative: float) -> tuple[Step, ...]:
+    """The general changes of appearance; `negative` is the share of views inverted, and the share solarized."""
+    return (
+        Step("solarize", pixels.solarize, negative, ((0.4, 0.9),)),
+        Step("invert", pixels.invert, negative),
+        Step("colour", pixels.colour, 0.8, ((0.4, 1.6), (-0.2, 0.2))),
+        Step("grey", pixels.grey, 0.2),
+        Step("contrast", pixels.contrast, 1, ((0.5, 1.5),)),
+        Step("brightness", pixels.brightness, 1, ((0.6, 1.4),)),
+        Step("light", pixels.light, 0.3, ((-0.3, 0.3),) * pixels.LIGHT_KNOTS**2),
+        Step("blur", pixels.blur, 0.15, ((0.01, 0.035),)),
+        Step("noise", pixels.noise, 0.3, ((0, 0.15), ANY)),
+        Step("erase", pixels.erase, 0.15, ((0.1, 0.3), (0.1, 0.3), ANY, ANY, ANY)),
+    )
+
+
+IMAGE_POLICIES = {
+    "general": ImagePolicy(Geometry((0.6, 1.4), 4 / 3, rotation=15, shear=0.2, shift=0.15), _appearance(0.2)),
+    "photo": ImagePolicy(
+        Geometry((0.3, 1.1), 4 / 3, rotation=15, shear=0.1, shift=0.05, roam=True),
+        (Step("edges", edges.sketch, 0.3), *_appearance(0.1)),
+    ),
+    "weak": ImagePolicy(
+        Geometry(rotation=10, shift=0.1),
+        (Step("blur", pixels.blur, 0.3, ((0.005, 0.025),)), Step("noise", pixels.noise, 1, ((0, 0.05), ANY))),
+    ),
+    "randaugment": ImagePolicy(
+        Geometry((0.2, 1), 4 / 3, roam=True),
+        (
+            Step("brightness", pixels.brightness, 0.8, ((0.6, 1.4),)),
+            Step("contrast", pixels.contrast, 0.8, ((0.6, 1.4),)),
+            Step("colour", pixels.colour, 0.8, ((0.6, 1.4), (-0.1, 0.1))),
+            Step("grey", pixels.grey, 0.2),
+        ),
+        RandAugment(),
+    ),
+    "none": ImagePolicy(),
+}
+TABLE_POLICIES = {
+    "table": TablePolicy(swap=0.3),
+    "table-noise": TablePolicy(steps=(Step("noise", pixels.noise, 1, ((0.1, 0.5), ANY)),)),
+    "none": TablePolicy(),
+}

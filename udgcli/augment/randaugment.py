@@ -1,0 +1,58 @@
+"""RandAugment (Cubuk et al., 2020) with torchvision's 14 operations and magnitudes, for whole batches."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from udgcli.augment import pixels
+from udgcli.augment.draws import Draws, send
+from udgcli.augment.geometry import affine
+
+GEOMETRIC = ("shear", "shear", "shift", "shift", "rotate")
+# Each takes the signed magnitude as a share of the largest.
+PHOTOMETRIC: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
+    "brightness": lambda images, level: pixels.brightness(images, 1 + 0.9 * level),
+    "colour": lambda images, level: pixels.colour(images, 1 + 0.9 * level, 0 * level),
+    "contrast": lambda images, level: pixels.contrast(images, 1 + 0.9 * level),
+    "sharpness": lambda images, level: pixels.sharpness(images, 1 + 0.9 * level),
+    "posterize": lambda images, level: pixels.posterize(images, 8 - np.round(4 * np.abs(level))),
+    "solarize": lambda images, level: pixels.solarize(images, 1 - np.abs(level)),
+    "autocontrast": lambda images, _: pixels.autocontrast(images),
+    "equalize": lambda images, _: pixels.equalize(images),
+}
+OPERATIONS = (*GEOMETRIC, *PHOTOMETRIC, "identity")
+LARGEST_TURN = 30
+
+
+@dataclass(frozen=True)
+class RandAugment:
+    rounds: int = 5
+    level: float = 9 / 30
+    excluded: Collection[str] = ()
+
+    def _draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        picks = (draws.unit(self.rounds) * len(OPERATIONS)).astype(np.int64)
+        picks[np.isin(picks, [place for place, name in enumerate(OPERATIONS) if name in self.excluded])] = -1
+        return picks, np.where(draws.unit(self.rounds) < 0.5, -self.level, self.level)
+
+    def draw(self, draws: Draws) -> tuple[np.ndarray, Callable[[Tensor], Tensor]]:
+        """Each row's geometric picks as one map, and a function that applies its other picks in order."""
+        picks, levels = self._draw(draws)
+        maps = np.eye(3, dtype=np.float32)
+        for pick, level in zip(picks.T, levels.T, strict=True):
+            shear_x, shear_y, shift_x, shift_y, turn = (level * (pick == place) for place in range(len(GEOMETRIC)))
+            shift = np.stack([shift_x, shift_y], axis=1) * 150 / 331
+            maps = maps @ affine(turn * LARGEST_TURN, 0.3 * shear_x, 0.3 * shear_y, shift)
+
+        def recolour(images: Tensor) -> Tensor:
+            images.clamp_(0, 1)
+            for pick, level in zip(picks.T, levels.T, strict=True):
+                for place, operation in enumerate(PHOTOMETRIC.values(), start=len(GEOMETRIC)):
+                    if len(rows := np.flatnonzero(pick == place)):
+                        index = send(rows, images)
+                        images.index_copy_(0, index, operation(images[index], level[rows]).clamp_(0, 1))
+            return images
+
+        return maps, recolour

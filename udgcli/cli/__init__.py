@@ -1,0 +1,43 @@
+"""The `udg` command. Each command parses its options, calls one function and shows the result.
+
+Commands import their stage when they run, so that `udg --help` answers at once.
+"""
+
+import typer
+
+from udgcli import __version__
+from udgcli.cli import deploy, project, stages
+from udgcli.cli.failures import explained
+
+app = typer.Typer(
+    help="Learn an encoder from unlabelled data of several domains, and see how it holds up on one it never saw.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for _panel, _commands in {
+    "Project": (project.init, stages.run, project.list_choices),
+    "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
+    "Using a model": (deploy.export, deploy.embed, deploy.predict),
+}.items():
+    for _command in _commands:
+        _name = _command.__name__.removesuffix("_choices").replace("_", "-")
+        app.command(_name, rich_help_panel=_panel)(explained(_command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"udg {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Show the version."),
+) -> None:
+    pass
+
+
+def main() -> None:
+    app(prog_name="udg")

@@ -1,0 +1,41 @@
+"""The options that every stage takes."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from udgcli.stages.workspace import Workspace
+
+DEFAULT_OUT = Path("runs")
+
+Params = Annotated[Path | None, Option(metavar="FILE", help="The settings.", show_default="params.yaml, if it exists")]
+Overrides = Annotated[
+    list[str] | None, Option("-S", "--set-param", metavar="KEY=VALUE", help="Change one setting. Repeatable.")
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for runs and the report.")]
+Data = Annotated[Path | None, Option(metavar="DIR", help="The prepared store.", show_default="OUT/data")]
+Method = Annotated[str | None, Option(help="The method.", show_default="the first of `methods`")]
+Target = Annotated[str | None, Option(help="The held-out domain, or none.", show_default="the first of `targets`")]
+Seed = Annotated[int | None, Option(min=0, help="The seed.", show_default="the first of `seeds`")]
+
+
+def open_workspace(
+    params: Path | None, overrides: list[str] | None, out: Path, data: Path | None, **cell: str | int | None
+) -> "Workspace":
+    """`cell` holds --method, --target and --seed, each of which narrows its list to that one value."""
+    from udgcli.settings.loading import build_settings, load_settings
+    from udgcli.stages.workspace import Workspace
+
+    settings = load_settings(params, overrides or ())
+    if cell:
+        chosen = {
+            f"{name}s": getattr(settings, f"{name}s")[:1] if value is None else [value] for name, value in cell.items()
+        }
+        settings = build_settings(settings.as_dict() | chosen)
+    given = [("--params", params), *(("-S", override) for override in overrides or ())]
+    given += [("--out", None if out == DEFAULT_OUT else out), ("--data", data)]
+    flags = shlex.join(str(word) for pair in given if pair[1] is not None for word in pair)
+    return Workspace(settings, out, data or out / "data", flags)

@@ -1,0 +1,45 @@
+"""The commands that start a project."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from udgcli.cli.options import Overrides
+
+
+def init(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
+    preset: Annotated[str | None, typer.Option(metavar="NAME", help="Start from a preset; see `udg list`.")] = None,
+    source: Annotated[Path | None, typer.Option(metavar="PATH", help="Your images, manifest or table.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Make a project folder in which `dvc repro` works at once."""
+    import shlex
+
+    from udgcli.cli.display import show_table
+    from udgcli.common.text import printable
+    from udgcli.stages.init import init
+
+    project = init(directory, preset, source, overrides or ())
+    for note in project.notes:
+        typer.echo(printable(note))
+    if project.domains:
+        show_table(["domain", "slug (for targets)", "samples"], project.domains, text_columns=2)
+    settings = project.settings
+    runs = len(settings.methods) * len(settings.targets) * len(settings.seeds)
+    typer.echo(f"\nMade {printable(str(directory))}, with a grid of {runs} runs. Check its params.yaml, then:")
+    typer.echo(f"  cd {printable(shlex.quote(str(directory)))} && dvc repro    # or: udg run")
+
+
+def list_choices() -> None:
+    """Methods, presets and augmentation policies, one line each."""
+    from udgcli.augment.names import POLICY_SUMMARIES
+    from udgcli.cli.display import show_table
+    from udgcli.methods.registry import METHODS
+    from udgcli.settings.preset_files import preset_summaries
+
+    methods = {name: entry.idea for name, entry in METHODS.items()}
+    for title, summaries in (("Method", methods), ("Preset", preset_summaries()), ("Policy", POLICY_SUMMARIES)):
+        show_table([title, ""], summaries.items(), text_columns=2)
+        typer.echo()

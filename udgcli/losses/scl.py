@@ -1,0 +1,81 @@
+"""The three terms of Structured Contrastive Learning. Embeddings are (B, dim), and domains (B,)."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from udgcli.losses.precision import MASKED, full_precision, masked_mean, unit
+
+SMALLEST_SIGMA = 1e-3
+
+
+@full_precision
+def _logits(first: Tensor, second: Tensor, temperature: float) -> Tensor:
+    """Similarities between first views, with each row's second view on the diagonal."""
+    first = unit(first)
+    scaled = first / temperature
+    logits = scaled @ first.T
+    logits.diagonal().copy_((scaled * unit(second)).sum(1))
+    return logits
+
+
+def semantic_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
+    """Equation 3. It runs in one direction, and its negatives are the other first views."""
+    return cross_entropy(_logits(first, second, temperature), torch.arange(len(first), device=first.device))
+
+
+def domain_loss(
+    first: Tensor, second: Tensor, domains: Tensor, temperature: float, known: Tensor | None = None
+) -> Tensor:
+    """Equation 4, with the second view as the j = i term. Rows whose domain is not `known` take no part."""
+    logits = _logits(first, second, temperature)
+    if known is not None:
+        logits = logits.masked_fill(~known, MASKED)
+    # Adding the mask is faster than masked_fill, and so is log_softmax than logsumexp.
+    own_domain = logits + (domains[:, None] != domains) * MASKED
+    return masked_mean(own_domain.log_softmax(1).diagonal() - logits.log_softmax(1).diagonal(), known)
+
+
+@full_precision
+def hsic(semantic: Tensor, domain: Tensor, kernel: str) -> Tensor:
+    """trace(K H L H) / (B - 1)^2. H is idempotent, so centring one Gram matrix is enough."""
+    first, second = gram(unit(semantic), kernel), gram(unit(domain), kernel)
+    row_means = first.mean(1)
+    centred = first - (row_means[:, None] - row_means.mean()) - row_means
+    return (centred * second).sum() / max(len(first) - 1, 1) ** 2
+
+
+def gram(rows: Tensor, kernel: str) -> Tensor:
+    """The kernel between unit-length rows."""
+    products = rows @ rows.T
+    match kernel:
+        case "linear":
+            return products
+        case "polynomial":
+            return (1 + products).square()
+        case "sigmoid":
+            return products.tanh()
+        case "gaussian":
+            return ((products - 1) / _median_distance(products).square()).exp()
+        case "laplacian":
+            # The floor keeps the root's gradient finite at 0. The diagonal is exactly 0, whatever the rounding.
+            distances = (2 - 2 * products).clamp(min=1e-12).sqrt() * (1 - torch.eye(len(rows), device=rows.device))
+            return (-distances / _median_distance(products)).exp()
+    raise ValueError(f"Unknown kernel {kernel}")
+
+
+def _median_distance(products: Tensor) -> Tensor:
+    count = len(products)
+    if count < 2:
+        return products.new_ones(())
+    upper = torch.triu_indices(count, count, 1, device=products.device)
+    pairs = products.detach().take(upper[0] * count + upper[1])
+    middle = [(len(pairs) - 1) // 2, len(pairs) // 2]
+    if pairs.device.type == "cpu":
+        # NumPy's vectorised selection is many times faster than torch's on the CPU.
+        values = pairs.numpy()
+        values.partition(middle[1])
+        two = pairs.new_tensor([values[: middle[0] + 1].max(), values[middle[1]]])
+    else:
+        two = pairs.sort().values[middle[0] : middle[1] + 1]
+    return (2 - 2 * two).clamp(min=0).sqrt().mean().clamp(min=SMALLEST_SIGMA)

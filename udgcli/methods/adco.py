@@ -1,0 +1,29 @@
+"""Adversarial Contrast (Hu et al., 2021)."""
+
+import torch
+
+from udgcli.losses.banks import adco_bank_gradient, adco_loss
+from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.parts.bank import BankMethod
+
+
+class Adco(BankMethod):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, context.settings.adco, banks=1)
+        self.options = context.settings.adco
+
+    def forward(self, batch: Batch) -> Terms:
+        first, second = batch.views.chunk(2)
+        orders = [(first, second), (second, first)] if self.options.symmetric else [(first, second)]
+        pairs = [(self.project(self.encode(one)), self.keys(other, batch.random)) for one, other in orders]
+        self.latest_pairs = [(queries.detach(), keys) for queries, keys in pairs]
+        losses = [adco_loss(queries, keys, self.banks[0], self.options.temperature) for queries, keys in pairs]
+        return {"contrast": torch.stack(losses).mean()}
+
+    def end_step(self, batch: Batch) -> None:
+        super().end_step(batch)
+        temperature = self.options.bank_temperature
+        gradients = [
+            adco_bank_gradient(queries, keys, self.banks[0], temperature) for queries, keys in self.latest_pairs
+        ]
+        self.ascend(torch.stack(gradients).mean(0))

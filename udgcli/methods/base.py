@@ -1,0 +1,136 @@
+"""The contract between a method and the training loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from udgcli.common.ranks import gather, world_size
+from udgcli.networks import Backbone
+from udgcli.networks.factory import require_split
+from udgcli.networks.heads import Head
+from udgcli.settings import Settings
+
+Terms = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a method may know when it is built."""
+
+    name: str
+    settings: Settings
+    """With every `auto` resolved, and `steps` and `batch_size` as they will run."""
+    backbone: Backbone
+    shape: tuple[int, ...]
+    """Of one network input."""
+    rows: int
+    domains: int
+    seed: int
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return max(1, self.rows // self.settings.batch_size)
+
+    def step_at(self, share: float) -> int:
+        return round(share * self.settings.steps)
+
+    def middle_shape(self) -> torch.Size:
+        """Of one sample's early feature map. A backbone that has none is refused."""
+        return require_split(self.backbone, self.shape, self.settings.backbone, self.name)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step's input. It has no class labels and no row of a target.
+
+    With several processes, `views` holds this process's share of the rows. All else covers the global batch.
+    """
+
+    views: Tensor
+    """(views * rows, ...), one view after the other."""
+    domains: Tensor
+    host_domains: np.ndarray
+    """The same on the host, for choices that would otherwise wait for the device."""
+    known: Tensor | None
+    """False for the outliers of domain discovery, whose domain is a guess. None when all are known."""
+    rows: Tensor
+    """Positions in the training set."""
+    step: int
+    random: np.random.Generator
+    """For the method's own draws: seeded by the step, and the same in every process."""
+
+
+class Augment(Protocol):
+    def __call__(self, samples: Tensor, views: int, one_style: bool = False) -> Tensor: ...
+
+
+class TrainingRows(Protocol):
+    """The unaugmented training set, for the work that a method does between steps."""
+
+    domains: np.ndarray
+
+    def load(self, rows: np.ndarray) -> Tensor: ...
+
+    def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor: ...
+
+
+class Method(nn.Module):
+    """Owns its heads and state, and turns a batch into named loss terms.
+
+    Keep all state in parameters and buffers: they are what a checkpoint holds.
+    """
+
+    balanced_batches: ClassVar[bool] = False
+    """Ask for equally many rows from each domain."""
+    head: Head | None
+    domain_head: Head | None
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context, self.backbone = context, context.backbone
+        self.head = self.domain_head = None
+        self.domain_prefix = 0
+        self.weights: dict[str, float] = {}
+        """Each term's weight in the total, where it is not 1."""
+        self.facts: dict[str, float] = {}
+        """Sizes and intervals that it fitted to the run, for run.json."""
+        self.compiled: Callable[[Tensor], Tensor] | None = None
+
+    def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
+        return augment(samples, 2)
+
+    def start_step(self, step: int, data: TrainingRows) -> None:
+        """Runs before each step, without gradients. An epoch starts every `context.steps_per_epoch` steps."""
+
+    def forward(self, batch: Batch) -> Terms:
+        """The same names at every step."""
+        raise NotImplementedError
+
+    def end_step(self, batch: Batch) -> None:
+        """Runs after the optimisers, without gradients."""
+
+    def extra_optimizers(self) -> list[torch.optim.Optimizer]:
+        """Optimisers with a fixed rate, for parameters that the shared one should leave alone."""
+        return []
+
+    def encode(self, views: Tensor) -> Tensor:
+        """The backbone's features for the global batch."""
+        return self.gathered((self.compiled or self.backbone)(views))
+
+    def project(self, features: Tensor) -> Tensor:
+        assert self.head is not None
+        return self.head(features)
+
+    def gathered(self, values: Tensor) -> Tensor:
+        """Join every process's rows, view by view.
+
+        Heads, losses and queues then see the global batch, so they agree on all ranks with no further work.
+        """
+        if world_size() == 1:
+            return values
+        by_row = values.unflatten(0, (-1, self.context.settings.batch_size // world_size())).transpose(0, 1)
+        return gather(by_row).transpose(0, 1).flatten(0, 1)

@@ -1,0 +1,39 @@
+"""SimCLR and SwAV with batch styles standardization (Scalbert et al., 2023), re-implemented from its description."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from udgcli.augment.fourier import restyle
+from udgcli.common.ranks import gather
+from udgcli.methods.base import Augment, Context
+from udgcli.methods.simclr import TwoViewContrast
+from udgcli.methods.swav import SwavWithoutQueue
+from udgcli.settings.methods import StyleWindow
+
+
+def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generator, window: StyleWindow) -> Tensor:
+    """Two views, each the whole batch in the style of one of its images."""
+    everyone = gather(samples)
+    ratio = random.uniform(*sorted((window.min_ratio, window.max_ratio)))
+    references = random.choice(len(everyone), 2, replace=False)
+    styled = [restyle(samples, everyone[int(row)], ratio).clamp_(0, 1) for row in references]
+    return torch.cat([augment(view, 1, one_style=True) for view in styled])
+
+
+class SimclrBss(TwoViewContrast):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, context.settings.simclr_bss.temperature, layers=2)
+
+    def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
+        return one_style_views(samples, augment, random, self.context.settings.simclr_bss)
+
+
+class SwavBss(SwavWithoutQueue):
+    """A queue would mix styles, so there is none."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, context.settings.swav_bss)
+
+    def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
+        return one_style_views(samples, augment, random, self.context.settings.swav_bss)

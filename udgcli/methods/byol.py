@@ -1,0 +1,25 @@
+"""Bootstrap Your Own Latent (Grill et al., 2020)."""
+
+import math
+
+from udgcli.losses.contrastive import byol_loss
+from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.parts.momentum import MomentumMethod
+from udgcli.networks.heads import Head
+
+OUTPUT = 256
+
+
+class Byol(MomentumMethod):
+    def __init__(self, context: Context) -> None:
+        options = context.settings.byol
+        super().__init__(context, options, Head(context.backbone.width, options.hidden, OUTPUT))
+        self.predictor = Head(OUTPUT, options.hidden, OUTPUT)
+
+    def momentum_at(self, step: int) -> float:
+        return 1 - (1 - self.momentum) * (1 + math.cos(math.pi * step / self.context.settings.steps)) / 2
+
+    def forward(self, batch: Batch) -> Terms:
+        first, second = self.predictor(self.project(self.encode(batch.views))).chunk(2)
+        first_target, second_target = self.keys(batch.views).chunk(2)
+        return {"prediction": byol_loss(first, second_target) + byol_loss(second, first_target)}

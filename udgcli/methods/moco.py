@@ -1,0 +1,26 @@
+"""MoCo v1 and v2 (He et al., 2020; Chen et al., 2020)."""
+
+from udgcli.losses.contrastive import info_nce
+from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.parts.momentum import MomentumMethod, moco_head
+from udgcli.methods.parts.queue import Queue
+from udgcli.networks.heads import EMBEDDING, Head
+
+
+class Moco(MomentumMethod):
+    def __init__(self, context: Context) -> None:
+        options, width = context.settings.moco, context.backbone.width
+        super().__init__(context, options, moco_head(width) if options.version == 2 else Head(width, EMBEDDING))
+        self.temperature = options.temperature
+        self.queue = Queue(min(options.queue, context.rows // 2))
+        self.facts["queue"] = len(self.queue.keys)
+
+    def forward(self, batch: Batch) -> Terms:
+        first, second = batch.views.chunk(2)
+        self.latest_keys = self.keys(second, batch.random)
+        queries = self.project(self.encode(first))
+        return {"contrast": info_nce(queries, self.latest_keys, self.queue.keys, self.temperature).mean()}
+
+    def end_step(self, batch: Batch) -> None:
+        super().end_step(batch)
+        self.queue.push(self.latest_keys)

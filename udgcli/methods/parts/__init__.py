@@ -1,0 +1,1 @@
+"""State and procedures that several methods share."""

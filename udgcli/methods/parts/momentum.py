@@ -1,0 +1,53 @@
+"""The base of the methods that keep a slowly moving copy of their encoder."""
+
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from udgcli.augment.draws import send
+from udgcli.methods.base import Batch, Context, Method
+from udgcli.networks.heads import EMBEDDING, Head
+from udgcli.settings.methods import Momentum
+
+SHUFFLED_CHUNKS = 2
+SMALLEST_CHUNK = 8
+
+
+def moco_head(width: int) -> Head:
+    return Head(width, width, EMBEDDING, hidden_norm=False)
+
+
+class MomentumMethod(Method):
+    head: Head
+
+    def __init__(self, context: Context, options: Momentum, head: Head) -> None:
+        super().__init__(context)
+        self.head = head
+        self.slow_backbone = deepcopy(self.backbone).requires_grad_(False)
+        self.slow_head = deepcopy(head).requires_grad_(False)
+        self.momentum = max(0.0, 1 - 1 / (options.momentum_span * context.settings.steps))
+        self.facts["momentum"] = self.momentum
+
+    def momentum_at(self, step: int) -> float:
+        return self.momentum
+
+    @torch.no_grad()
+    def keys(self, views: Tensor, random: np.random.Generator | None = None) -> Tensor:
+        """The slow copy's embeddings of the global batch.
+
+        Given `random`, rows pass in shuffled chunks, so that BatchNorm's statistics cannot give the positive away.
+        """
+        if random is None or len(views) < SHUFFLED_CHUNKS * SMALLEST_CHUNK:
+            features = self.slow_backbone(views)
+        else:
+            order = random.permutation(len(views))
+            chunks = views[send(order, views)].tensor_split(SHUFFLED_CHUNKS)
+            features = torch.cat([self.slow_backbone(chunk) for chunk in chunks])[send(order.argsort(), views)]
+        return self.slow_head(self.gathered(features))
+
+    def end_step(self, batch: Batch) -> None:
+        slow: list[Tensor] = [*self.slow_backbone.parameters(), *self.slow_head.parameters()]
+        online: list[Tensor] = [*self.backbone.parameters(), *self.head.parameters()]
+        torch._foreach_lerp_(slow, online, 1 - self.momentum_at(batch.step))

@@ -1,0 +1,69 @@
+"""Every method, one line each. Classes are named as text so that reading this needs no torch."""
+
+from dataclasses import dataclass
+
+from udgcli.common.errors import InputError, unknown
+from udgcli.settings import Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    """`module:Class` under udgcli.methods."""
+    idea: str
+    settings: tuple[str, ...] | None = None
+    """The keys and sections that it reads. By default, the section with its own name."""
+    uses_domains: bool = False
+    trains: bool = True
+    images_only: str = ""
+    """Why it cannot run on a table."""
+    one_process_only: str = ""
+    """Why it cannot run under torchrun."""
+
+    @property
+    def module(self) -> str:
+        return f"udgcli.methods.{self.path.partition(':')[0]}"
+
+
+_SCL = ("lambda1", "lambda2", "tau_s", "tau_d", "kernel")
+_FOURIER = "it swaps the Fourier amplitudes of images"
+
+# fmt: off
+METHODS = {
+    "scl": Entry("scl:Scl", "Semantic and domain heads, kept independent by HSIC", _SCL, uses_domains=True),
+    "naive-scl": Entry("scl:NaiveScl", "SCL's network with the semantic loss alone", ("tau_s",)),
+    "domclp": Entry("domclp:Domclp", "Contrast within each domain, prototypes and prototype mixup", uses_domains=True),
+    "simclr": Entry("simclr:Simclr", "Two views of a sample against the rest of the batch"),
+    "untrained": Entry("controls:Control", "Control: the backbone with no training step", (), trains=False),
+    "moco": Entry("moco:Moco", "Negatives from a queue, made by a slow copy of the encoder"),
+    "byol": Entry("byol:Byol", "Predict a slow copy's output for the other view; no negatives"),
+    "swav": Entry("swav:Swav", "Each view predicts the other's balanced cluster assignment"),
+    "adco": Entry("adco:Adco", "Negatives are free vectors trained to raise the loss"),
+    "darling": Entry("darling:Darling", "A bank for each domain, weighted by a domain predictor", uses_domains=True),
+    "brad": Entry("brad:Brad", "Contrast each image with its edge-like bridge version", uses_domains=True,
+                  images_only="it maps images to edge maps"),
+    "dn2a": Entry("dn2a:Dn2a", "Checked nearest neighbours as extra positives", uses_domains=True),
+    "simclr-bss": Entry("bss:SimclrBss", "SimCLR with one Fourier style for each view", images_only=_FOURIER),
+    "swav-bss": Entry("bss:SwavBss", "SwAV with one Fourier style for each view", images_only=_FOURIER),
+    "sagnet": Entry("sagnet:Sagnet", "Scramble style statistics; an adversary makes style useless"),
+    "ssrl-md": Entry("ssrl_md:SsrlMd", "A domain adversary and within-domain mutual information", uses_domains=True),
+    "ddm": Entry("ddm:Ddm", "A prefix carries the domain; a critic clears it from the rest", uses_domains=True),
+    "raw": Entry("controls:Control", "Control: the input itself as features", (), trains=False),
+}
+# fmt: on
+RAW = "raw"
+
+
+def method_entry(name: str) -> Entry:
+    if name not in METHODS:
+        raise unknown("method", name, METHODS)
+    return METHODS[name]
+
+
+def check_method(name: str, settings: Settings, processes: int = 1) -> None:
+    """Refuse what can be seen from the settings alone."""
+    entry = method_entry(name)
+    if settings.is_table and entry.images_only:
+        raise InputError(f"{name} cannot run on a table: {entry.images_only}. Take it out of `methods`.")
+    if max(processes, settings.processes) > 1 and entry.one_process_only:
+        raise InputError(f"{name} cannot run in several processes: {entry.one_process_only}. Set `processes: 1`.")

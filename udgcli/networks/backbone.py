@@ -1,0 +1,33 @@
+"""What every backbone offers."""
+
+from torch import Tensor, nn
+
+
+class Backbone(nn.Module):
+    """A batch in, feature vectors out. Images arrive in [0, 1].
+
+    It splits in two places: `late(early(x))` and `pool(feature_map(x))` both equal `forward(x)`. Maps have their
+    channels second.
+    """
+
+    width: int
+    """Of the feature vectors, measured with a forward pass."""
+
+    def forward(self, samples: Tensor) -> Tensor:
+        return self.pool(self.feature_map(samples))
+
+    def feature_map(self, samples: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def pool(self, feature_map: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def early(self, samples: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def late(self, middle: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def early_modules(self) -> list[nn.Module]:
+        """The layers that `early` runs."""
+        raise NotImplementedError

@@ -1,0 +1,30 @@
+"""Temporary changes to how modules run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from udgcli.common.seeds import derive_seed
+
+
+@contextmanager
+def evaluating(*modules: nn.Module) -> Iterator[None]:
+    """Evaluation mode, after which every layer returns to the mode that it had."""
+    layers = {layer: layer.training for module in modules for layer in module.modules()}
+    for layer in layers:
+        layer.training = False
+    try:
+        yield
+    finally:
+        for layer, was_training in layers.items():
+            layer.training = was_training
+
+
+@contextmanager
+def seeded_weights(seed: int, part: str) -> Iterator[None]:
+    """Modules built inside draw their weights from the stream of this part, and disturb no other."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(derive_seed(seed, "weights", part))
+        yield

@@ -1,0 +1,95 @@
+"""The small CNNs, the table MLP, and the identity that the `raw` control uses."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from udgcli.networks.backbone import Backbone
+
+WIDTH = 256
+LARGEST_GRID = 4
+
+
+class Staged(Backbone):
+    def __init__(self, first: list[nn.Module], second: list[nn.Module], last: list[nn.Module], width: int) -> None:
+        super().__init__()
+        self.first, self.second, self.last = nn.Sequential(*first), nn.Sequential(*second), nn.Sequential(*last)
+        self.width = self.num_features = width
+
+    def early(self, samples: Tensor) -> Tensor:
+        return self.first(samples)
+
+    def late(self, middle: Tensor) -> Tensor:
+        return self.last(self.second(middle))
+
+    def feature_map(self, samples: Tensor) -> Tensor:
+        return self.second(self.first(samples))
+
+    def pool(self, feature_map: Tensor) -> Tensor:
+        return self.last(feature_map)
+
+    def early_modules(self) -> list[nn.Module]:
+        return list(self.first)
+
+
+class Centre(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
+        return (images - 0.5).to(memory_format=torch.channels_last)
+
+
+class FlattenPixels(nn.Module):
+    """Flatten in channels-last order, which needs no copy."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(1)
+
+
+def _strided(channels: int, size: int, widths: tuple[int, ...]) -> Staged:
+    blocks: list[list[nn.Module]] = []
+    for position, (before, after) in enumerate(pairwise((channels, *widths))):
+        kernel = 3 if position else 5
+        convolution = nn.Conv2d(before, after, kernel, 2, kernel // 2, bias=False)
+        blocks.append([convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
+        size = math.ceil(size / 2)
+    window = math.ceil(size / LARGEST_GRID)
+    shrink = nn.AvgPool2d(window, ceil_mode=True) if window > 1 else nn.Identity()
+    last = [shrink, FlattenPixels(), nn.Linear(widths[-1] * math.ceil(size / window) ** 2, WIDTH)]
+    return Staged([Centre(), *blocks[0], *blocks[1]], [layer for block in blocks[2:] for layer in block], last, WIDTH)
+
+
+def strided_cnn(channels: int, size: int) -> Staged:
+    return _strided(channels, size, (32, 64, 128))
+
+
+def strided_cnn4(channels: int, size: int) -> Staged:
+    return _strided(channels, size, (32, 64, 128, 256))
+
+
+def paper_cnn(channels: int, size: int) -> Staged:
+    """The SCL paper's network. Pooling comes before BatchNorm and ReLU, which leaves them a quarter of the work."""
+    first, second, third = (
+        [nn.Conv2d(before, after, 3, 1, 1, bias=False), nn.MaxPool2d(2), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        for before, after in pairwise((channels, 32, 64, 128))
+    )
+    last = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, WIDTH)]
+    return Staged([Centre(), *first, *second], third, last, WIDTH)
+
+
+def mlp(features: int) -> Staged:
+    """The SCL paper's network for tables."""
+    return Staged([nn.Linear(features, 128), nn.ReLU()], [], [nn.Linear(128, WIDTH)], WIDTH)
+
+
+def identity(features: int) -> Staged:
+    return Staged([], [], [nn.Flatten()], features)
+
+
+SMALL_CNNS: dict[str, Callable[[int, int], Staged]] = {
+    "strided_cnn": strided_cnn,
+    "strided_cnn4": strided_cnn4,
+    "paper_cnn": paper_cnn,
+}

@@ -1,0 +1,72 @@
+"""Training in this process, or in several through torchrun."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from udgcli.common.errors import UdgError
+from udgcli.datasets.store import Store
+from udgcli.methods.registry import method_entry
+from udgcli.settings.rendering import render_params
+from udgcli.stages.workspace import Run, Workspace
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_run(workspace: Workspace, store: Store, run: Run) -> None:
+    """Refuse now whatever this run could not train with."""
+    from udgcli.training.devices import choose_device
+    from udgcli.training.model import Model
+
+    Model(run.method, workspace.settings, store, run.target, run.seed, choose_device(workspace.settings.device))
+
+
+def launch_pretrain(workspace: Workspace, store: Store, run: Run) -> None:
+    store.target_domains(run.target)
+    processes = workspace.settings.processes
+    if processes == 1 or "WORLD_SIZE" in os.environ or not method_entry(run.method).trains:
+        from udgcli.stages.pretrain import pretrain
+
+        return pretrain(workspace, store, run)
+
+    check_run(workspace, store, run)
+    with socket.socket() as spare:
+        spare.bind(("127.0.0.1", 0))
+        port = spare.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        params = Path(folder) / "params.yaml"
+        params.write_text(render_params(workspace.settings), encoding="utf-8")
+        torchrun = [
+            "torch.distributed.run",
+            f"--nproc-per-node={processes}",
+            "--master-addr=127.0.0.1",
+            f"--master-port={port}",
+        ]
+        options = {**vars(run), "params": params, "out": workspace.out, "data": workspace.data}
+        command = [
+            sys.executable,
+            "-m",
+            *torchrun,
+            "-m",
+            "udgcli",
+            "pretrain",
+            *(f"--{key}={value}" for key, value in options.items()),
+        ]
+        threads = {"OMP_NUM_THREADS": str(max(1, usable_cores() // processes))}
+        with subprocess.Popen(command, env=threads | dict(os.environ)) as launcher:
+            earlier = signal.signal(signal.SIGTERM, lambda *_: launcher.terminate())
+            try:
+                status = launcher.wait()
+            finally:
+                signal.signal(signal.SIGTERM, earlier)
+                launcher.terminate()
+    if status != 0:
+        raise UdgError(
+            f"{run.key} stopped under torchrun: see the message above. The same command carries on from there."
+        )

@@ -1,0 +1,102 @@
+"""The sources' training rows, and the order in which they are seen."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from udgcli.common.ranks import gather, own_rows, world_size
+from udgcli.common.seeds import derive_seed
+from udgcli.networks.encoder import chunk_rows
+
+RESIDENT_BYTES = 256 * 2**20
+
+
+class TrainingSet:
+    """Network inputs by position. It is given the training rows alone, and no labels.
+
+    A small set is copied to the device once. A large one stays in its memory map, and is read one batch ahead.
+    """
+
+    def __init__(
+        self,
+        samples: np.ndarray,
+        rows: np.ndarray,
+        domains: np.ndarray,
+        inputs: nn.Module,
+        device: torch.device,
+        autocast: Callable[[], AbstractContextManager[Any]],
+    ) -> None:
+        self.domains = domains
+        self.known: np.ndarray | None = None
+        self._samples, self._rows, self._device, self._autocast = samples, rows, device, autocast
+        self._inputs = inputs.to(device)
+        room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else RESIDENT_BYTES
+        is_small = len(rows) * samples[0].nbytes <= min(room, 8 * RESIDENT_BYTES)
+        self._resident = torch.from_numpy(np.asarray(samples[rows])).to(device) if is_small else None
+        self._reader = ThreadPoolExecutor(1)
+        self._ahead: tuple[np.ndarray, Future[Tensor]] | None = None
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _read(self, rows: np.ndarray) -> Tensor:
+        stored = torch.from_numpy(np.asarray(self._samples.take(self._rows[rows], axis=0)))
+        return stored.pin_memory() if self._device.type == "cuda" else stored
+
+    def prefetch(self, rows: np.ndarray) -> None:
+        if self._resident is None:
+            self._ahead = rows, self._reader.submit(self._read, rows)
+
+    def load(self, rows: np.ndarray) -> Tensor:
+        if self._resident is not None:
+            return self._inputs(
+                self._resident.index_select(0, torch.from_numpy(rows).to(self._device, non_blocking=True))
+            )
+        is_ready = self._ahead is not None and np.array_equal(self._ahead[0], rows)
+        stored = self._ahead[1].result() if self._ahead and is_ready else self._read(rows)
+        return self._inputs(stored.to(self._device, non_blocking=True))
+
+    def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """Apply `function` to every row in chunks, sharing the work between the processes."""
+        padded = np.arange(math.ceil(len(self) / world_size()) * world_size()) % len(self)
+        own, step = padded[own_rows(len(padded))], chunk_rows(self._samples.shape[1:])
+        with torch.no_grad(), self._autocast():
+            first = function(self.load(own[:step]))
+            # Filled in place: small results kept between large buffers would fragment the heap.
+            outputs = first.new_empty((len(own), *first.shape[1:]), dtype=torch.float32)
+            outputs[:step] = first
+            for start in range(step, len(own), step):
+                outputs[start : start + step] = function(self.load(own[start : start + step]))
+        return gather(outputs)[: len(self)]
+
+
+class BatchOrder:
+    """The rows of each step's global batch, as a function of the step alone, so there is no state to save."""
+
+    def __init__(self, seed: int, batch_size: int, domains: np.ndarray, balanced: bool) -> None:
+        self._seed, self._size = seed, batch_size
+        groups = domains if balanced else np.zeros_like(domains)
+        self._groups = [np.flatnonzero(groups == group) for group in np.unique(groups)]
+        self._shuffled = lru_cache(maxsize=2 * len(self._groups))(self._shuffle)
+
+    def _shuffle(self, group: int, epoch: int) -> np.ndarray:
+        return np.random.default_rng(derive_seed(self._seed, "order", group, epoch)).permutation(self._groups[group])
+
+    def rows(self, step: int) -> np.ndarray:
+        count = len(self._groups)
+        share = math.ceil(self._size / count)
+        hands = np.stack([self._deal(group, step, share) for group in range(count)], axis=1)
+        # Where the domains do not divide the batch, they take turns at having one row fewer.
+        return np.roll(hands, step, axis=1).ravel()[: self._size]
+
+    def _deal(self, group: int, step: int, share: int) -> np.ndarray:
+        """A group's next rows. An epoch's remainder is dropped, and a group smaller than its share repeats."""
+        epoch, position = divmod(step, max(1, len(self._groups[group]) // share))
+        return np.resize(self._shuffled(group, epoch)[position * share : (position + 1) * share], share)

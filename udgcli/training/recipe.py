@@ -1,0 +1,62 @@
+"""Resolving every `auto` from the data and the machine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from udgcli.augment.policies import IMAGE_POLICIES, TABLE_POLICIES, Policy
+from udgcli.common.errors import InputError
+from udgcli.common.ranks import world_size
+from udgcli.networks.factory import MLP
+from udgcli.networks.inputs import TableScaling
+from udgcli.networks.small import SMALL_CNNS
+from udgcli.settings import Settings
+from udgcli.training.devices import choose_precision
+
+SMALL_IMAGE = 40
+PRETRAINED_BACKBONE = "resnet18.a1_in1k"
+SGD_FACTOR = 30
+# Compiling takes about a minute, which a shorter run does not win back.
+COMPILE_FROM_STEPS = 20_000
+
+
+def resolve(settings: Settings, shape: Sequence[int], rows: int, device: torch.device) -> Settings:
+    """The settings as they will run on `rows` training samples of this shape."""
+    is_table, is_small = settings.is_table, shape[-1] <= SMALL_IMAGE
+    backbone = settings.backbone
+    if backbone == "auto":
+        backbone = MLP if is_table else "strided_cnn" if is_small else "strided_cnn4"
+        backbone = PRETRAINED_BACKBONE if settings.pretrained and not is_table else backbone
+    rate = 1e-4 if settings.pretrained else 3e-3 if backbone in (MLP, *SMALL_CNNS) else 1e-3
+    batch_size = min(settings.batch_size, rows) // world_size() * world_size()
+    steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
+    choices: dict[str, Any] = {
+        "backbone": backbone,
+        "learning_rate": rate * (SGD_FACTOR if settings.optimizer == "sgd" else 1),
+        "augment": "table" if is_table else "general" if is_small or settings.is_digits else "photo",
+        "flip": settings.dataset == "images",
+        "device": device.type,
+        "precision": choose_precision(settings.precision, device, is_table),
+        "compile": device.type == "cuda" and not is_table and steps >= COMPILE_FROM_STEPS,
+    }
+    if not is_table:
+        choices |= {"image_size": shape[-1], "channels": shape[0]}
+    chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
+    return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
+
+
+def make_policy(settings: Settings, scaling: TableScaling | None) -> Policy:
+    """The views' policy under resolved settings."""
+    policies = TABLE_POLICIES if scaling else IMAGE_POLICIES
+    if settings.augment not in policies:
+        kind = "a table" if scaling else "images"
+        raise InputError(
+            f"The policy {settings.augment} is not for {kind}. Set `augment` to one of: {', '.join(policies)}."
+        )
+    if scaling:
+        return TABLE_POLICIES[settings.augment].adjusted(settings.augment_exclude, np.array(scaling.column))
+    rotation = None if settings.max_rotation == "auto" else settings.max_rotation
+    flip = settings.flip is True and settings.augment != "none"
+    return IMAGE_POLICIES[settings.augment].adjusted(settings.augment_exclude, flip, rotation)

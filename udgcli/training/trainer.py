@@ -1,0 +1,126 @@
+"""Everything that one training step needs, and the step itself."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from udgcli.augment.draws import Draws, send
+from udgcli.common.ranks import mean_over_ranks, own_rows, world_size
+from udgcli.common.seeds import derive_seed
+from udgcli.methods.base import Batch, Terms
+from udgcli.networks.encoder import channels_last
+from udgcli.networks.inputs import make_inputs
+from udgcli.training.data import BatchOrder, TrainingSet
+from udgcli.training.devices import autocast
+from udgcli.training.model import Model
+from udgcli.training.optimizers import rate_factor, shared_optimizer
+
+
+class Trainer:
+    def __init__(self, model: Model, samples: np.ndarray, device: torch.device) -> None:
+        self.settings, self.policy, self.discovery, self.device = model.settings, model.policy, model.discovery, device
+        self.seed = model.method.context.seed
+        self.autocast = partial(autocast, device, self.settings.precision)
+        inputs = make_inputs(model.spec.scaling)
+        self.data = TrainingSet(samples, model.rows, model.domains, inputs, device, self.autocast)
+
+        self.method = method = channels_last(model.method.to(device)).train()
+        self.network: nn.Module = method
+        if world_size() > 1:
+            if device.type == "cuda":
+                nn.SyncBatchNorm.convert_sync_batchnorm(method.backbone)
+            # Queues and banks are equal by construction, and `_share_norm_statistics` covers the other buffers.
+            self.network = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
+        if self.settings.compile:
+            method.compiled = torch.compile(method.backbone.forward, dynamic=False)
+
+        extra = method.extra_optimizers()
+        taken = {tensor for optimizer in extra for group in optimizer.param_groups for tensor in group["params"]}
+        shared = [tensor for tensor in method.parameters() if tensor.requires_grad and tensor not in taken]
+        self.optimizers = [shared_optimizer(shared, self.settings, device), *extra]
+        self.scaler = torch.GradScaler(device.type, enabled=self.settings.precision == "float16")
+        self._follow_domains()
+
+    def step(self, step: int) -> Terms:
+        """Take one step, and return its loss terms without waiting for the device."""
+        with torch.no_grad():
+            if self.discovery and self.discovery.update(step, self.data):
+                self._follow_domains()
+            self._seed_dropout(step)
+            self.method.start_step(step, self.data)
+            batch = self.make_batch(step)
+        return self.learn(batch)
+
+    def make_batch(self, step: int) -> Batch:
+        size, data = self.settings.batch_size, self.data
+        rows, own = self.order.rows(step), own_rows(size)
+        samples = data.load(rows[own])
+        data.prefetch(self.order.rows(step + 1)[own])
+        for_views, for_method = (
+            np.random.default_rng(derive_seed(self.seed, name, step)) for name in ("views", "method")
+        )
+
+        def augment(samples: Tensor, views: int, one_style: bool = False) -> Tensor:
+            return self.policy(samples, Draws(for_views, views, size, own), one_style)
+
+        views, domains = self.method.make_views(samples, augment, for_method), data.domains[rows]
+        known = None if data.known is None else send(data.known[rows], views)
+        return Batch(views, send(domains, views), domains, known, send(rows, views), step, for_method)
+
+    def learn(self, batch: Batch) -> Terms:
+        settings = self.settings
+        factor = rate_factor(batch.step, settings.steps, settings.learning_rate_warmup)
+        for group in self.optimizers[0].param_groups:
+            group["lr"] = float(settings.learning_rate) * factor
+        for optimizer in self.optimizers:
+            optimizer.zero_grad()
+        with self.autocast():
+            terms = self.network(batch)
+        loss = torch.stack([self.method.weights.get(name, 1.0) * term for name, term in terms.items()]).sum()
+        self.scaler.scale(loss).backward()
+        for optimizer in self.optimizers:
+            self.scaler.step(optimizer)
+        self.scaler.update()
+        with torch.no_grad():
+            self.method.end_step(batch)
+            self._share_norm_statistics()
+        return {name: term.detach() for name, term in {"loss": loss, **terms}.items()}
+
+    def _follow_domains(self) -> None:
+        if self.discovery:
+            self.data.domains, self.data.known = self.discovery.domains.numpy(), self.discovery.known.numpy()
+        self.order = BatchOrder(self.seed, self.settings.batch_size, self.data.domains, self.method.balanced_batches)
+
+    def _seed_dropout(self, step: int) -> None:
+        """Layers draw from torch's own stream. Seeding it at each step leaves no random state to save."""
+        seed = derive_seed(self.seed, "layers", step)
+        torch.default_generator.manual_seed(seed)
+        if self.device.type != "cpu":
+            getattr(torch, self.device.type).manual_seed(seed)
+
+    def _share_norm_statistics(self) -> None:
+        if world_size() == 1:
+            return
+        buffers = [
+            buffer for name, buffer in self.method.named_buffers() if name.endswith(("running_mean", "running_var"))
+        ]
+        if buffers:
+            means = mean_over_ranks(torch.cat(buffers)).split([len(buffer) for buffer in buffers])
+            torch._foreach_copy_(buffers, list(means))
+
+    def _stateful(self) -> dict[str, Any]:
+        parts = {"method": self.method, "scaler": self.scaler, "discovery": self.discovery}
+        parts |= {f"optimizer{number}": optimizer for number, optimizer in enumerate(self.optimizers)}
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._stateful().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._stateful().items():
+            part.load_state_dict(state[name])
+        self._follow_domains()
