@@ -43,4 +43,14 @@ def merge_spellings(names: list[str], what: str, notices: list[str]) -> list[str
             merged.append(f"{' and '.join(repr(name) for name in sorted(spellings))} as '{commonest}'")
     if merged:
         notices.append(f"Merged {what} that differ only in case, spaces or the coding of accents: {some(merged)}.")
+    if alike := _lookalikes(set(chosen.values())):
+        notices.append(f"Kept apart {what} that differ only in punctuation: {some(alike)}. Respell any that are one.")
     return [chosen[name] for name in names]
+
+
+def _lookalikes(names: set[str]) -> list[str]:
+    families = defaultdict(list)
+    for name in sorted(names):
+        if any(char.isalpha() for char in name):
+            families[re.sub(r"[\s.,;:_'*]|-(?=\w)", "", fold(name))].append(f"'{name}'")
+    return [" and ".join(spellings) for spellings in families.values() if len(spellings) > 1]

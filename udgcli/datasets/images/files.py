@@ -54,7 +54,9 @@ def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str
                 "an archive inside an archive is past the nesting limit. Unpack the outer one."
             )
         raise _no_images(source, contents.others)
-    if unread := [entry.id for entry in contents.archives + contents.others]:
+    if packed := [entry.id for entry in contents.archives + contents.others if formats.is_archive(entry.id)]:
+        notices.append(f"Did not open archives that lie among images: {some(packed, 5)}. Unpack any that hold more.")
+    if unread := [entry.id for entry in contents.others if not formats.is_archive(entry.id)]:
         hint = " To read a manifest, set `source` to it." if any(map(formats.is_table, unread)) else ""
         notices.append(f"Passed over files that are not images ({len(unread):,}): {some(unread, 5)}.{hint}")
     return contents

@@ -1,6 +1,6 @@
 """Reading domains, classes and splits from the folders that images lie in."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from udgcli.common.errors import InputError, some
@@ -91,13 +91,15 @@ def _unwrap(paths: dict[str, list[str]], counts: Counter[str], layout: str) -> d
 def _take_split_level(paths: dict[str, list[str]]) -> tuple[dict[str, str], bool]:
     """Remove a level of train, val and test folders. Returns each folder's split, and whether that level led."""
     for level in range(3):
-        names = {folder: fold(parts[level]) for folder, parts in paths.items() if len(parts) > level}
-        splits = {folder: SPLIT_WORDS[name] for folder, name in names.items() if name in SPLIT_WORDS}
+        deep = {folder: parts for folder, parts in paths.items() if len(parts) > level}
+        siblings = defaultdict(set)
+        for parts in deep.values():
+            siblings[tuple(parts[:level])].add(SPLIT_WORDS.get(fold(parts[level])))
+        parents = {parent: splits for parent, splits in siblings.items() if None not in splits}
         # One split word alone may be a class: DomainNet has `train`.
-        if len(splits) == len(names) and len(set(splits.values())) > 1:
-            for folder in splits:
-                del paths[folder][level]
-            return splits, level == 0
+        if len(set().union(*parents.values())) > 1:
+            inside = {folder: parts for folder, parts in deep.items() if tuple(parts[:level]) in parents}
+            return {folder: SPLIT_WORDS[fold(parts.pop(level))] for folder, parts in inside.items()}, level == 0
     return {}, False
 
 

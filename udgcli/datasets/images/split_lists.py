@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -46,8 +47,7 @@ def apply_split_lists(catalogue: Catalogue, lists: list[Entry], settings: Settin
                 if not has_labels:
                     catalogue.labels[row] = label
         clashes = [row for row in rows if row in listed_in and catalogue.splits[row] != split]
-        # PACS's test lists name a whole domain, for use when it is the target.
-        if clashes and not (split == TEST and 2 * len(clashes) > len(rows)):
+        if clashes and not (split == TEST and _names_whole_domains(catalogue.domains, rows, listed_in)):
             raise InputError(
                 f"{catalogue.ids[clashes[0]]} is in both {listed_in[clashes[0]]} and {entry.id}. "
                 "Remove it from one, or set `split_lists` to a glob that picks one set of lists."
@@ -65,6 +65,13 @@ def apply_split_lists(catalogue: Catalogue, lists: list[Entry], settings: Settin
     catalogue.notices.append(f"Took the splits from {some(file_name(entry.id) for entry in chosen)}.")
     if unlisted := len(catalogue.ids) - len(listed_in):
         catalogue.notices.append(f"No list names {unlisted:,} of the images, so their splits are drawn.")
+
+
+def _names_whole_domains(domains: list[str], rows: list[int], listed: Iterable[int]) -> bool:
+    """PACS's test lists name a whole domain, give or take a damaged file, for use when it is the target."""
+    covered = {domains[row] for row in rows}
+    earlier = {row for row in listed if domains[row] in covered}
+    return len(earlier.intersection(rows)) >= 0.99 * len(earlier)
 
 
 def _choose(lists: list[Entry], pattern: bool | str, notices: list[str]) -> list[Entry]:

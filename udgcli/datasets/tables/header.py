@@ -64,7 +64,8 @@ def without_footer(table: Table) -> Table:
         is_note = len(filled) == 1 and cells is columns[0] and _is_note(text, table, end - 1)
         if not (is_note or _SUMMARY.fullmatch(text)) or cells.texts().count(text) > 1:
             break
-        if not is_note and cells is not columns[0] and len(filled) == len(columns):
+        # In a full row, a word such as `average` may be a category.
+        if len(filled) == len(columns) and (cells is not columns[0] or "total" not in text.lower()):
             break
         end -= 1
         table.notices.append(f"Left out {table.where(end)}, '{text[:60]}', as a total or a note below the table.")

@@ -113,7 +113,7 @@ def _domains(table: Table, column: str, settings: Settings) -> list[str]:
     domains = _names(table, column, NEVER_A_NAME | own_spellings(settings.missing_values, column, with_shared=False))
     if "" in domains:
         raise InputError(
-            f"{table.where(domains.index(''))} has no domain in '{column}' ({domains.count(''):,} rows have none). "
+            f"{table.where(domains.index(''))} has no domain in '{column}' (rows without one: {domains.count(''):,}). "
             "Fill it in or remove the row, or set `domain_column` to another column."
         )
     if all(without_zero_fraction(name) != name for name in set(domains)):
@@ -134,7 +134,7 @@ def _labels(table: Table, column: str, settings: Settings) -> list[str]:
         if sum(not without_zero_fraction(label).lstrip("-").isdecimal() for label in named) > MOST_FRACTIONAL_CLASSES:
             raise InputError(
                 f"'{column}' in {table.name} holds {len(named):,} different numbers, which look like measurements and "
-                "not classes. Group them into classes, or set `label_column` to another column or to nothing."
+                "not classes. Group them into classes, or set `label_column` to another column or to ''."
             )
         if doubtful:
             table.notices.append(
@@ -166,11 +166,11 @@ def _splits(table: Table, column: str) -> list[str]:
         if split is None:
             raise InputError(
                 f"{table.where(texts.index(text))}: '{text}' in '{column}' is not train, validation or test. "
-                "Correct it, or set `split_column` to nothing to draw the splits."
+                "Correct it, or set `split_column: ''` to draw the splits."
             )
     absent = [split for split in (TRAIN, VALIDATION, TEST) if split not in meanings.values()]
     if absent and "" not in meanings:
         table.notices.append(
-            f"'{column}' gives no {' or '.join(absent)} rows. Set `split_column` to nothing to draw all three splits."
+            f"'{column}' gives no {' or '.join(absent)} rows. Set `split_column: ''` to draw all three splits."
         )
     return [meanings[text] or "" for text in texts]
