@@ -39,6 +39,7 @@ stages:
       - out/report/comparisons.csv
       - out/report/curves.csv
       - out/report/summary.md
+      - out/report/summary.json
       - out/report/table.tex
       - out/report/figures
 plots:

@@ -1,0 +1,34 @@
+"""The finding and the main table as plain text. Stored, so that showing them again needs no heavy library."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from udgcli.common.errors import InputError
+from udgcli.common.files import read_record, write_json
+
+FORMAT_VERSION = 1
+FOLDER, PAGE, SUMMARY = "report", "index.html", "summary.json"
+
+
+@dataclass(frozen=True)
+class Summary:
+    finding: list[str]
+    warnings: list[str]
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int
+    notes: list[str]
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Path) -> "Summary":
+        remedy = "Run `udg report`."
+        record = read_record(folder / SUMMARY, FORMAT_VERSION, remedy)
+        del record["format_version"]
+        try:
+            return cls(**record)
+        except TypeError:
+            raise InputError(f"{folder / SUMMARY} is damaged. {remedy}") from None

@@ -1,0 +1,66 @@
+"""The report stage: gather the grid's finished runs, and hand them to the report."""
+
+from pathlib import Path
+
+from udgcli.common.errors import InputError, some
+from udgcli.common.files import replacing_folder
+from udgcli.datasets.store import Store
+from udgcli.evaluation.classifier import PROBE_WEIGHTS
+from udgcli.networks.encoder import WEIGHTS
+from udgcli.report.build import write_report
+from udgcli.report.study import RunResult, Study
+from udgcli.report.summary import FOLDER
+from udgcli.stages.prepare import current_store
+from udgcli.stages.pretrain import HISTORY
+from udgcli.stages.probe import CONFUSION
+from udgcli.stages.records import current_records
+from udgcli.stages.workspace import Run, Workspace
+
+
+def report(workspace: Workspace, experiments: bool = False, partial: bool = False) -> Path:
+    """Write the report, and return its folder."""
+    study = gather(workspace, partial)
+    destination = workspace.out / FOLDER
+    with workspace.lock(FOLDER), replacing_folder(destination) as folder:
+        write_report(study, folder)
+    return destination
+
+
+def gather(workspace: Workspace, partial: bool) -> Study:
+    store = current_store(workspace)
+    # A mistyped target is no missing run.
+    for target in workspace.settings.targets:
+        store.target_domains(target)
+    runs, reasons = [], {}
+    for run in workspace.grid:
+        try:
+            runs.append(_result(workspace, store, run))
+        except InputError as error:
+            reasons[run.key] = str(error)
+    if reasons and not (partial and runs):
+        otherwise = ", or add --partial to report the finished runs" if runs else " (--partial needs one finished run)"
+        raise InputError(
+            f"Missing or stale, {len(reasons)} of the grid's {len(workspace.grid)} runs: "
+            f"{some(reasons, len(reasons))}.\n"
+            f"The first: {next(iter(reasons.values()))}\n"
+            f"To make them all, run {workspace.command('run')}{otherwise}."
+        )
+    return Study(workspace.settings, store, runs, list(reasons))
+
+
+def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
+    records = current_records(workspace, store, run, "probe")
+    trained, extracted, probed = (workspace.folder(stage, run) for stage in records)
+    return RunResult(
+        run.key,
+        run.method,
+        run.target,
+        run.seed,
+        trained=records["pretrain"],
+        probed=records["probe"],
+        weights=trained / WEIGHTS,
+        history=trained / HISTORY,
+        layers={name: extracted / f"{name}.npy" for name in records["extract"]["layers"]},
+        probe=probed / PROBE_WEIGHTS,
+        confusion=probed / CONFUSION,
+    )
