@@ -48,7 +48,7 @@ def test_unchanged_files_are_not_read_again(tmp_path, monkeypatch):
     monkeypatch.setattr(hash_cache, "SETTLING_NANOSECONDS", 0)
     before = fingerprint(write_tree(tmp_path, FILES))
     read = []
-    monkeypatch.setattr(hash_cache, "hash_file", lambda path: read.append(path.name) or "other")
+    monkeypatch.setattr(hash_cache, "hash_file", lambda path: read.append(path.name) or "0" * 32)
     assert fingerprint(tmp_path) == before
     (tmp_path / "a/cat/1.png").write_bytes(b"new")
     assert fingerprint(tmp_path) != before
@@ -58,7 +58,7 @@ def test_unchanged_files_are_not_read_again(tmp_path, monkeypatch):
 def test_a_damaged_or_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
     monkeypatch.setattr(hash_cache, "SETTLING_NANOSECONDS", 0)
     before = fingerprint(write_tree(tmp_path, FILES))
-    (cache,) = hash_cache.STATE_DIR.rglob("*.json")
+    (cache,) = hash_cache.STATE_DIR.glob("hashes/*")
     cache.write_text("{")
     assert fingerprint(tmp_path) == before
     monkeypatch.setattr(hash_cache, "STATE_DIR", tmp_path / "train.txt")

@@ -6,6 +6,7 @@ from pathlib import Path
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.hash_cache import cached_hashes
+from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.images.files import folder_contents, is_manifest
 from udgcli.datasets.mnist import find_idx_files
 from udgcli.datasets.source import source_path
@@ -19,25 +20,23 @@ def source_fingerprint(settings: Settings) -> str | None:
             return None
         return hash_json([hash_file(path) for path in find_idx_files(project_path(settings.source))])
     source = source_path(settings)
-    names, paths = _files(source, settings)
+    files = _files(source, settings)
     total = hashlib.sha256()
-    for digest, name in zip(cached_hashes(source, paths), names, strict=True):
-        total.update(f"{digest}{name}\0".encode())
+    for digest, file in zip(cached_hashes(source, (file.path for file in files)), files, strict=True):
+        total.update(f"{digest}{file.id}\0".encode())
     return total.hexdigest()[:32]
 
 
-def _files(source: Path, settings: Settings) -> tuple[list[str], list[str]]:
-    """The name within the source, and the path, of each file that the store depends on."""
+def _files(source: Path, settings: Settings) -> list[DiskFile]:
+    """Every file that the store depends on. The source's own name does not count, so it has no id."""
     if source.is_dir():
         if settings.is_table:
             raise InputError(f"{source} is a folder. Set `source` to the table's file, or `dataset` to images.")
         contents = folder_contents(source, settings.encoding)
-        files = contents.images + contents.archives + (contents.lists if settings.split_lists else [])
-        return [file.id for file in files], [file.path for file in files]
+        return contents.images + contents.archives + (contents.lists if settings.split_lists else [])
     if settings.is_table or not is_manifest(source):
-        return [""], [str(source)]
+        return [DiskFile("", str(source))]
     # Imported on demand: only a manifest needs the table libraries.
     from udgcli.datasets.images.manifest import read_manifest
 
-    files, _ = read_manifest(source, settings)
-    return [""] * (len(files) + 1), [str(source), *(file.path for file in files)]
+    return [DiskFile("", str(source)), *read_manifest(source, settings)[0]]

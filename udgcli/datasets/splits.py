@@ -1,7 +1,10 @@
 """Training, validation and test rows: 80/10/10 within each (domain, class), drawn apart for each domain."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
 
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets.catalogue import Catalogue
@@ -28,26 +31,31 @@ def draw_splits(catalogue: Catalogue, seed: int, name_of: Callable[[str], str] |
     settled = _settle_groups(catalogue, seed)
     for domain, rows in _rows_by(catalogue.domains, range(len(splits))).items():
         domain_seed = derive_seed(seed, "split", fold(domain))
-        units: dict[str | int, list[int]] = defaultdict(list)
-        draws: dict[str | int, int] = {}
+        # A group is drawn through its first row.
+        leaders: dict[str, int] = {}
+        group_labels = defaultdict(set)
+        units, draws = array("q"), array("q")
         for place, row in enumerate(rows):
             group = catalogue.groups[row]
-            if splits[row] in ("", HELD_OUT):
-                if group in settled:
-                    splits[row] = settled[group]
-                else:
-                    units[group or row].append(row)
-                    name = group or (name_of(catalogue.ids[row]) if name_of else place)
-                    draws[group or row] = derive_seed(domain_seed, name)
+            if splits[row] not in ("", HELD_OUT) or group in settled:
+                continue
+            if group:
+                group_labels[group].add(catalogue.labels[row])
+            if not group or leaders.setdefault(group, row) == row:
+                units.append(row)
+                draws.append(derive_seed(domain_seed, group or (name_of(catalogue.ids[row]) if name_of else place)))
         cells = defaultdict(list)
-        for unit in sorted(units, key=draws.__getitem__):
-            labels = {catalogue.labels[row] for row in units[unit]}
+        for row in np.asarray(units)[np.argsort(draws, kind="stable")].tolist():
             # Groups of mixed classes form one cell.
-            cells[splits[units[unit][0]], labels.pop() if len(labels) == 1 else None].append(units[unit])
+            is_mixed = len(group_labels.get(catalogue.groups[row], ())) > 1
+            cells[splits[row], None if is_mixed else catalogue.labels[row]].append(row)
         for (given, _), cell in cells.items():
-            for members, split in zip(cell, _shares(len(cell), given == HELD_OUT), strict=True):
-                for row in members:
-                    splits[row] = split
+            for row, split in zip(cell, _shares(len(cell), given == HELD_OUT), strict=True):
+                splits[row] = split
+        for row in rows:
+            if splits[row] in ("", HELD_OUT):
+                group = catalogue.groups[row]
+                splits[row] = settled.get(group) or splits[leaders[group]]
     return splits
 
 
@@ -78,8 +86,8 @@ def _settle_groups(catalogue: Catalogue, seed: int) -> dict[str, str]:
     return settled
 
 
-def _rows_by(names: list[str], rows: Iterable[int]) -> dict[str, list[int]]:
-    found = defaultdict(list)
+def _rows_by(names: list[str], rows: Iterable[int]) -> Mapping[str, Sequence[int]]:
+    found: dict[str, array[int]] = defaultdict(lambda: array("q"))
     for row in rows:
         found[names[row]].append(row)
     return found

@@ -16,31 +16,20 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
 from udgcli.datasets.formats import is_image, is_junk
-from udgcli.datasets.images.entries import Entry, decode_name, system_name
+from udgcli.datasets.images.entries import Entry, system_name
+from udgcli.datasets.images.zips import StreamedZip, ZipMember, entry_name, is_encrypted
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError, UnicodeError)
-_ENCRYPTED, _UTF8_NAME, _UNICODE_PATH_FIELD = 0x1, 0x800, 0x7075
 _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNPACK = "Unpack it, and give the folder instead."
-
-
-@dataclass(slots=True)
-class _ZipMember:
-    id: str
-    archive: zipfile.ZipFile
-    info: zipfile.ZipInfo
-    lock: threading.Lock
-
-    def open(self) -> IO[bytes]:
-        # ZipFile counts its open members without a lock.
-        with self.lock:
-            return io.BytesIO(self.archive.read(self.info))
 
 
 class _TarBytes:
@@ -89,55 +78,53 @@ class _TarMember:
 
 def list_archive(path: Path, encoding: str, stack: ExitStack, notices: list[str]) -> list[Entry]:
     """The files of an archive, without junk. They can be read until `stack` closes."""
+    allowed = min(limits.ARCHIVE_BYTES, max(limits.IMAGE_BYTES, limits.ARCHIVE_GROWTH * path.stat().st_size))
+    entries: list[Entry] = []
+    total = 0
+
+    def add(entry: Entry, size: int) -> None:
+        nonlocal total
+        total += size
+        if is_image(entry.id):
+            limits.check_limit(f"{entry.id} in {path}", size, limits.IMAGE_BYTES, "bytes", "Remove or shrink it.")
+        limits.check_limit(f"Unpacked, {path}", total, allowed, "bytes for an archive of its size", _UNPACK)
+        if not any(map(is_junk, entry.id.split("/"))):
+            entries.append(entry)
+            limits.check_limit(str(path), len(entries), limits.FILES, "files", "Use a part of it.")
+
     try:
-        is_zip = path.suffix.lower() == ".zip"
-        members = _zip_members(path, encoding, stack, notices) if is_zip else _tar_members(path, encoding, stack)
-        allowed = min(limits.ARCHIVE_BYTES, max(limits.IMAGE_BYTES, limits.ARCHIVE_GROWTH * path.stat().st_size))
-        entries, total = {}, 0
-        for count, (entry, size) in enumerate(members, 1):
-            total += size
-            if is_image(entry.id):
-                limits.check_limit(f"{entry.id} in {path}", size, limits.IMAGE_BYTES, "bytes", "Remove or shrink it.")
-            limits.check_limit(f"Unpacked, {path}", total, allowed, "bytes for an archive of its size", _UNPACK)
-            limits.check_limit(str(path), count, limits.FILES, "files", "Use a part of it.")
-            if not any(map(is_junk, entry.id.split("/"))):
-                # As when unpacking, a later entry replaces an earlier one of its name.
-                entries[entry.id] = entry
-    except (*_DAMAGE, NotImplementedError) as error:
+        if path.suffix.lower() == ".zip":
+            notices += _list_zip(path, encoding, stack, add)
+        else:
+            for entry, size in _tar_members(path, encoding, stack):
+                add(entry, size)
+    except (*_DAMAGE, NotImplementedError, struct.error) as error:
         raise InputError(f"{path} is not a whole zip or tar archive ({error}). Copy or download it again.") from None
-    return list(entries.values())
+    # As when unpacking, a later entry replaces an earlier one of its name.
+    entries.sort(key=attrgetter("id"))
+    return [list(alike)[-1] for _, alike in groupby(entries, attrgetter("id"))]
 
 
-def _zip_members(path: Path, encoding: str, stack: ExitStack, notices: list[str]) -> Iterator[tuple[Entry, int]]:
-    archive, lock = stack.enter_context(zipfile.ZipFile(path)), threading.Lock()
-    guessed = ""
-    for info in archive.infolist():
-        name = info.orig_filename
-        if not info.flag_bits & _UTF8_NAME and (declared := _unicode_path(info.extra)):
-            name = declared
-        elif not info.flag_bits & _UTF8_NAME and not name.isascii():
-            name = decode_name(name.encode("cp437"), encoding, "cp437")
-            guessed = name if name == info.orig_filename and encoding == "auto" else guessed
-        inner = _inner_path(name, path)
-        if info.flag_bits & _ENCRYPTED:
+def _list_zip(path: Path, encoding: str, stack: ExitStack, add: Callable[[Entry, int], None]) -> list[str]:
+    """Pass each file and its size to `add`. Returns the notices."""
+    guesses: list[str] = []
+
+    def receive(archive: StreamedZip, info: zipfile.ZipInfo) -> None:
+        if is_encrypted(info):
             raise InputError(f"{path} is protected by a password. {_UNPACK}")
+        name, is_guess = entry_name(info, encoding)
+        if is_guess and not guesses:
+            guesses.append(name)
+        inner = _inner_path(name, path)
         if not name.endswith(("/", "\\")):
-            yield _ZipMember(name if inner == name else inner, archive, info, lock), info.file_size
-    if guessed:
-        notices.append(
-            f"{path.name} does not say how its names are encoded. Read them as cp437, which gives '{guessed}'. "
-            "If that looks wrong, set `encoding` (cp866, cp932 or gbk, say)."
-        )
+            add(ZipMember.of(inner, archive, info), info.file_size)
 
-
-def _unicode_path(extra: bytes) -> str | None:
-    """The name that some zip programs store beside one in a legacy encoding."""
-    while len(extra) >= 4:
-        kind, size = struct.unpack_from("<HH", extra)
-        if kind == _UNICODE_PATH_FIELD:
-            return extra[9 : 4 + size].decode()
-        extra = extra[4 + size :]
-    return None
+    stack.enter_context(StreamedZip(path, receive))
+    return [
+        f"{path.name} does not say how its names are encoded. Read them as cp437, which gives '{guess}'. "
+        "If that looks wrong, set `encoding` (cp866, cp932 or gbk, say)."
+        for guess in guesses
+    ]
 
 
 def _tar_members(path: Path, encoding: str, stack: ExitStack) -> Iterator[tuple[Entry, int]]:

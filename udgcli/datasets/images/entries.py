@@ -16,7 +16,13 @@ class Entry(Protocol):
 @dataclass(slots=True)
 class DiskFile:
     id: str
-    path: str
+    name: str
+    """As the system spells it. Mostly the very string that `id` is, which saves memory."""
+    folder: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.folder + self.name
 
     def open(self) -> IO[bytes]:
         return Path(self.path).open("rb")
@@ -32,7 +38,10 @@ def decode_name(raw: bytes, encoding: str, fallback: str) -> str:
 
 def system_name(name: str, encoding: str = "auto") -> str:
     """Replace the stand-ins that Python uses for undecodable bytes, which no UTF-8 file can hold."""
-    return name if name.isascii() else decode_name(name.encode("utf-8", "surrogateescape"), encoding, "cp1252")
+    if name.isascii():
+        return name
+    parts = name.encode("utf-8", "surrogateescape").split(b"/")
+    return "/".join(decode_name(part, encoding, "cp1252") for part in parts)
 
 
 def file_name(path: str) -> str:

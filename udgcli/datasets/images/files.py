@@ -64,7 +64,7 @@ def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str
 
 def folder_contents(folder: Path, encoding: str) -> Contents[DiskFile]:
     """`archives` holds those that stand in for folders. Among loose images, an archive is taken for a copy."""
-    contents = _sort_out(_walk(str(folder), "", encoding, ()))
+    contents = _sort_out(_walk(f"{folder}{os.sep}", "", encoding, ()))
     if len(contents.images) > len(contents.archives):
         contents.others += contents.archives
         contents.archives = []
@@ -94,7 +94,8 @@ def _no_images(source: Path, others: list[E]) -> InputError:
     )
 
 
-def _walk(folder: str, prefix: str, encoding: str, ancestors: tuple[Path, ...]) -> Iterator[DiskFile]:
+def _walk(root: str, prefix: str, encoding: str, ancestors: tuple[Path, ...]) -> Iterator[DiskFile]:
+    folder = root + prefix
     real = Path(folder).resolve()
     if any(ancestor.is_relative_to(real) for ancestor in ancestors):
         raise InputError(f"{folder} is a symlink loop: it leads back to {real}. Remove the link.")
@@ -104,11 +105,11 @@ def _walk(folder: str, prefix: str, encoding: str, ancestors: tuple[Path, ...]) 
             for item in listing:
                 if formats.is_junk(item.name):
                     continue
-                name = prefix + system_name(item.name, encoding)
+                name = prefix + item.name
                 if item.is_dir():
-                    yield from _walk(item.path, f"{name}/", encoding, (*ancestors, real))
+                    yield from _walk(root, f"{name}/", encoding, (*ancestors, real))
                 elif item.is_file() or (item.is_symlink() and not Path(item.path).exists()):
-                    yield DiskFile(name, item.path)
+                    yield DiskFile(system_name(name, encoding), name, root)
     except OSError as error:
         cause = "it is a symlink loop" if error.errno == errno.ELOOP else error.strerror
         raise InputError(f"Cannot list {error.filename or folder}: {cause}. Repair or remove it.") from None

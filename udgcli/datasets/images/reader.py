@@ -1,6 +1,7 @@
 """`dataset: images`: decoding a listing into samples.npy."""
 
 import shutil
+from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from udgcli.common.console import progress
 from udgcli.common.errors import InputError, some
+from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.images import decoding
 from udgcli.datasets.images.decoding import Unreadable
@@ -41,6 +43,26 @@ class _Findings:
 
 
 def read_images(settings: Settings, samples_path: Path) -> Draft:
+    catalogue, recipe, digests = _write_samples(settings, samples_path)
+    draft = Draft(
+        "images",
+        catalogue.ids,
+        catalogue.domains,
+        catalogue.labels,
+        draw_splits(catalogue, settings.data_seed, file_name),
+        reading={
+            "ranges": {kind: list(ends) for kind, ends in recipe.ranges.items()},
+            "stretch": recipe.stretch,
+            "encoding": settings.encoding,
+        },
+        notices=catalogue.notices + catalogue.gaps(),
+    )
+    draft.warnings = duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
+    return draft
+
+
+def _write_samples(settings: Settings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray]:
+    """Returns the catalogue of the images written, how they were made, and a digest of each."""
     with ExitStack() as stack:
         listing = list_images(source_path(settings), settings, stack)
         entries, notices = listing.entries, listing.catalogue.notices
@@ -59,7 +81,7 @@ def read_images(settings: Settings, samples_path: Path) -> Draft:
             rows = [row for row, span in found.spans.items() if usual_range(span) != recipe.ranges[span.kind]]
             _decode_rows("Scaling deep images", entries, rows, recipe, samples, found)
         channels = 1 if settings.channels == "auto" and not found.has_colour else recipe.channels
-        kept = np.delete(np.arange(len(entries)), list(found.failures)).tolist()
+        kept = array("q", (row for row in range(len(entries)) if row not in found.failures))
         samples.keep(kept, len(entries), channels)
 
     if settings.channels == "auto":
@@ -69,23 +91,7 @@ def read_images(settings: Settings, samples_path: Path) -> Draft:
     notices += decoding.report_pages([entries[row].id for row in sorted(found.paged)])
     if blank := [entries[row].id for row in np.flatnonzero(found.is_blank).tolist()]:
         notices.append(f"Some images are one flat colour ({len(blank):,}): {some(blank, 3)}.")
-    catalogue = listing.catalogue.take(kept)
-    draft = Draft(
-        "images",
-        catalogue.ids,
-        catalogue.domains,
-        catalogue.labels,
-        draw_splits(catalogue, settings.data_seed, file_name),
-        reading={
-            "ranges": {kind: list(ends) for kind, ends in recipe.ranges.items()},
-            "stretch": recipe.stretch,
-            "encoding": settings.encoding,
-        },
-        notices=notices + catalogue.gaps(),
-    )
-    digests = np.delete(found.digests, list(found.failures))
-    draft.warnings = duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
-    return draft
+    return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures))
 
 
 def _first_recipe(entries: Sequence[Entry], settings: Settings, notices: list[str]) -> Recipe:
