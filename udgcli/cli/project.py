@@ -29,7 +29,8 @@ def init(
     settings = project.settings
     runs = len(settings.methods) * len(settings.targets) * len(settings.seeds)
     typer.echo(f"\nMade {printable(str(directory))}, with a grid of {runs} runs. Check its params.yaml, then:")
-    typer.echo(f"  cd {printable(shlex.quote(str(directory)))} && dvc repro    # or: udg run")
+    typer.echo(f"  cd {printable(shlex.quote(str(directory)))} && dvc repro")
+    typer.echo("`udg run` does the same in one process, with no DVC cache, and is faster on a large grid.")
 
 
 def list_choices() -> None:

@@ -87,9 +87,13 @@ def report(
     data: Data = None,
     experiments: Annotated[bool, typer.Option("--experiments", help="Add the sweeps among DVC's experiments.")] = False,
     partial: Annotated[bool, typer.Option("--partial", help="Report the finished runs, and name the others.")] = False,
+    show: Annotated[bool, typer.Option("--show", help="Print the stored report's table, and compute nothing.")] = False,
 ) -> None:
     """Tables, statistics and figures for the grid."""
-    from udgcli.cli.results import show_report
+    from udgcli.cli.results import show_report, show_stored
+
+    if show:
+        return show_stored(out)
     from udgcli.stages.report import report
 
     show_report(report(open_workspace(params, overrides, out, data), experiments=experiments, partial=partial))

@@ -58,8 +58,9 @@ def gram(rows: Tensor, kernel: str) -> Tensor:
         case "gaussian":
             return ((products - 1) / _median_distance(products).square()).exp()
         case "laplacian":
-            # The floor keeps the root's gradient finite at 0. The diagonal is exactly 0, whatever the rounding.
-            distances = (2 - 2 * products).clamp(min=1e-12).sqrt() * (1 - torch.eye(len(rows), device=rows.device))
+            # Below the rounding error a distance counts as 0, where the root has no finite gradient.
+            squares, rounding = 2 - 2 * products, 16 * torch.finfo(rows.dtype).eps
+            distances = squares.clamp(min=rounding).sqrt() * (squares > rounding)
             return (-distances / _median_distance(products)).exp()
     raise ValueError(f"Unknown kernel {kernel}")
 

@@ -26,7 +26,7 @@ class Brad(MomentumMethod):
 
     def __init__(self, context: Context) -> None:
         self.options = options = context.settings.brad
-        super().__init__(context, options, moco_head(context.backbone.width))
+        super().__init__(context, options, moco_head(context.backbone.width, options))
         self.weights = {"edge": options.edge_weight}
         size = self.facts["queue"] = max(1, min(options.queue, 2 * context.rows // context.domains))
         self.queues = nn.ModuleList(Queue(size) for _ in range(context.domains))

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 from torch.func import functional_call
-from torch.nn.functional import one_hot
 
 from udgcli.augment.draws import per_row, send
 from udgcli.common.errors import InputError
@@ -28,7 +27,8 @@ class Ddm(Method):
         self.weights = {"prefix": options.prefix_weight, "invariance": options.invariance_weight}
 
     def extra_optimizers(self) -> list[torch.optim.Optimizer]:
-        return [torch.optim.Adam(self.critic.parameters(), self.options.critic_learning_rate)]
+        parameters = list(self.critic.parameters())
+        return [torch.optim.Adam(parameters, self.options.critic_learning_rate, fused=not parameters[0].is_mps)]
 
     def forward(self, batch: Batch) -> Terms:
         features = self.encode(batch.views)
@@ -45,7 +45,7 @@ class Ddm(Method):
     def wasserstein_terms(self, remainder: Tensor, batch: Batch) -> Terms:
         """The encoder's term sees a frozen critic, and the critic's term frozen features."""
         order = send(batch.random.permutation(len(remainder)), remainder)
-        true = one_hot(batch.domains, self.context.domains).float()
+        true = torch.eye(self.context.domains, device=remainder.device)[batch.domains]
         pairs = torch.stack([torch.cat([remainder, domains], dim=1) for domains in (true, true[order])])
         known = None if batch.known is None else batch.known & batch.known[order]
 

@@ -4,13 +4,12 @@ from udgcli.losses.contrastive import info_nce
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.momentum import MomentumMethod, moco_head
 from udgcli.methods.parts.queue import Queue
-from udgcli.networks.heads import EMBEDDING, Head
 
 
 class Moco(MomentumMethod):
     def __init__(self, context: Context) -> None:
-        options, width = context.settings.moco, context.backbone.width
-        super().__init__(context, options, moco_head(width) if options.version == 2 else Head(width, EMBEDDING))
+        options = context.settings.moco
+        super().__init__(context, options, moco_head(context.backbone.width, options, layers=options.version))
         self.temperature = options.temperature
         self.queue = Queue(min(options.queue, context.rows // 2))
         self.facts["queue"] = len(self.queue.keys)

@@ -11,6 +11,7 @@ from udgcli.networks.backbone import Backbone
 
 WIDTH = 256
 LARGEST_GRID = 4
+SMALLEST_VARIANCE = 1e-3
 
 
 class Staged(Backbone):
@@ -35,9 +36,18 @@ class Staged(Backbone):
         return list(self.first)
 
 
+class Standardise(nn.Module):
+    """Each image to mean 0 and deviation 1, over all its channels so that colour survives."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        centred = images - images.mean((1, 2, 3), keepdim=True)
+        scale = (centred.square().mean((1, 2, 3), keepdim=True) + SMALLEST_VARIANCE).rsqrt()
+        # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
+        return (centred * scale).to(memory_format=torch.channels_last)
+
+
 class Centre(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
-        # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
         return (images - 0.5).to(memory_format=torch.channels_last)
 
 
@@ -58,7 +68,9 @@ def _strided(channels: int, size: int, widths: tuple[int, ...]) -> Staged:
     window = math.ceil(size / LARGEST_GRID)
     shrink = nn.AvgPool2d(window, ceil_mode=True) if window > 1 else nn.Identity()
     last = [shrink, FlattenPixels(), nn.Linear(widths[-1] * math.ceil(size / window) ** 2, WIDTH)]
-    return Staged([Centre(), *blocks[0], *blocks[1]], [layer for block in blocks[2:] for layer in block], last, WIDTH)
+    return Staged(
+        [Standardise(), *blocks[0], *blocks[1]], [layer for block in blocks[2:] for layer in block], last, WIDTH
+    )
 
 
 def strided_cnn(channels: int, size: int) -> Staged:

@@ -25,10 +25,13 @@ def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> 
     """Settings from `params` (default: params.yaml if it exists), with `key=value` overrides on top."""
     path = params or DEFAULT_PARAMS
     values = read_params(path) if params is not None or path.exists() else {}
-    changes = dict(parse_override(override) for override in overrides)
-    if "steps" in changes and "epochs" not in changes:
-        changes["epochs"] = None
-    return build_settings(values | changes)
+    return build_settings(values | read_overrides(overrides))
+
+
+def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    changes = flatten(dict(parse_override(override) for override in overrides))
+    # Otherwise a file's `epochs` would silently beat the length that was just typed.
+    return {"epochs": None} | changes if "steps" in changes else changes
 
 
 def build_settings(values: Mapping[str, Any]) -> Settings:

@@ -34,6 +34,11 @@ class Momentum(Group):
     """The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps)."""
 
 
+class KeyedContrast(Momentum, Contrastive):
+    head_norm: bool = True
+    """BatchNorm in the head. The paper's has none, but without it a short run at the shared rate collapses."""
+
+
 class DomclpSettings(Contrastive):
     clusters: SomeItems[Count] = [10, 20, 40]
     """Prototypes per domain, one clustering for each entry."""
@@ -58,7 +63,7 @@ class SimclrSettings(Contrastive):
     """1 has a head of two layers, 2 a head of three."""
 
 
-class MocoSettings(Momentum, Contrastive):
+class MocoSettings(KeyedContrast):
     version: Annotated[int, Field(ge=1, le=2)] = 2
     """1 has a linear head, 2 an MLP."""
     queue: Count = 4096
@@ -88,7 +93,7 @@ class SwavSettings(SwavBase):
     """The share of the run before the queue starts to fill."""
 
 
-class AdversarialBankSettings(Momentum, Contrastive):
+class AdversarialBankSettings(KeyedContrast):
     bank: Count = 1024
     """Adversarial negatives in a bank, capped at half the rows that fill it."""
     bank_temperature: Positive = 0.02
@@ -107,7 +112,7 @@ class DarlingSettings(AdversarialBankSettings):
     """The weight of the domain predictor's loss."""
 
 
-class BradSettings(Momentum, Contrastive):
+class BradSettings(KeyedContrast):
     bridge: Literal["learned", "canny"] = "learned"
     """learned (a mapper for each domain, taught by Canny) or canny (fixed edges)."""
     mapper_width: Count = 4

@@ -26,7 +26,8 @@ def yaml_value(value: Any) -> str:
         return value
     if isinstance(value, float):
         return re.sub(r"^(-?\d+)e", r"\1.0e", repr(value))
-    return json.dumps(value, ensure_ascii=False)
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
 
 
 def _entries(group: type[Group], values: Group) -> Iterator[tuple[str, Any, str]]:

@@ -46,7 +46,7 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         checkpoints = Checkpoints(STATE_DIR / "resume" / hash_json(identity))
         resolved = settings.as_dict() | {"max_rotation": model.policy.max_rotation}
         _announce(run, workspace.settings, resolved)
-        history = History()
+        history = History(0)
         if settings.steps:
             trainer = Trainer(model, store.samples, device)
             history = train(trainer, run.key, checkpoints, _monitor(encoder, store, run, device))

@@ -23,7 +23,7 @@ def train(
     trainer: Trainer, title: str, checkpoints: Checkpoints | None = None, monitor: Callable[[], float] | None = None
 ) -> History:
     """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded and never fed back."""
-    settings, history = trainer.settings, History()
+    settings, history = trainer.settings, History(trainer.settings.steps)
     if checkpoints and (state := checkpoints.load()):
         trainer.load_state_dict(state["trainer"])
         history.load_state_dict(state["history"])

@@ -20,7 +20,7 @@ class BankMethod(MomentumMethod):
     velocity: Tensor
 
     def __init__(self, context: Context, options: AdversarialBankSettings, banks: int) -> None:
-        super().__init__(context, options, moco_head(context.backbone.width))
+        super().__init__(context, options, moco_head(context.backbone.width, options))
         self.bank_options = options
         size = max(1, min(options.bank, context.rows // (2 * banks)))
         self.facts["bank"] = size

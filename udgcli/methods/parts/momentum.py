@@ -9,14 +9,14 @@ from torch import Tensor
 from udgcli.augment.draws import send
 from udgcli.methods.base import Batch, Context, Method
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.methods import Momentum
+from udgcli.settings.methods import KeyedContrast, Momentum
 
 SHUFFLED_CHUNKS = 2
 SMALLEST_CHUNK = 8
 
 
-def moco_head(width: int) -> Head:
-    return Head(width, width, EMBEDDING, hidden_norm=False)
+def moco_head(width: int, options: KeyedContrast, layers: int = 2) -> Head:
+    return Head(*[width] * layers, EMBEDDING, hidden_norm=options.head_norm, output_norm=options.head_norm)
 
 
 class MomentumMethod(Method):
@@ -40,12 +40,11 @@ class MomentumMethod(Method):
         Given `random`, rows pass in shuffled chunks, so that BatchNorm's statistics cannot give the positive away.
         """
         if random is None or len(views) < SHUFFLED_CHUNKS * SMALLEST_CHUNK:
-            features = self.slow_backbone(views)
-        else:
-            order = random.permutation(len(views))
-            chunks = views[send(order, views)].tensor_split(SHUFFLED_CHUNKS)
-            features = torch.cat([self.slow_backbone(chunk) for chunk in chunks])[send(order.argsort(), views)]
-        return self.slow_head(self.gathered(features))
+            return self.slow_head(self.gathered(self.slow_backbone(views)))
+        order = random.permutation(len(views))
+        chunks = views[send(order, views)].tensor_split(SHUFFLED_CHUNKS)
+        keys = torch.cat([self.slow_head(self.slow_backbone(chunk)) for chunk in chunks])
+        return self.gathered(keys[send(order.argsort(), views)])
 
     def end_step(self, batch: Batch) -> None:
         slow: list[Tensor] = [*self.slow_backbone.parameters(), *self.slow_head.parameters()]

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+# DVC looks for udg on the PATH.
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+BIN := $(VENV)/bin
+
+.PHONY: run test install lint bench generated
+
+run: install
+	@test -e .git || git init -q
+	$(BIN)/dvc repro
+	@$(BIN)/udg report --show --out out
+
+test: install
+	$(BIN)/pytest -n 2 --dist worksteal
+
+install: $(VENV)/.installed
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks.speed
+
+# params.yaml and the generated parts of the docs.
+generated: install
+	$(BIN)/python -m scripts.generate
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -e ".[dev]"
+	touch $@

@@ -1,0 +1,16 @@
+from tests.helpers import udg, write_table
+from udgcli.augment.names import POLICY_SUMMARIES
+from udgcli.methods.registry import METHODS
+from udgcli.settings.preset_files import preset_summaries
+
+
+def test_list_gives_each_choice_one_line():
+    first_words = [line.split()[0] for line in udg("list").splitlines() if line.strip()]
+    assert [word for word in first_words if word[0].islower()] == [*METHODS, *preset_summaries(), *POLICY_SUMMARIES]
+
+
+def test_the_count_table_shows_names_as_text_with_their_slugs():
+    source = write_table("table.csv", sites=["[red]a", "b"], labels=["<b>x</b>", "[/y]"])
+    lines = [line.split() for line in udg("prepare-data", dataset="table", source=source).splitlines()]
+    assert ["domain", "slug", "(for", "targets)", "<b>x</b>", "[/y]", "total"] in lines
+    assert ["[red]a", "red_a", "20", "20", "40"] in lines

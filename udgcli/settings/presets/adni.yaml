@@ -1,0 +1,7 @@
+# The SCL paper's table experiment, for your own export of ADNI cortical thickness with a site column. Needs --source
+dataset: table
+methods: [scl, naive-scl, simclr, untrained, raw]
+backbone: mlp
+steps: 300
+tau_s: 0.1
+tau_d: 0.1
