@@ -38,12 +38,15 @@ stages:
       - out/report/results.csv
       - out/report/comparisons.csv
       - out/report/curves.csv
+      - out/report/curves.vega.json
       - out/report/summary.md
       - out/report/summary.json
       - out/report/table.tex
+      - out/report/tables
       - out/report/figures
 plots:
   - out/report/curves.csv:
       x: step
       y: loss
-      template: simple
+      title: Training loss
+      template: out/report/curves.vega.json

@@ -1,30 +1,64 @@
 """Writing every file of a report."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from udgcli.report.comparisons import compare
-from udgcli.report.data_files import curves, write_csv, write_metrics
-from udgcli.report.means import by_seed
-from udgcli.report.study import Study
+from udgcli.report.blocks import Picture, Table
+from udgcli.report.contents import grid_page
+from udgcli.report.data_files import write_csv, write_data_files
+from udgcli.report.figures.style import house_style
+from udgcli.report.markup import latex_table, markdown_summary, markdown_table
+from udgcli.report.page import Page
+from udgcli.report.study import Study, counted
 from udgcli.report.summary import PAGE, Summary
+from udgcli.report.sweeps.finder import Experiments
+from udgcli.report.sweeps.section import SweepReport, report_sweeps
+from udgcli.report.tables.accuracy import main_table
+from udgcli.report.tables.runs import diagnostics_table
 
 
-def write_report(study: Study, folder: Path) -> Summary:
-    write_csv(study.scores, folder / "results.csv")
-    write_csv(compare(study), folder / "comparisons.csv")
-    write_csv(curves(study), folder / "curves.csv")
-    write_metrics(study, folder)
-    means = by_seed(study.headline_scores, study).groupby(["target", "method", "role"], sort=False).accuracy.mean()
-    rows = [
-        [target, method, *(f"{means.get((target, method, role), float('nan')):.1f}" for role in ("id", "ood"))]
-        for target, method in dict.fromkeys(key[:2] for key in means.index)
-    ]
-    warnings = [f"Missing runs: {', '.join(study.missing)}."] if study.missing else []
-    summary = Summary([], warnings, "Accuracy in percent.", ["Target", "Method", "ID", "OOD"], rows, 2, [])
-    summary.write(folder)
-    lines = [summary.header, ["---"] * 4, *rows]
-    (folder / "summary.md").write_text("".join(f"| {' | '.join(line)} |\n" for line in lines), encoding="utf-8")
-    (folder / "figures").mkdir()
-    for name in (PAGE, "table.tex"):
-        (folder / name).touch()
-    return summary
+def write_report(study: Study, experiments: Experiments | None, folder: Path) -> None:
+    write_data_files(study, folder)
+    with house_style():
+        page = grid_page(study)
+    if experiments:
+        page = _with_sweeps(page, _sweeps(experiments, folder))
+    _write_documents(page, diagnostics_table(study) if study.scores.empty else main_table(study), folder)
+
+
+def write_sweeps_alone(experiments: Experiments, folder: Path) -> None:
+    """For a project whose runs all lie in DVC's experiments."""
+    sweeps, count = _sweeps(experiments, folder), counted(len(experiments.finished), "experiment")
+    page = Page("DVC experiments", [], [f"The sweeps among {count}."], [], [])
+    _write_documents(_with_sweeps(page, sweeps), sweeps.table, folder)
+
+
+def _sweeps(experiments: Experiments, folder: Path) -> SweepReport:
+    with house_style():
+        sweeps = report_sweeps(experiments)
+    write_csv(sweeps.scores, folder / "experiments.csv")
+    return sweeps
+
+
+def _with_sweeps(page: Page, sweeps: SweepReport) -> Page:
+    finding, warnings = page.finding + sweeps.finding, page.warnings + sweeps.warnings
+    return replace(page, finding=finding, warnings=warnings, sections=[sweeps.section, *page.sections])
+
+
+def _write_documents(page: Page, main: Table, folder: Path) -> None:
+    blocks = [main, *(block for section in page.sections for block in section.blocks)]
+    texts = {
+        PAGE: page.html(),
+        "summary.md": markdown_summary(page.finding, page.warnings, main),
+        "table.tex": latex_table(main),
+    }
+    for name in ("figures", "tables"):
+        (folder / name).mkdir()
+    for block in blocks:
+        if isinstance(block, Picture):
+            (folder / "figures" / f"{block.name}.png").write_bytes(block.png)
+        else:
+            texts |= {f"tables/{block.name}.md": markdown_table(block), f"tables/{block.name}.tex": latex_table(block)}
+    for name, text in texts.items():
+        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    Summary.of(page.finding, page.warnings, main).write(folder)

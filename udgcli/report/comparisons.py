@@ -2,12 +2,13 @@
 
 from dataclasses import asdict
 from itertools import combinations
+from typing import Any
 
 import pandas as pd
 
 from udgcli.evaluation.statistics import holm, paired
 from udgcli.report.means import by_seed, mean_name
-from udgcli.report.study import Study
+from udgcli.report.study import Study, where
 
 COLUMNS = [
     "method", "baseline", "target", "role", "seeds", "difference", "ci_low", "ci_high", "t_test_p", "wilcoxon_p",
@@ -16,21 +17,25 @@ COLUMNS = [
 
 
 def compare(study: Study) -> pd.DataFrame:
-    """The rows of comparisons.csv. Holm's family is the pairs of one target and role."""
+    """The rows of comparisons.csv."""
     rows = []
     means = by_seed(study.headline_scores, study)
     for target in [*study.settings.targets, mean_name(study)]:
         for role in ("id", "ood"):
-            cell = means[(means.target == target) & (means.role == role)]
-            wide = cell.pivot(index="seed", columns="method", values="accuracy")
-            scores = {method: wide[method].to_numpy() for method in study.methods if method in wide}
-            family = []
-            for method, baseline in combinations(scores, 2):
-                differences = scores[method] - scores[baseline]
-                test = paired(differences[pd.notna(differences)])
-                family.append({"method": method, "baseline": baseline, "target": target, "role": role, **asdict(test)})
-            for column in ("t_test_p", "wilcoxon_p"):
-                for row, corrected in zip(family, holm([row[column] for row in family]), strict=True):
-                    row[f"{column}_holm"] = corrected
-            rows += family
+            wide = where(means, target=target, role=role).pivot(index="seed", columns="method", values="accuracy")
+            pairs = all_pairs(wide[[method for method in study.methods if method in wide]])
+            rows += [{"target": target, "role": role, **pair} for pair in pairs]
     return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def all_pairs(scores: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each column against every later one, over the seeds (rows) that both have. These pairs are Holm's family."""
+    columns = {method: scores[method].to_numpy() for method in scores}
+    pairs = []
+    for method, baseline in combinations(columns, 2):
+        differences = columns[method] - columns[baseline]
+        pairs.append({"method": method, "baseline": baseline, **asdict(paired(differences[pd.notna(differences)]))})
+    for test in ("t_test_p", "wilcoxon_p"):
+        for pair, corrected in zip(pairs, holm([pair[test] for pair in pairs]), strict=True):
+            pair[f"{test}_holm"] = corrected
+    return pairs

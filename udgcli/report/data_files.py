@@ -1,5 +1,6 @@
 """The files that other programs read: the CSVs and metrics.json."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -7,22 +8,33 @@ import pandas as pd
 
 from udgcli.common.files import write_json
 from udgcli.common.text import spreadsheet_text
+from udgcli.report.comparisons import compare
 from udgcli.report.means import by_seed, overall_target
 from udgcli.report.study import Study
 
-METRICS, METRICS_VERSION = "metrics.json", 1
+METRICS_VERSION = 1
+# DVC's own templates draw one line for each file, and curves.csv needs one for each run.
+CURVES_TEMPLATE = "curves.vega.json"
+
+
+def write_data_files(study: Study, folder: Path) -> None:
+    write_csv(study.scores, folder / "results.csv")
+    write_csv(compare(study), folder / "comparisons.csv")
+    write_csv(_curves(study), folder / "curves.csv")
+    shutil.copyfile(Path(__file__).with_name("templates") / CURVES_TEMPLATE, folder / CURVES_TEMPLATE)
+    write_json(folder / "metrics.json", _metrics(study))
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    safe = {
-        name: frame[name].replace({cell: spreadsheet_text(cell) for cell in cells if isinstance(cell, str)})
-        for name in frame.select_dtypes(exclude="number")
-        if len(cells := frame[name].unique())
-    }
-    frame.assign(**safe).to_csv(path, index=False, lineterminator="\n")
+    safe = {}
+    for name in frame.select_dtypes(exclude="number"):
+        cells = [cell for cell in frame[name].unique() if isinstance(cell, str)]
+        if risky := {cell: spreadsheet_text(cell) for cell in cells if spreadsheet_text(cell) != cell}:
+            safe[name] = frame[name].replace(risky)
+    frame.assign(**safe).to_csv(path, index=False, lineterminator="\n", errors="backslashreplace")
 
 
-def curves(study: Study) -> pd.DataFrame:
+def _curves(study: Study) -> pd.DataFrame:
     """Every run's total loss, for `dvc plots`."""
     rows = [
         (step, loss, run.key)
@@ -32,7 +44,7 @@ def curves(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["step", "loss", "run"])
 
 
-def write_metrics(study: Study, folder: Path) -> None:
+def _metrics(study: Study) -> dict[str, Any]:
     """Three means for each method and no more, since `dvc exp show` gives every number a column."""
     means = by_seed(study.headline_scores, study)
     overall = means[means.target == overall_target(study)].groupby(["method", "role"], sort=False).accuracy.mean()
@@ -41,4 +53,4 @@ def write_metrics(study: Study, folder: Path) -> None:
         metrics.setdefault(method, {})[role] = round(accuracy, 4)
     if study.missing:
         metrics["missing_runs"] = len(study.missing)
-    write_json(folder / METRICS, metrics)
+    return metrics

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from udgcli.datasets.store import Store
@@ -16,6 +17,20 @@ SCORE_COLUMNS = [
     "dataset", "method", "target", "seed", "features", "probe", "label_fraction", "fold", "domain", "role",
     "accuracy", "balanced_accuracy", "n",
 ]  # fmt: skip
+ROLE_NAMES = {"validation": "Validation", "id": "ID", "ood": "OOD"}
+PROBE_NAMES = {"linear": "linear", "knn": "kNN"}
+
+
+def where(frame: pd.DataFrame, **values: Any) -> pd.DataFrame:
+    return frame[np.logical_and.reduce([frame[column] == value for column, value in values.items()])]
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.4g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
@@ -27,12 +42,13 @@ class RunResult:
     trained: dict[str, Any]
     """run.json"""
     probed: dict[str, Any]
-    """scores.json"""
+    """scores.json, without its scores."""
+    scores: pd.DataFrame
     weights: Path
     history: Path
     layers: dict[str, Path]
-    probe: Path
-    confusion: Path
+    probe: Path | None
+    confusion: Path | None
 
 
 @dataclass(frozen=True)
@@ -60,19 +76,25 @@ class Study:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The rows of results.csv."""
-        rows = [
-            {"dataset": self.store.meta.dataset, "method": run.method, "target": run.target, "seed": run.seed, **row}
+        frames = [
+            run.scores.assign(dataset=self.store.meta.dataset, method=run.method, target=run.target, seed=run.seed)
             for run in self.runs
-            for row in run.probed["scores"]
+            if len(run.scores)
         ]
-        return pd.DataFrame(rows, columns=SCORE_COLUMNS).astype({"accuracy": float, "balanced_accuracy": float})
+        empty = pd.DataFrame(columns=SCORE_COLUMNS).astype({"accuracy": float, "balanced_accuracy": float})
+        return pd.concat(frames, ignore_index=True)[SCORE_COLUMNS] if frames else empty
 
     @cached_property
     def headline_scores(self) -> pd.DataFrame:
         return self.select(**self.headline)
 
     def select(self, **values: Any) -> pd.DataFrame:
-        return self.scores[(self.scores[list(values)] == pd.Series(values)).all(axis=1)]
+        return where(self.scores, **values)
+
+    @property
+    def headline_words(self) -> str:
+        layer, probe, fraction = (self.headline[key] for key in ("features", "probe", "label_fraction"))
+        return f"{PROBE_NAMES[probe]} probe on the {layer} layer with {percent(fraction)} of the source labels"
 
     def target_name(self, target: str) -> str:
         """The real names behind a target's slugs."""

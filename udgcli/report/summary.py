@@ -5,6 +5,7 @@ from pathlib import Path
 
 from udgcli.common.errors import InputError
 from udgcli.common.files import read_record, write_json
+from udgcli.report.blocks import Table
 
 FORMAT_VERSION = 1
 FOLDER, PAGE, SUMMARY = "report", "index.html", "summary.json"
@@ -19,6 +20,11 @@ class Summary:
     rows: list[list[str]]
     text_columns: int
     notes: list[str]
+
+    @classmethod
+    def of(cls, finding: list[str], warnings: list[str], table: Table) -> "Summary":
+        rows = [row.cells for row in table.rows]
+        return cls(finding, warnings, table.caption, table.header, rows, table.text_columns, table.notes)
 
     def write(self, folder: Path) -> None:
         write_json(folder / SUMMARY, {"format_version": FORMAT_VERSION, **asdict(self)})

@@ -1,15 +1,19 @@
 """The report stage: gather the grid's finished runs, and hand them to the report."""
 
+from functools import partial as bind
 from pathlib import Path
+
+import pandas as pd
 
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import replacing_folder
 from udgcli.datasets.store import Store
 from udgcli.evaluation.classifier import PROBE_WEIGHTS
 from udgcli.networks.encoder import WEIGHTS
-from udgcli.report.build import write_report
+from udgcli.report.build import write_report, write_sweeps_alone
 from udgcli.report.study import RunResult, Study
 from udgcli.report.summary import FOLDER
+from udgcli.stages.experiments import read_experiments
 from udgcli.stages.prepare import current_store
 from udgcli.stages.pretrain import HISTORY
 from udgcli.stages.probe import CONFUSION
@@ -19,10 +23,16 @@ from udgcli.stages.workspace import Run, Workspace
 
 def report(workspace: Workspace, experiments: bool = False, partial: bool = False) -> Path:
     """Write the report, and return its folder."""
-    study = gather(workspace, partial)
+    found = read_experiments() if experiments else None
+    # Queued experiments run in copies of the project, so they may be all that there is.
+    is_alone = not any(workspace.folder("probe", run).exists() for run in workspace.grid)
+    if found and is_alone:
+        write = bind(write_sweeps_alone, found)
+    else:
+        write = bind(write_report, gather(workspace, partial), found)
     destination = workspace.out / FOLDER
     with workspace.lock(FOLDER), replacing_folder(destination) as folder:
-        write_report(study, folder)
+        write(folder)
     return destination
 
 
@@ -51,6 +61,8 @@ def gather(workspace: Workspace, partial: bool) -> Study:
 def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
     records = current_records(workspace, store, run, "probe")
     trained, extracted, probed = (workspace.folder(stage, run) for stage in records)
+    # As a frame at once: a large grid's scores would fill the memory as dictionaries.
+    scores, written = pd.DataFrame(records["probe"].pop("scores")), records["probe"]["files"]
     return RunResult(
         run.key,
         run.method,
@@ -58,9 +70,10 @@ def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
         run.seed,
         trained=records["pretrain"],
         probed=records["probe"],
+        scores=scores,
         weights=trained / WEIGHTS,
         history=trained / HISTORY,
         layers={name: extracted / f"{name}.npy" for name in records["extract"]["layers"]},
-        probe=probed / PROBE_WEIGHTS,
-        confusion=probed / CONFUSION,
+        probe=probed / PROBE_WEIGHTS if PROBE_WEIGHTS in written else None,
+        confusion=probed / CONFUSION if CONFUSION in written else None,
     )

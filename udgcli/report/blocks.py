@@ -1,0 +1,50 @@
+"""The parts of a report, as plain text and bytes. Whatever writes them out does the escaping."""
+
+from dataclasses import dataclass, field
+
+NOTHING = "-"
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    best: frozenset[int] = frozenset()
+    """The positions of the cells that lead their column."""
+    is_published: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Of its files."""
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[Row]
+    text_columns: int = 1
+    notes: list[str] = field(default_factory=list)
+    is_grouped: bool = False
+    """The first column names groups of rows."""
+    is_folded: bool = False
+    """The page shows it on request."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    title: str
+    caption: str
+    png: bytes
+    inches: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    blocks: list[Table | Picture]
+
+    @classmethod
+    def of(cls, name: str, title: str, *blocks: Table | Picture | None) -> "Section":
+        """Leaves out what the data gave no cause to make."""
+        return cls(name, title, [block for block in blocks if isinstance(block, Picture) or (block and block.rows)])

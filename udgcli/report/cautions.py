@@ -1,0 +1,50 @@
+"""What a reader must know before trusting a score."""
+
+from udgcli.common.errors import some
+from udgcli.report.study import RunResult, Study, counted, where
+
+MATCH_MARK = "*"
+# Below this, an accuracy's 95% interval can be wider than 7 points either way.
+SMALL_DOMAIN = 200
+_MADE_BY = {"solarized": "solarize", "warped": "shear", "posterized": "posterize"}
+
+
+def cautions(study: Study) -> list[str]:
+    found = []
+    if study.missing:
+        count = counted(len(study.missing), "run")
+        found.append(f"This report is partial. It lacks {count}, missing or stale: {', '.join(study.missing)}.")
+    collapsed = [
+        f"{run.key} ({' and '.join(layers)})"
+        for run in study.runs
+        # A domain layer that tells two domains apart rightly has one direction.
+        if (layers := [name for name in ("backbone", "projection") if run.probed["diagnostics"][name]["collapsed"]])
+    ]
+    if collapsed:
+        found.append(f"The features collapsed to a point or a line in {some(collapsed)}.")
+    found += study.store.meta.warnings
+    if len({run.seed for run in study.runs}) == 1 and not study.scores.empty:
+        found.append("A single seed cannot tell a gain from noise. Set `seeds` to three or more.")
+    found += match_notes(study)
+    sizes = where(study.headline_scores, role="ood").groupby("domain", sort=False).n.first()
+    if small := [f"{domain} ({size})" for domain, size in sizes.items() if size < SMALL_DOMAIN]:
+        found.append(f"Few labelled samples leave a wide sampling error in {some(small)}.")
+    return found + list(dict.fromkeys(note for run in study.runs for note in run.probed["notes"]))
+
+
+def matches(study: Study, run: RunResult) -> dict[str, str]:
+    """The run's synthetic held-out domains that its views imitate, each with a sentence that says how."""
+    dataset, operations, found = study.store.meta.dataset, run.trained["operations"], {}
+    for domain in run.trained["held_out"]:
+        if dataset == "mnist-c" and _MADE_BY.get(domain) in operations:
+            found[domain] = f"{_MADE_BY[domain]} helped make {domain}"
+        elif dataset == "rotated-mnist" and "rotate" in operations:
+            gap = min(abs((int(domain) - int(source) + 180) % 360 - 180) for source in run.trained["sources"])
+            turn = run.trained["settings"]["max_rotation"]
+            found[domain] = f"views rotate by up to {turn:g} degrees, and {domain} is {gap} from the nearest source"
+    return found
+
+
+def match_notes(study: Study) -> list[str]:
+    reasons = dict.fromkeys(reason for run in study.runs for reason in matches(study, run).values())
+    return [f"The augmentation matches the target: {'; '.join(reasons)}."] if reasons else []

@@ -1,0 +1,132 @@
+"""Figures of accuracies."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from scipy.stats import gaussian_kde
+
+from udgcli.evaluation.protocol import CONFUSION_ROLES
+from udgcli.evaluation.statistics import paired
+from udgcli.report.blocks import Picture
+from udgcli.report.figures.style import GREY, INK, label, method_legend, method_look, panels, picture
+from udgcli.report.ranking import Ranking
+from udgcli.report.study import ROLE_NAMES, RunResult, Study, percent
+
+MOST_NAMED_CLASSES, MOST_NUMBERED_CLASSES = 30, 10
+
+
+def id_against_ood(ranking: Ranking) -> Picture | None:
+    if not {"id", "ood"} <= ranking.cells.keys():
+        return None
+    inside, outside = ranking.cells["id"].align(ranking.cells["ood"], join="inner")
+    if inside.empty:
+        return None
+    figure, (axes,) = panels(1, 5.2, 3.6, margin=1.3)
+    for method in reversed(ranking.methods):
+        look = method_look(method) | {"linestyle": ""}
+        if len(inside) > 1:
+            axes.plot(inside[method], outside[method], alpha=0.35, markersize=4, markeredgewidth=0, **look)
+        axes.plot(
+            inside[method].mean(), outside[method].mean(), markersize=10, markeredgecolor="white", zorder=3, **look
+        )
+    # With both ends of the gap in view, the distance to the diagonal can be read.
+    low, high = inside.min(axis=None), inside.max(axis=None)
+    axes.update_datalim([(low, low), (high, high)])
+    axes.margins(0.08)
+    axes.axline((low, low), slope=1, color=GREY, linewidth=1, linestyle="--")
+    axes.set(xlabel="ID accuracy (%)", ylabel="OOD accuracy (%)")
+    axes.grid()
+    method_legend(figure, ranking.methods, linestyle="", markersize=7)
+    caption = "On the dashed line a new domain costs nothing, and below it accuracy is lost."
+    small = " Small marks are single runs." * (len(inside) > 1)
+    return picture(figure, "id-against-ood", "ID against OOD", caption + small)
+
+
+def by_label_fraction(study: Study, ranking: Ranking) -> Picture | None:
+    fractions, roles = study.settings.label_fractions, _tested_roles(ranking)
+    if len(fractions) < 2 or not roles:
+        return None
+    scores = study.select(features=study.headline["features"], probe=study.headline["probe"])
+    runs = scores.groupby(["role", "target", "seed", "method", "label_fraction"]).accuracy.mean().reset_index()
+    figure, all_axes = panels(len(roles), 3.8, 3.4, margin=1.3, sharey=True)
+    for axes, role in zip(all_axes, roles, strict=True):
+        shared = runs[runs.role == role].merge(ranking.cells[role].index.to_frame(index=False))
+        means = shared.groupby(["method", "label_fraction", "seed"]).accuracy.mean().unstack("seed").mean(axis=1)
+        for method in reversed(ranking.methods):
+            axes.plot(np.log10(means[method].index), means[method].to_numpy(), **method_look(method))
+        axes.set_xticks(np.log10(fractions), map(percent, fractions))
+        axes.set(title=ROLE_NAMES[role], xlabel="Share of the source labels (log scale)")
+        axes.grid()
+    all_axes[0].set_ylabel("Accuracy (%)")
+    method_legend(figure, ranking.methods)
+    caption = "A curve that starts high needs few labels. Means over targets, seeds and folds."
+    return picture(figure, "label-fractions", "Accuracy by label fraction", caption)
+
+
+def _tested_roles(ranking: Ranking) -> list[str]:
+    return [role for role in ("id", "ood") if role in ranking.cells]
+
+
+def paired_differences(study: Study, ranking: Ranking) -> Picture | None:
+    """The leader against the runner-up and the control, and the SCL paper's own pair."""
+    best, *others = ranking.methods
+    roles = _tested_roles(ranking)
+    if not others or not roles or len(ranking.by_seed(ranking.role)) < 2:
+        return None
+    pairs = [(best, others[0]), *[(best, method) for method in others if method in study.controls][:1]]
+    if {"scl", "naive-scl"} <= set(ranking.methods) and ("naive-scl", "scl") not in pairs:
+        pairs.append(("scl", "naive-scl"))
+    pairs = list(dict.fromkeys(pairs))
+    figure, all_axes = panels(len(pairs) * len(roles), 3.1, 2.2, columns=len(pairs))
+    places = iter(all_axes)
+    for role in roles:
+        seeds = ranking.by_seed(role)
+        for method, baseline in pairs:
+            axes = next(places)
+            _draw_differences(axes, (seeds[method] - seeds[baseline]).to_numpy(), method_look(method)["color"])
+            axes.set(title=f"{method} minus {baseline}", xlabel=f"{ROLE_NAMES[role]} difference (points)")
+    caption = "One tick for each seed. A difference is beyond the noise where the black 95% interval clears zero."
+    return picture(figure, "paired-differences", "Paired differences", caption)
+
+
+def _draw_differences(axes: Axes, differences: np.ndarray, colour: str) -> None:
+    test, below = paired(differences), axes.get_xaxis_transform()
+    if test.ci_low is not None and test.ci_high is not None:
+        reach = 2 * differences.std(ddof=1)
+        points = np.linspace(differences.min() - reach, differences.max() + reach, 100)
+        axes.hist(differences, "sturges", density=True, color=colour, alpha=0.25)
+        axes.plot(points, gaussian_kde(differences)(points), color=colour)
+        axes.plot([test.ci_low, test.ci_high], [0.94, 0.94], color=INK, transform=below)
+    axes.plot(differences.mean(), 0.94, "o", color=INK, transform=below)
+    axes.plot(differences, np.full(len(differences), 0.04), "|", color=colour, markersize=10, transform=below)
+    axes.axvline(0, color=GREY, linewidth=1, linestyle="--")
+    axes.set(ylabel="Density", ylim=(0, 1.15 * max(axes.get_ylim()[1], 0.01)))
+    axes.yaxis.set_major_locator(MaxNLocator(3))
+
+
+def confusion_matrices(study: Study, run: RunResult) -> Picture | None:
+    if run.confusion is None:
+        return None
+    matrices = {
+        role: counts for role, counts in zip(CONFUSION_ROLES, np.load(run.confusion), strict=True) if counts.any()
+    }
+    if not matrices:
+        return None
+    names = [label(name, 14) for name in study.store.meta.classes]
+    side = 3.2 if len(names) < 5 else 4.1
+    figure, all_axes = panels(len(matrices), side, side - 0.2, margin=0.8)
+    for axes, (role, counts) in zip(all_axes, matrices.items(), strict=True):
+        shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+        axes.set(title=ROLE_NAMES[role], xlabel="Predicted class", ylabel="True class")
+        if len(names) <= MOST_NAMED_CLASSES:
+            axes.set_xticks(range(len(names)), names, rotation=90 if len("".join(names)) > 25 else 0, fontsize=8)
+            axes.set_yticks(range(len(names)), names, fontsize=8)
+        if len(names) <= MOST_NUMBERED_CLASSES:
+            for truth, guess in np.argwhere(shares >= 2):
+                share = shares[truth, guess]
+                colour = "white" if share > 55 else INK
+                axes.text(guess, truth, f"{share:.0f}", color=colour, size=8, ha="center", va="center", in_layout=False)
+    figure.colorbar(image, ax=all_axes, label="Share of the true class (%)")
+    caption = f"{run.key}: each row shows where one class's samples went, so mistakes lie off the diagonal."
+    return picture(figure, "confusion", "Confusion matrix", caption)

@@ -1,0 +1,41 @@
+"""The page: one file that needs no network."""
+
+import base64
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from udgcli.common.text import printable
+from udgcli.report.blocks import Picture, Section
+
+
+@dataclass(frozen=True)
+class Bar:
+    method: str
+    colour: str
+    scores: dict[str, float]
+    """By the role's name. The last one ranks the methods."""
+
+
+@dataclass(frozen=True)
+class Page:
+    subject: str
+    facts: list[str]
+    finding: list[str]
+    warnings: list[str]
+    sections: list[Section]
+    bars: list[Bar] = field(default_factory=list)
+    bars_caption: str = ""
+
+    def html(self) -> str:
+        templates = Environment(
+            loader=FileSystemLoader(Path(__file__).with_name("templates")),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.tests["picture"] = lambda block: isinstance(block, Picture)
+        templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+        return printable(templates.get_template("page.html").render(page=self))

@@ -1,0 +1,1 @@
+"""Sweeps among DVC experiments."""

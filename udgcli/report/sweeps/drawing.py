@@ -1,0 +1,65 @@
+"""A line for a sweep of one setting, and a heat map for two."""
+
+import numpy as np
+
+from udgcli.report.blocks import Picture
+from udgcli.report.figures.style import INK, label, method_legend, method_look, panels, picture
+from udgcli.report.sweeps.finder import Sweep
+
+PANELS = {"validation": "Source validation", "id": "ID", "ood": "OOD (oracle)"}
+MOST_HEAT_MAP_METHODS = 4
+
+
+def draw_sweep(sweep: Sweep, name: str, title: str) -> Picture:
+    scored = {role for member in sweep.members for scores in member.scores.values() for role in scores}
+    roles = [role for role in PANELS if role in scored]
+    return (_lines if len(sweep.keys) == 1 else _heat_maps)(sweep, roles, name, title)
+
+
+def _scores(sweep: Sweep, method: str, role: str) -> np.ndarray:
+    """One axis for each setting, with NaN where no experiment ran."""
+    values = [sweep.values(key) for key in sweep.keys]
+    scores = np.full([len(axis) for axis in values], np.nan)
+    for member in sweep.members:
+        place = tuple(axis.index(value) for axis, value in zip(values, sweep.place(member), strict=True))
+        scores[place] = member.scores.get(method, {}).get(role, np.nan)
+    return scores
+
+
+def _ticks(sweep: Sweep, key: str) -> tuple[range, list[str]]:
+    return range(len(sweep.values(key))), [label(value) for value in sweep.values(key)]
+
+
+def _tilt(names: list[str]) -> dict:
+    return {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if len("".join(names)) > 22 else {}
+
+
+def _lines(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture:
+    (key,) = sweep.keys
+    places, names = _ticks(sweep, key)
+    figure, all_axes = panels(len(roles), 2.9, 3, margin=1.3)
+    for axes, role in zip(all_axes, roles, strict=True):
+        for method in sweep.methods:
+            axes.plot(places, _scores(sweep, method, role), **method_look(method))
+        axes.set_xticks(places, names, **_tilt(names))
+        axes.set(title=PANELS[role], xlabel=key, ylabel="Accuracy (%)", xlim=(-0.3, len(places) - 0.7))
+        axes.grid()
+    method_legend(figure, sweep.methods)
+    return picture(figure, name, title, "Choose by source validation. Choosing by OOD has seen the target.")
+
+
+def _heat_maps(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture:
+    (down, across), methods = sweep.keys, sweep.methods[:MOST_HEAT_MAP_METHODS]
+    places, names = _ticks(sweep, across)
+    figure, all_axes = panels(len(methods) * len(roles), 3.2, 2.8, columns=len(roles))
+    for axes, (method, role) in zip(all_axes, [(method, role) for method in methods for role in roles], strict=True):
+        scores = _scores(sweep, method, role)
+        image = axes.imshow(scores, cmap="viridis", aspect="auto", origin="lower")
+        for row, column in np.argwhere(np.isfinite(scores)):
+            colour = INK if image.norm(scores[row, column]) > 0.6 else "white"
+            axes.text(column, row, f"{scores[row, column]:.1f}", color=colour, size=8, ha="center", va="center")
+        axes.set_xticks(places, names, **_tilt(names))
+        axes.set_yticks(*_ticks(sweep, down))
+        axes.set(title=f"{method}: {PANELS[role]}", xlabel=across, ylabel=down)
+    caption = "Accuracy (%); brighter is better within a panel. Choose by source validation: OOD has seen the target."
+    return picture(figure, name, title, caption)

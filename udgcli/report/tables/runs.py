@@ -1,0 +1,62 @@
+"""What needs no target: the features' diagnostics, the discovered domains and the cost of training."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from udgcli.report.blocks import NOTHING, Row, Table
+from udgcli.report.study import RunResult, Study
+
+
+def _mean(values: Iterable[float | None], spec: str = ",.1f") -> str:
+    known = [value for value in values if value is not None]
+    return format(np.mean(known), spec) if known else NOTHING
+
+
+def _by_method(study: Study) -> dict[str, list[RunResult]]:
+    return {method: [run for run in study.runs if run.method == method] for method in study.methods}
+
+
+def diagnostics_table(study: Study) -> Table:
+    rows = []
+    for method, runs in _by_method(study).items():
+        for layer in runs[0].layers:
+            found = [run.probed["diagnostics"][layer] for run in runs]
+            measures = ("effective_rank", "condition_number", "domain_accuracy", "domain_chance")
+            rows.append(Row([method, layer, *(_mean(each[measure] for each in found) for measure in measures)]))
+    caption = (
+        "On the sources alone, as means over a method's runs. A low effective rank means that few directions are in "
+        "use. The domain probe (balanced accuracy, %) is near chance where a layer hides the domain."
+    )
+    header = ["Method", "Layer", "Effective rank", "Condition", "Domain probe", "Chance"]
+    title, is_folded = "Diagnostics", len(rows) > 20
+    return Table("diagnostics", title, caption, header, rows, 2, is_grouped=True, is_folded=is_folded)
+
+
+def discovery_table(study: Study) -> Table:
+    rows = []
+    for method, runs in _by_method(study).items():
+        if found := [run.trained["discovery"] for run in runs if run.trained["discovery"]]:
+            measures = ("outlier_share", "adjusted_rand_index", "normalized_mutual_information")
+            sizes = ", ".join(map(str, found[0]["sizes"]))
+            rows.append(Row([method, sizes, *(_mean((each[key] for each in found), ".2f") for key in measures)]))
+    caption = "Agreement with the data's own domains, which the method never saw: 1 is perfect, and 0 is none."
+    header = ["Method", "Sizes in the first run", "Outlier share", "Adjusted Rand index", "Mutual information"]
+    return Table("discovery", "Discovered domains", caption, header, rows, 2)
+
+
+def cost_table(study: Study) -> Table:
+    rows, machines = [], set()
+    for method, runs in _by_method(study).items():
+        if records := [run.trained for run in runs if run.trained["settings"]["steps"]]:
+            machines |= {str(record["hardware"]) for record in records}
+            cells = [
+                _mean((record["settings"]["steps"] for record in records), ",.0f"),
+                _mean((record["settings"]["batch_size"] for record in records), ",.0f"),
+                _mean(record["seconds"] for record in records),
+                _mean((record["samples_per_second"] for record in records), ",.0f"),
+            ]
+            rows.append(Row([method, records[0]["settings"]["backbone"], str(len(records)), *cells]))
+    caption = f"Pretraining alone, as the mean of one run, on {'; '.join(sorted(machines))}."
+    header = ["Method", "Backbone", "Runs", "Steps", "Batch", "Seconds", "Samples a second"]
+    return Table("cost", "Training cost", caption, header, rows, 2)

@@ -1,0 +1,49 @@
+"""Reading the settings and scores of DVC's experiments."""
+
+from typing import Any
+
+from udgcli.common.errors import InputError
+from udgcli.methods.registry import METHODS
+from udgcli.report.study import ROLE_NAMES
+from udgcli.report.sweeps.finder import Experiment, Experiments
+from udgcli.settings import Settings
+from udgcli.settings.schema import flatten
+
+REMEDY = "Queue some with `dvc exp run --queue -S lambda2=0.5,1,1.5`, and run them with `dvc exp run --run-all`."
+
+
+def read_experiments() -> Experiments:
+    """The experiments of the current commit, newest first."""
+    from dvc.api import exp_show
+    from dvc.exceptions import DvcException
+
+    try:
+        rows = exp_show()
+    except DvcException as error:
+        raise InputError(f"--experiments needs a DVC project with a commit, as `udg init` makes: {error}") from None
+    return experiments_from(rows)
+
+
+def experiments_from(rows: list[dict[str, Any]]) -> Experiments:
+    keys, finished, unfinished = flatten(Settings().as_dict()), [], []
+    # The workspace and the commit are no experiments, and their scores may be older than their settings.
+    for row in (row for row in rows if row["typ"] != "baseline"):
+        name, state = str(row["Experiment"] or row["rev"]), (row.get("State") or "").lower()
+        scores = {method: found for method in METHODS if (found := _scores(row, method))}
+        if scores and state in ("", "success"):
+            finished.append(Experiment(name, {key: _text(row[key]) for key in keys if key in row}, scores))
+        else:
+            unfinished.append(f"{name} ({state or 'no scores'})")
+    if not finished:
+        raise InputError(f"The current commit has no finished DVC experiment with scores. {REMEDY}")
+    return Experiments(finished, unfinished)
+
+
+def _scores(row: dict[str, Any], method: str) -> dict[str, float]:
+    cells = {role: row.get(f"{method}.{role}") for role in ROLE_NAMES}
+    return {role: cell for role, cell in cells.items() if isinstance(cell, float)}
+
+
+def _text(value: Any) -> str:
+    """DVC gives every number as a float."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
