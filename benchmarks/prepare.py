@@ -1,17 +1,16 @@
 """Time and private memory of preparing an image source, and of one with ten times as many images. Linux only.
 
-python benchmarks/prepare.py pacs-96px.zip
+python -m benchmarks.prepare pacs-96px.zip
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.memory import watch
 from udgcli.datasets.images.files import find_images
 
 PREPARE = """
@@ -22,26 +21,12 @@ from udgcli.settings.loading import build_settings
 
 prepare_store(build_settings({"dataset": "images", "source": sys.argv[1]}), Path("store"))
 """
-POLL_SECONDS = 0.01
-
-
-def private_bytes(pid: int) -> int:
-    """Resident memory that no file backs, so that cached pages of the source and the store do not count."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("RssAnon:"))
 
 
 def measure(source: Path) -> tuple[float, int]:
-    """Seconds and peak private bytes of a fresh process, from its start and with no cached hashes."""
+    """In a new folder, so with no cached hashes."""
     with tempfile.TemporaryDirectory() as folder:
-        began, peak = time.perf_counter(), 0
-        process = subprocess.Popen([sys.executable, "-c", PREPARE, str(source.absolute())], cwd=folder)
-        while process.poll() is None:
-            peak = max(peak, private_bytes(process.pid))
-            time.sleep(POLL_SECONDS)
-        if process.returncode:
-            raise SystemExit(f"Preparing {source} failed.")
-        return time.perf_counter() - began, peak
+        return watch([sys.executable, "-c", PREPARE, str(source.absolute())], folder)
 
 
 def multiply(source: Path, folder: Path, copies: int) -> tuple[Path, int]:

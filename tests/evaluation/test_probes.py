@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from tests.helpers import make_store
-from udgcli.evaluation import chunks, linear
+from udgcli.evaluation import chunks, knn, linear
 from udgcli.evaluation.diagnostics import spectrum
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.linear import LinearFitter
@@ -53,6 +53,17 @@ def test_knn_matches_scikit_learn(k, classes, monkeypatch):
     features -= 50
     expected = KNeighborsClassifier(k, metric="cosine").fit(features[bank], labels[bank]).predict(features[rows])
     np.testing.assert_array_equal(knn_predict(features, bank, labels[bank], [rows], k)[0], expected)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_knn_over_cells_is_exact_when_it_searches_all_and_close_otherwise(k, monkeypatch):
+    monkeypatch.setattr(knn, "QUERY_VALUES_IN_MEMORY", 2000)
+    (features, labels), bank, rows = blobs(count=3000), np.arange(2500), np.arange(2500, 3000)
+    given = features - 50, bank, labels[bank], [rows], k
+    (exact,) = knn_predict(*given)
+    assert (knn_predict(*given, exact_rows=100)[0] == exact).mean() > 0.97
+    monkeypatch.setattr(knn, "SEARCHED_CELLS", 50)
+    np.testing.assert_array_equal(knn_predict(*given, exact_rows=100)[0], exact)
 
 
 def test_balanced_accuracy_matches_scikit_learn():

@@ -51,11 +51,13 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(number):
     assert not list(Path(".udg/resume").iterdir())
 
 
-def test_two_processes_resume_exactly_too():
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+def test_two_processes_resume_exactly_too(number):
     write_images("images")
-    stop_midway(signal.SIGTERM, "-S", "processes=2")
-    assert "Resuming" in shell(*COMMAND, "-S", "processes=2")
-    shell(*COMMAND, "-S", "processes=2", "--out", "unbroken")
+    shared = overrides(processes=2, steps=30)
+    stop_midway(number, *shared)
+    assert "Resuming" in shell(*COMMAND, *shared)
+    shell(*COMMAND, *shared, "--out", "unbroken")
     assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()
 
 

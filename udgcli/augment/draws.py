@@ -40,7 +40,7 @@ def send(values: np.ndarray, like: Tensor) -> Tensor:
     """Host values on the device of `like`, without waiting for it."""
     if values.dtype == np.float64:
         values = values.astype(np.float32)
-    return torch.from_numpy(np.ascontiguousarray(values)).to(like.device, non_blocking=True)
+    return torch.from_numpy(np.ascontiguousarray(values)).to(like.device, non_blocking=like.is_cuda)
 
 
 def per_row(values: np.ndarray, like: Tensor) -> Tensor:

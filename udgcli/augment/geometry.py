@@ -60,6 +60,9 @@ def warp(images: Tensor, maps: np.ndarray) -> Tensor:
     # One plain product; affine_grid's batched one is several times slower on the CPU.
     grids = (rows @ _pixel_centres(height, width, images.device)).view(-1, 2, height, width).permute(0, 2, 3, 1)
     repeated = images.repeat(len(maps) // count, 1, 1, 1)
+    if images.is_mps:
+        # Apple's kernel has no border mode. Keeping the grid on the outermost pixel centres is the same thing.
+        return grid_sample(repeated, grids.clamp(1 / width - 1, 1 - 1 / width), align_corners=False)
     return grid_sample(repeated, grids, padding_mode="border", align_corners=False)
 
 

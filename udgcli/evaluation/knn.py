@@ -1,35 +1,110 @@
-"""Nearest neighbours by cosine similarity, in bounded memory."""
+"""Nearest neighbours by cosine similarity, in bounded memory.
 
+An exact search costs rows x bank, which is quadratic in the data. A large bank is therefore divided into cells, and
+each row searches only its nearest few.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from udgcli.evaluation.chunks import chunks
+from udgcli.evaluation.subsets import thin
 
-SIMILARITIES_IN_MEMORY = 2**23
+SIMILARITIES_IN_MEMORY = 2**22
+QUERY_VALUES_IN_MEMORY = 2**24
+SEARCHED_CELLS = 8
+CELL_ITERATIONS = 4
+
+Neighbours = tuple[np.ndarray, np.ndarray]
+"""Similarities and labels, both (rows, k)."""
 
 
 def knn_predict(
-    features: np.ndarray, bank_rows: np.ndarray, bank_labels: np.ndarray, groups: Sequence[np.ndarray], k: int = 1
+    features: np.ndarray,
+    bank_rows: np.ndarray,
+    bank_labels: np.ndarray,
+    groups: Sequence[np.ndarray],
+    k: int = 1,
+    exact_rows: float = math.inf,
 ) -> list[np.ndarray]:
     """For each group of rows, the majority label of each row's k nearest bank rows."""
-    bank = np.asarray(features[bank_rows])
-    bank /= np.maximum(np.sqrt(np.einsum("ij,ij->i", bank, bank)), 1e-12)[:, None]
-    k = min(k, len(bank))
-    step = max(1, SIMILARITIES_IN_MEMORY // max(len(bank), k * k))
-    # A query's own length does not change its ranking.
+    k = min(k, len(bank_rows))
+    if len(bank_rows) <= exact_rows:
+        bank = _unit(features[bank_rows])
+        return [
+            np.concatenate([_vote(*_search(queries, bank, bank_labels, k)) for queries in chunks(features, rows)])
+            for rows in groups
+        ]
+    cells, step = (
+        _Cells(features, bank_rows, bank_labels),
+        max(1, QUERY_VALUES_IN_MEMORY // max(features.shape[1], k * k)),
+    )
     return [
-        np.concatenate([_vote(queries @ bank.T, bank_labels, k) for queries in chunks(features, rows, step)])
+        np.concatenate(
+            [_vote(*cells.search(features[part], k)) for part in np.split(rows, range(step, len(rows), step))]
+        )
         for rows in groups
     ]
 
 
-def _vote(similarities: np.ndarray, bank_labels: np.ndarray, k: int) -> np.ndarray:
-    """A tie goes to the label with the nearest neighbour."""
-    if k == 1:
-        return bank_labels[similarities.argmax(1)]
-    nearest = np.argpartition(similarities, -k, axis=1)[:, -k:]
-    order = np.argsort(-np.take_along_axis(similarities, nearest, 1), axis=1, kind="stable")
-    labels = bank_labels[np.take_along_axis(nearest, order, 1)]
-    votes = (labels[:, :, None] == labels[:, None, :]).sum(2)
+class _Cells:
+    """The bank, divided by spherical k-means. Its vectors stay in the memory map."""
+
+    def __init__(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
+        count = math.isqrt(len(rows))
+        sample = _unit(features[thin(rows, 30 * count, "knn cells")])
+        centres = sample[np.linspace(0, len(sample) - 1, count).astype(int)]
+        for _ in range(CELL_ITERATIONS):
+            centres = _unit(np.eye(count, dtype=sample.dtype)[(sample @ centres.T).argmax(1)].T @ sample)
+        cell = np.concatenate([(chunk @ centres.T).argmax(1) for chunk in chunks(features, rows)])
+        members = _positions_by_value(cell)
+        self.features, self.centres = features, centres[list(members)]
+        self.members = [(rows[own], labels[own]) for own in members.values()]
+
+    def search(self, queries: np.ndarray, k: int) -> Neighbours:
+        queries, numbers = np.asarray(queries), np.arange(len(self.centres))
+        searched = min(SEARCHED_CELLS, len(numbers))
+        visits = _search(queries, self.centres, numbers, searched)[1].ravel()
+        similarities, labels = np.full((len(visits), k), -np.inf, np.float32), np.full((len(visits), k), -1)
+        for cell, places in _positions_by_value(visits).items():
+            rows, own_labels = self.members[cell]
+            found = min(k, len(rows))
+            similarities[places, :found], labels[places, :found] = _search(
+                queries[places // searched], _unit(self.features[rows]), own_labels, found
+            )
+        return _best(similarities.reshape(len(queries), -1), labels.reshape(len(queries), -1), k)
+
+
+def _positions_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    order = np.argsort(values, kind="stable")
+    present, starts = np.unique(values[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    """Scales its argument, which is always a copy."""
+    vectors = np.asarray(vectors)
+    vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
+    return vectors
+
+
+def _search(queries: np.ndarray, bank: np.ndarray, labels: np.ndarray, k: int) -> Neighbours:
+    """Exact. A query's own length does not change its ranking."""
+    step = max(1, SIMILARITIES_IN_MEMORY // len(bank))
+    parts = [_best(queries[start : start + step] @ bank.T, labels[None], k) for start in range(0, len(queries), step)]
+    similarities, found = zip(*parts, strict=True)
+    return np.concatenate(similarities), np.concatenate(found)
+
+
+def _best(similarities: np.ndarray, labels: np.ndarray, k: int) -> Neighbours:
+    nearest = similarities.argmax(1)[:, None] if k == 1 else np.argpartition(similarities, -k, axis=1)[:, -k:]
+    return np.take_along_axis(similarities, nearest, 1), np.take_along_axis(labels, nearest, 1)
+
+
+def _vote(similarities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A tie goes to the label with the nearest neighbour. The label -1 marks a neighbour that was not found."""
+    labels = np.take_along_axis(labels, np.argsort(-similarities, axis=1, kind="stable"), 1)
+    votes = (labels[:, :, None] == labels[:, None, :]).sum(2) * (labels >= 0)
     return labels[np.arange(len(labels)), votes.argmax(1)]

@@ -14,7 +14,7 @@ from udgcli.evaluation.diagnostics import diagnose
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.linear import LinearFitter
 from udgcli.evaluation.scores import accuracy, balanced_accuracy, confusion
-from udgcli.evaluation.subsets import LabelSubsets, thin
+from udgcli.evaluation.subsets import LabelSubsets
 from udgcli.settings import Settings
 
 SCORED_LAYERS = ("backbone", "projection")
@@ -90,8 +90,8 @@ class Protocol:
                 result.probe, result.probe_classes = probe, [self.meta.classes[code] for code in self.classes]
             predicted = [self.classes[probe.predict(features, members)] for members in groups.values()]
         else:
-            bank = thin(rows, self.settings.knn_bank, "knn bank")
-            predicted = knn_predict(features, bank, label[bank], list(groups.values()), self.settings.knn_neighbours)
+            k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows
+            predicted = knn_predict(features, rows, label[rows], list(groups.values()), k, exact_rows)
 
         count = len(self.meta.classes)
         if is_headline and count <= MOST_CONFUSION_CLASSES:
@@ -116,7 +116,7 @@ class Protocol:
             names = some(self.meta.classes[code] for code in unseen)
             yield f"The sources' training split has no {names}, so those rows all count as errors."
         if (
-            len(self.train_subsets.rows(self.settings.label_fractions[-1], 0)) > self.settings.knn_bank
+            len(self.train_subsets.rows(self.settings.label_fractions[-1], 0)) > self.settings.knn_exact_rows
             and "knn" in self.settings.probes
         ):
-            yield f"kNN searched a random {self.settings.knn_bank:,} of the labelled rows (`knn_bank`)."
+            yield f"kNN is approximate above {self.settings.knn_exact_rows:,} labelled rows (`knn_exact_rows`)."

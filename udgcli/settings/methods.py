@@ -71,7 +71,7 @@ class MocoSettings(KeyedContrast):
 
 
 class ByolSettings(Momentum):
-    hidden: Count = 1024
+    hidden: Count = 512
     """The hidden width of the projector and predictor."""
 
 
@@ -80,7 +80,7 @@ class SwavBase(Group):
     """The temperature of the predicted assignment."""
     prototypes: Annotated[int, Field(ge=2)] = 100
     """Learned prototypes, capped at a quarter of the training rows."""
-    epsilon: Positive = 0.05
+    epsilon: Positive = 0.02
     """Sinkhorn's smoothing."""
     freeze: Share = 0.05
     """The share of the run for which the prototypes stay fixed."""

@@ -130,8 +130,8 @@ class ProbeSettings(Group):
     """The layer of the headline score and of a bundle. Both layers are always scored."""
     knn_neighbours: Count = 1
     """k of the kNN probe."""
-    knn_bank: Count = 40_000
-    """The most labelled rows that kNN searches, which keeps its cost linear in the data."""
+    knn_exact_rows: Count = 10_000
+    """kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them."""
 
 
 class Settings(

@@ -10,6 +10,7 @@ from multiprocessing.process import BaseProcess
 
 from udgcli.common.console import PLAIN_VARIABLE, notice
 from udgcli.common.errors import InputError, Interrupted, UdgError, explain_os_error, some
+from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.stages.launch import check_run, launch_pretrain, usable_cores
 from udgcli.stages.prepare import prepare_data
@@ -118,6 +119,7 @@ def _side_by_side(workspace: Workspace, pending: list[Run], jobs: int) -> Failur
 
 
 def _work(workspace: Workspace, pipe: Connection, threads: int, gpu: int | None) -> None:
+    end_with_parent()
     os.environ[PLAIN_VARIABLE] = "1"
     import torch
     from threadpoolctl import threadpool_limits

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from udgcli.common.errors import UdgError
+from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.methods.registry import method_entry
 from udgcli.settings.rendering import render_params
@@ -58,8 +59,9 @@ def launch_pretrain(workspace: Workspace, store: Store, run: Run) -> None:
             "pretrain",
             *(f"--{key}={value}" for key, value in options.items()),
         ]
+        before_start = end_with_parent if sys.platform == "linux" else None
         threads = {"OMP_NUM_THREADS": str(max(1, usable_cores() // processes))}
-        with subprocess.Popen(command, env=threads | dict(os.environ)) as launcher:
+        with subprocess.Popen(command, env=threads | dict(os.environ), preexec_fn=before_start) as launcher:
             earlier = signal.signal(signal.SIGTERM, lambda *_: launcher.terminate())
             try:
                 status = launcher.wait()

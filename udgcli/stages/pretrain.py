@@ -32,7 +32,7 @@ from udgcli.training.processes import process_group
 from udgcli.training.trainer import Trainer
 
 HISTORY = "history.csv"
-MONITOR_BANK, MONITOR_QUERIES = 1000, 500
+FEWEST_MONITORED, MOST_MONITORED = 50, 500
 
 
 def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
@@ -49,7 +49,7 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         history = History(0)
         if settings.steps:
             trainer = Trainer(model, store.samples, device)
-            history = train(trainer, run.key, checkpoints, _monitor(encoder, store, run, device))
+            history = train(trainer, run.key, checkpoints, _monitor(encoder, store, run, device, settings))
         if rank() > 0:
             return
 
@@ -89,12 +89,16 @@ def _announce(run: Run, given: Settings, resolved: dict[str, Any]) -> None:
         notice(f"{run.key}: {', '.join(chosen)}")
 
 
-def _monitor(encoder: Encoder, store: Store, run: Run, device: torch.device) -> Callable[[], float] | None:
+def _monitor(
+    encoder: Encoder, store: Store, run: Run, device: torch.device, settings: Settings
+) -> Callable[[], float] | None:
     """1-NN accuracy on the sources' validation split, where that has labels."""
     sources, label = store.source_domains(run.target), store.index.label
     train_rows, validation_rows = (store.rows(sources, split) for split in (TRAIN, VALIDATION))
-    bank = thin(train_rows[label[train_rows] >= 0], MONITOR_BANK, "monitor")
-    queries = thin(validation_rows[label[validation_rows] >= 0], MONITOR_QUERIES, "monitor")
+    # Fewer rows in a short run, so that watching stays a small part of its cost.
+    count = min(max(settings.steps * settings.batch_size // 100, FEWEST_MONITORED), MOST_MONITORED)
+    bank = thin(train_rows[label[train_rows] >= 0], 2 * count, "monitor")
+    queries = thin(validation_rows[label[validation_rows] >= 0], count, "monitor")
     if len(bank) == 0 or len(queries) == 0:
         return None
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from udgcli.augment.draws import send
 from udgcli.common.ranks import gather, own_rows, world_size
 from udgcli.common.seeds import derive_seed
 from udgcli.networks.encoder import chunk_rows
@@ -56,12 +57,10 @@ class TrainingSet:
 
     def load(self, rows: np.ndarray) -> Tensor:
         if self._resident is not None:
-            return self._inputs(
-                self._resident.index_select(0, torch.from_numpy(rows).to(self._device, non_blocking=True))
-            )
+            return self._inputs(self._resident.index_select(0, send(rows, self._resident)))
         is_ready = self._ahead is not None and np.array_equal(self._ahead[0], rows)
         stored = self._ahead[1].result() if self._ahead and is_ready else self._read(rows)
-        return self._inputs(stored.to(self._device, non_blocking=True))
+        return self._inputs(stored.to(self._device, non_blocking=self._device.type == "cuda"))
 
     def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Apply `function` to every row in chunks, sharing the work between the processes."""

@@ -8,6 +8,7 @@ import torch
 import torch.distributed as dist
 
 from udgcli.common.errors import InputError
+from udgcli.common.lifetime import end_with_parent
 
 
 @contextmanager
@@ -17,6 +18,8 @@ def process_group(device: torch.device) -> Iterator[None]:
         return
     if device.type == "mps":
         raise InputError("Apple's GPU cannot be shared between processes. Set `processes: 1` or `device: cpu`.")
+    if dist.is_torchelastic_launched():
+        end_with_parent()
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield

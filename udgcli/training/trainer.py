@@ -32,7 +32,10 @@ class Trainer:
         self.network: nn.Module = method
         if world_size() > 1:
             if device.type == "cuda":
-                nn.SyncBatchNorm.convert_sync_batchnorm(method.backbone)
+                # timm's converter, since torch's drops the activation that timm fuses into some norm layers.
+                from timm.layers import convert_sync_batchnorm
+
+                convert_sync_batchnorm(method.backbone)
             # Queues and banks are equal by construction, and `_share_norm_statistics` covers the other buffers.
             self.network = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
         if self.settings.compile:

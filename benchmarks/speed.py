@@ -1,0 +1,174 @@
+"""Training speed against a lightly script and against the model alone, in samples a second with two views each.
+
+    python -m benchmarks.speed [--rounds N] [--save]             udg, lightly and the limit, on three backbones
+    python -m benchmarks.speed --methods [--rounds N] [--save]   every method's cost over SimCLR's
+
+It uses CUDA where there is one. Contenders take turns within each round, and a ratio is the median of the rounds' own.
+"""
+
+import argparse
+import io
+import multiprocessing
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.shared import processor, settings_for, write_rows
+from udgcli.cli.display import show_table
+from udgcli.datasets.prepare import prepare_store
+from udgcli.datasets.store import Store
+from udgcli.methods.registry import METHODS
+from udgcli.settings import Settings
+from udgcli.stages.launch import usable_cores
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    preset: str | None
+    overrides: tuple[str, ...]
+    steps: int
+    """Of one timing on the CPU."""
+
+
+CASES = [
+    Case("Digit CNN, 29 px", None, (), 60),
+    Case("PACS preset, 48 px", "pacs", (), 18),
+    Case("ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "image_size=64", "batch_size=64"), 9),
+]
+GPU_STEP_FACTOR = 10
+
+
+def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
+    settings = settings_for([*case.overrides, f"steps={steps}"], case.preset)
+    if not settings.is_digits:
+        # Speed does not depend on what the pictures show. As on PACS, DomCLP clusters once in three epochs.
+        random = np.random.default_rng(0)
+        for number in range(case.steps * settings.batch_size * 5 // 12):
+            path = folder / "images" / f"domain{number % 3}" / "picture" / f"{number}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8)).resize((64, 64)).save(path)
+        settings = settings.model_copy(update={"source": str(folder / "images"), "layout": "domain/class"})
+    return settings, prepare_store(settings, folder / "store")
+
+
+def time_udg(settings: Settings, store: Store, method: str, alone: bool = False) -> float:
+    """The real loop. With `alone`, only the forward pass, backward pass and optimiser, on one fixed batch."""
+    from udgcli.training.devices import choose_device, tune_process
+    from udgcli.training.loop import train
+    from udgcli.training.model import Model
+    from udgcli.training.trainer import Trainer
+
+    device = choose_device(settings.device)
+    tune_process(device)
+    target = "warped" if settings.is_digits else "none"
+    trainer = Trainer(Model(method, settings, store, target, 0, device), store.samples, device)
+    batch = trainer.make_batch(0)
+    trainer.learn(batch)["loss"].item()
+    began = time.perf_counter()
+    if alone:
+        for _ in range(settings.steps):
+            terms = trainer.learn(batch)
+        terms["loss"].item()
+    else:
+        with redirect_stderr(io.StringIO()):
+            train(trainer, method)
+    return settings.steps * trainer.settings.batch_size / (time.perf_counter() - began)
+
+
+def time_lightly(settings: Settings, store: Store, workers: int) -> float:
+    from benchmarks.lightly_script import samples_per_second
+    from udgcli.training.devices import choose_device
+    from udgcli.training.recipe import resolve
+
+    device = choose_device(settings.device)
+    chosen = resolve(settings, store.meta.shape, len(store.samples), device)
+    steps = max(5, settings.steps // 4)
+    return samples_per_second(
+        store.samples, chosen.backbone, chosen.augment, chosen.batch_size, steps, workers, device.type
+    )
+
+
+def describe_machine() -> tuple[str, bool]:
+    import torch
+
+    from udgcli.training.devices import choose_device, choose_precision, hardware
+
+    device = choose_device("auto")
+    name = processor() if device.type == "cpu" else hardware(device)
+    return f"{name}, torch {torch.__version__}, {choose_precision('auto', device, False)}", device.type != "cpu"
+
+
+def take_turns(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
+    for number in range(rounds):
+        for name in reversed(contenders) if number % 2 else contenders:
+            rates[name].append(contenders[name]())
+    return rates
+
+
+def summarise(case: Case, rates: dict[str, list[float]], machine: str) -> list[dict[str, object]]:
+    return [
+        {
+            "case": case.name,
+            "contender": name,
+            "samples_per_second": round(median(own)),
+            "lowest": round(min(own)),
+            "highest": round(max(own)),
+            "time_over_simclr": f"{median(base / rate for base, rate in zip(rates['simclr'], own, strict=True)):.2f}",
+            "rounds": len(own),
+            "machine": machine,
+        }
+        for name, own in rates.items()
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--methods", action="store_true")
+    parser.add_argument("--save", action="store_true", help="replace the stored figures that the docs show")
+    options = parser.parse_args()
+    # A process each, so that lightly does not inherit udg's allocator settings.
+    ours, theirs = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2))
+
+    def inside(pool: ProcessPoolExecutor, *call: object) -> float:
+        return pool.submit(*call).result()
+
+    machine, has_gpu = ours.submit(describe_machine).result()
+    rows = []
+    for case in CASES[:1] if options.methods else CASES:
+        with tempfile.TemporaryDirectory() as folder:
+            given = prepare(case, Path(folder), case.steps * (GPU_STEP_FACTOR if has_gpu else 1))
+            names = (
+                [name for name, entry in METHODS.items() if entry.trains]
+                if options.methods
+                else ["domclp", "scl", "simclr"]
+            )
+            contenders = {name: partial(inside, ours, time_udg, *given, name) for name in names}
+            if not options.methods:
+                counts = sorted({0, 1, usable_cores() // 2, usable_cores()})
+                scripts = {count: partial(inside, theirs, time_lightly, *given, count) for count in counts}
+                trials = take_turns({str(count): script for count, script in scripts.items()}, 2)
+                best = max(counts, key=lambda count: max(trials[str(count)]))
+                contenders["model alone"] = partial(inside, ours, time_udg, *given, "simclr", True)
+                contenders[f"lightly, {best} workers"] = scripts[best]
+            contenders["simclr"]()
+            rows += summarise(case, take_turns(contenders, options.rounds), machine)
+    print(machine)
+    show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=2)
+    if options.save:
+        write_rows("method-costs" if options.methods else "speed", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""How each method's defaults are chosen: three candidates each, judged on the sources' validation split.
+
+    python -m benchmarks.tune [METHOD ...]
+
+The target's scores are never read. naive-scl shares SCL's temperature, so that the two stay a pair.
+"""
+
+import sys
+from statistics import mean
+
+from benchmarks.shared import RESULTS, finished_runs, read_rows, settings_for, write_rows
+
+
+def each(key: str, *values: object) -> list[str]:
+    return [f"{key}={value}" for value in values]
+
+
+CANDIDATES = {
+    "scl": each("tau_s", 0.1, 0.2, 0.3),
+    "domclp": each("domclp.temperature", 0.07, 0.2, 0.3),
+    "simclr": each("simclr.temperature", 0.1, 0.2, 0.3),
+    "moco": each("moco.temperature", 0.1, 0.2, 0.3),
+    "byol": each("byol.momentum_span", 0.005, 0.02, 0.1),
+    "swav": each("swav.epsilon", 0.01, 0.02, 0.05),
+    "adco": each("adco.bank_temperature", 0.02, 0.1, 0.2),
+    "darling": each("darling.bank_temperature", 0.02, 0.1, 0.2),
+    "brad": each("brad.adversary_weight", 1, 0.1, 0.01),
+    "dn2a": each("dn2a.temperature", 0.1, 0.2, 0.3),
+    "simclr-bss": each("simclr-bss.max_ratio", 0.1, 0.3, 1),
+    "swav-bss": each("swav-bss.max_ratio", 0.1, 0.3, 1),
+    "sagnet": each("sagnet.temperature", 0.1, 0.2, 0.3),
+    "ssrl-md": each("ssrl-md.temperature", 0.1, 0.2, 0.3),
+    "ddm": each("ddm.temperature", 0.1, 0.2, 0.3),
+}
+
+
+def validation_accuracy(method: str, candidate: str) -> float:
+    """Of the linear probe on the projection, averaged over the label fractions: 375 digits alone are too noisy."""
+    settings = settings_for([f"methods={method}", "targets=warped", "steps=400", "probes=linear", candidate])
+    ((_, scored),) = finished_runs(f"tune/{candidate}", settings)
+    rows = [row for row in scored["scores"] if row["role"] == "validation" and row["features"] == "projection"]
+    return mean(
+        mean(row["accuracy"] for row in rows if row["label_fraction"] == fraction)
+        for fraction in settings.label_fractions
+    )
+
+
+def main(methods: list[str]) -> None:
+    for method in methods:
+        rows = [
+            {"method": method, "candidate": candidate, "validation": f"{validation_accuracy(method, candidate):.2f}"}
+            for candidate in CANDIDATES[method]
+        ]
+        print(*(f"{row['candidate']}: {row['validation']}" for row in rows), sep="\n", flush=True)
+        earlier = read_rows("tuning") if (RESULTS / "tuning.csv").exists() else []
+        rows += [row for row in earlier if row["method"] != method]
+        write_rows("tuning", sorted(rows, key=lambda row: list(CANDIDATES).index(row["method"])))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(CANDIDATES))

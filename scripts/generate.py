@@ -1,0 +1,25 @@
+"""Rewrite params.yaml from the typed settings, and the docs' generated blocks from benchmarks/results."""
+
+import re
+from pathlib import Path
+
+from scripts.tables import BLOCKS
+from udgcli.settings import Settings
+from udgcli.settings.rendering import render_params
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
+
+
+def generated_files() -> dict[Path, str]:
+    files = {ROOT / "params.yaml": render_params(Settings())}
+    for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
+        text = path.read_text(encoding="utf-8")
+        if BLOCK.search(text):
+            files[path] = BLOCK.sub(lambda found: f"{found[1]}{BLOCKS[found[2]]().strip()}\n{found[3]}", text)
+    return files
+
+
+if __name__ == "__main__":
+    for file, content in generated_files().items():
+        file.write_text(content, encoding="utf-8")

@@ -1,0 +1,164 @@
+"""The docs' generated blocks. Every figure comes from a file in benchmarks/results."""
+
+from collections.abc import Callable, Iterable, Sequence
+from statistics import mean, stdev
+
+from benchmarks.shared import read_rows
+from udgcli.methods.registry import METHODS
+from udgcli.settings.rendering import render_reference
+
+Row = dict[str, str]
+
+CODE, PAPER, DESCRIPTION = "Released code", "The paper", "Description"
+ORIGINS = {
+    "scl": ("Anonymous, under review", PAPER),
+    "naive-scl": ("SCL's ablation", PAPER),
+    "domclp": ("Lee, Kim and Lee, 2025", PAPER),
+    "simclr": ("Chen et al., 2020", CODE),
+    "moco": ("He et al., 2020; Chen et al., 2020", CODE),
+    "byol": ("Grill et al., 2020", CODE),
+    "swav": ("Caron et al., 2020", CODE),
+    "adco": ("Hu et al., 2021", CODE),
+    "darling": ("Zhang et al., 2022", DESCRIPTION),
+    "brad": ("Harary et al., 2022", CODE),
+    "dn2a": ("Liu et al., 2023", DESCRIPTION),
+    "simclr-bss": ("Scalbert et al., 2023", DESCRIPTION),
+    "swav-bss": ("Scalbert et al., 2023", DESCRIPTION),
+    "sagnet": ("Nam et al., 2021", f"{CODE}, made self-supervised here"),
+    "ssrl-md": ("Feng, Xu and Tao, 2019", DESCRIPTION),
+    "ddm": ("Kalibhat et al., 2023", DESCRIPTION),
+}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
+    rule = ["---" if position < text_columns else "---:" for position in range(len(header))]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, rule, *rows))
+
+
+def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[key], []).append(row)
+    return groups
+
+
+def over_seeds(rows: Iterable[Row], column: str = "ood") -> str:
+    """The mean over domains, as its mean and sample deviation over seeds."""
+    values = [mean(float(row[column]) for row in own) for own in grouped(rows, "seed").values()]
+    return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+
+
+def machine(rows: list[Row]) -> str:
+    return f"\n\nMeasured on: {rows[0]['machine']}."
+
+
+def methods() -> str:
+    costs = {row["contender"]: f"{float(row['time_over_simclr']):.1f}" for row in read_rows("method-costs")}
+    rows = [
+        (
+            f"`{name}`",
+            entry.idea,
+            "Yes" if entry.uses_domains else "No",
+            *ORIGINS.get(name, ("", "")),
+            costs.get(name, ""),
+        )
+        for name, entry in METHODS.items()
+    ]
+    return table(["Method", "Idea", "Needs domain labels", "Paper", "Follows", "Cost"], rows, text_columns=5)
+
+
+def tuning() -> str:
+    rows = []
+    for own in grouped(read_rows("tuning"), "method").values():
+        best = max(own, key=lambda row: float(row["validation"]))
+        cells = [f"{row['candidate'].partition('=')[2]}: {float(row['validation']):.1f}" for row in own]
+        cells[own.index(best)] = f"**{cells[own.index(best)]}**"
+        rows.append([f"`{best['candidate'].partition('=')[0]}`", *cells])
+    return table(["Setting", "Value: accuracy", "", ""], rows)
+
+
+def discovery() -> str:
+    rows = [(f"`{row['variant']}`", row["adjusted_rand_index"]) for row in read_rows("discovery")]
+    return table(["`discovery_features`", "Adjusted Rand index (0 is chance, 1 a full match)"], rows)
+
+
+def speed() -> str:
+    stored, lines = read_rows("speed"), []
+    for case, own in grouped(stored, "case").items():
+        by_name = {row["contender"].partition(",")[0]: row for row in own}
+        rates = [
+            "{:,} ({:,} to {:,})".format(
+                *(int(by_name[name][key]) for key in ("samples_per_second", "lowest", "highest"))
+            )
+            for name in ("simclr", "lightly", "model alone")
+        ]
+        rates[1] += "," + by_name["lightly"]["contender"].partition(",")[2]
+        ratio = {name: float(row["time_over_simclr"]) for name, row in by_name.items()}
+        shares = (
+            f"{ratio['lightly']:.1f}x",
+            f"{ratio['model alone']:.0%}",
+            f"{ratio['scl']:.2f}",
+            f"{ratio['domclp']:.2f}",
+        )
+        lines.append([case, *rates, *shares])
+    header = [
+        "Backbone",
+        "udg",
+        "lightly",
+        "Model alone",
+        "Over lightly",
+        "Of the limit",
+        "SCL's cost",
+        "DomCLP's cost",
+    ]
+    return table(header, lines) + machine(stored) + f" Medians and ranges of {stored[0]['rounds']} rounds."
+
+
+def scale() -> str:
+    stored = read_rows("scale")
+
+    def time(row: Row) -> str:
+        return f"{row['ms_per_step']} ms a step" if row["ms_per_step"] else f"{row['seconds']} s"
+
+    rows = [
+        [f"`{stage}`", *map(time, own), *(f"{int(row['private_mib']):,} MiB" for row in own)]
+        for stage, own in grouped(stored, "stage").items()
+    ]
+    sizes = [f"{int(size):,}" for size in grouped(stored, "samples")]
+    return table(["Stage", *(f"{what}, {size}" for what in ("Time", "Memory") for size in sizes)], rows) + machine(
+        stored
+    )
+
+
+def by_domain(name: str, timed: bool = False) -> str:
+    """OOD accuracy for each method and held-out domain, best mean first."""
+    stored = read_rows(name)
+    domains = list(grouped(stored, "domain"))
+    ranked = sorted(grouped(stored, "method").items(), key=lambda item: -mean(float(row["ood"]) for row in item[1]))
+    rows = [
+        [
+            f"`{method}`",
+            *(over_seeds(grouped(own, "domain")[domain]) for domain in domains),
+            over_seeds(own),
+            over_seeds(own, "id"),
+            *([f"{mean(float(row['seconds']) for row in own):.0f} s"] * timed),
+        ]
+        for method, own in ranked
+    ]
+    seeds = len(grouped(stored, "seed"))
+    spread = "One seed, so no spread." if seeds == 1 else f"Mean ± deviation over {seeds} seeds."
+    steps = max(int(row["steps"]) for row in stored)
+    header = ["Method", *domains, "Mean OOD", "ID", *(["Training"] * timed)]
+    return f"{table(header, rows)}{machine(stored)} {steps:,} steps. {spread}"
+
+
+BLOCKS: dict[str, Callable[[], str]] = {
+    "settings": render_reference,
+    "methods": methods,
+    "tuning": tuning,
+    "discovery": discovery,
+    "speed": speed,
+    "scale": scale,
+    "all-methods": lambda: by_domain("all-methods", timed=True),
+    "new-styles": lambda: by_domain("new-styles"),
+}
