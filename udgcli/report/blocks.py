@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 NOTHING = "-"
+# Follows a score on a target that the augmentation imitates.
+MATCH_MARK = "*"
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """What a reader must know before trusting a score."""
 
+import numpy as np
+
 from udgcli.common.errors import some
+from udgcli.datasets.store import Store
 from udgcli.report.study import RunResult, Study, counted, where
 
-MATCH_MARK = "*"
 # Below this, an accuracy's 95% interval can be wider than 7 points either way.
 SMALL_DOMAIN = 200
 _MADE_BY = {"solarized": "solarize", "warped": "shear", "posterized": "posterize"}
@@ -24,12 +26,23 @@ def cautions(study: Study) -> list[str]:
         found.append(f"The features collapsed to a point or a line in {some(collapsed)}.")
     found += study.store.meta.warnings
     if len({run.seed for run in study.runs}) == 1 and not study.scores.empty:
-        found.append("A single seed cannot tell a gain from noise. Set `seeds` to three or more.")
+        found.append("A single seed cannot tell a gain from noise. Run three seeds or more.")
     found += match_notes(study)
     sizes = where(study.headline_scores, role="ood").groupby("domain", sort=False).n.first()
     if small := [f"{domain} ({size})" for domain, size in sizes.items() if size < SMALL_DOMAIN]:
         found.append(f"Few labelled samples leave a wide sampling error in {some(small)}.")
+    scores = where(study.headline_scores, role="ood").groupby(["domain", "method"], sort=False).accuracy.mean()
+    shares = {domain: commonest_share(study.store, domain) for domain in sizes.index}
+    if beaten := [f"{domain} ({share:.1f}%)" for domain, share in shares.items() if scores[domain].max() < share]:
+        found.append(f"Always answering the commonest class beats every method in {some(beaten)}.")
     return found + list(dict.fromkeys(note for run in study.runs for note in run.probed["notes"]))
+
+
+def commonest_share(store: Store, domain: str) -> float:
+    """Of the domain's labelled samples, in percent."""
+    labels = store.index.label[store.rows([domain])]
+    counts = np.bincount(labels[labels >= 0])
+    return float(100 * counts.max() / counts.sum())
 
 
 def matches(study: Study, run: RunResult) -> dict[str, str]:
@@ -37,7 +50,7 @@ def matches(study: Study, run: RunResult) -> dict[str, str]:
     dataset, operations, found = study.store.meta.dataset, run.trained["operations"], {}
     for domain in run.trained["held_out"]:
         if dataset == "mnist-c" and _MADE_BY.get(domain) in operations:
-            found[domain] = f"{_MADE_BY[domain]} helped make {domain}"
+            found[domain] = f"the views include {_MADE_BY[domain]}, as {domain} does"
         elif dataset == "rotated-mnist" and "rotate" in operations:
             gap = min(abs((int(domain) - int(source) + 180) % 360 - 180) for source in run.trained["sources"])
             turn = run.trained["settings"]["max_rotation"]

@@ -1,5 +1,7 @@
 """What the page says about a grid, and in which order."""
 
+from pathlib import Path
+
 from udgcli.report.blocks import Section
 from udgcli.report.cautions import cautions
 from udgcli.report.figures import images, scores, training
@@ -18,9 +20,7 @@ def grid_page(study: Study) -> Page:
     ranking, meta = rank(study), study.store.meta
     sections = [*_score_sections(study, ranking), *_run_sections(study, ranking)]
     return Page(
-        subject=meta.dataset
-        if study.settings.is_digits
-        else f"{meta.dataset} of {counted(len(meta.domains), 'domain')}",
+        subject=meta.dataset if study.settings.is_digits else Path(study.settings.source).name or meta.dataset,
         facts=_facts(study),
         finding=finding(study, ranking),
         warnings=cautions(study),
@@ -36,7 +36,8 @@ def _facts(study: Study) -> list[str]:
     resolved = max((run.trained["settings"] for run in study.runs), key=lambda values: values["steps"])
     return [
         f"{counted(len(study.store.index.ids), 'sample')} of {shape}",
-        f"{len(meta.classes):,} classes" if len(meta.classes) > 1 else "no classes",
+        counted(len(meta.domains), "domain"),
+        "1 class" if len(meta.classes) == 1 else f"{len(meta.classes):,} classes",
         counted(len(settings.methods), "method"),
         counted(len(settings.targets), "target"),
         counted(len(settings.seeds), "seed"),
@@ -64,20 +65,20 @@ def _score_sections(study: Study, ranking: Ranking | None) -> list[Section]:
             "Accuracy",
             accuracy.overview_table(study, order),
             *accuracy.target_tables(study, order),
-            ranking and scores.id_against_ood(ranking),
+            scores.id_against_ood(ranking) if ranking else None,
             *published_tables(study),
         ),
         Section.of(
             "noise",
             "Noise",
-            ranking and noise.lead_table(ranking),
-            ranking and scores.paired_differences(study, ranking),
+            noise.lead_table(ranking) if ranking else None,
+            scores.paired_differences(study, ranking) if ranking else None,
             noise.sampling_table(study, order[0]),
         ),
         Section.of(
             "labels",
             "Labels, probes and layers",
-            ranking and scores.by_label_fraction(study, ranking),
+            scores.by_label_fraction(study, ranking) if ranking else None,
             *accuracy.fraction_tables(study, order),
         ),
     ]

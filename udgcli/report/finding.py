@@ -20,6 +20,8 @@ def finding(study: Study, ranking: Ranking | None) -> list[str]:
     if study.missing and len(ranking.methods) > 1:
         shared = counted(len(ranking.cells[ranking.role]), "pair")
         sentences.append(f"This ranking uses only the {shared} of target and seed that all these methods finished.")
+        if len(ranking.by_seed(ranking.role)) == 1:
+            sentences.append("They share a single seed, which cannot tell a gain from noise.")
     return sentences
 
 
@@ -53,7 +55,7 @@ def _gains(study: Study, ranking: Ranking) -> list[str]:
         pair = ranking.pairs[best, controls[0]]
         sentences.append(f"{best} gains {_points(pair)} over the {controls[0]} control{_noise(pair)}.")
     else:
-        sentences.append("No control was run: add untrained or raw to `methods` to see what pretraining adds.")
+        sentences.append("No control was run: add the method untrained or raw to see what pretraining adds.")
     if len(trained) > 1:
         pair = ranking.pairs[best, trained[1]]
         sentences.append(f"It is {_points(pair)} ahead of {trained[1]}, the next trained method{_noise(pair)}.")
@@ -61,7 +63,8 @@ def _gains(study: Study, ranking: Ranking) -> list[str]:
 
 
 def _points(pair: dict[str, Any]) -> str:
-    return f"{abs(pair['difference']):.1f} points"
+    points = abs(pair["difference"])
+    return "less than 0.1 points" if 0 < points < 0.05 else f"{points:.1f} points"
 
 
 def _noise(pair: dict[str, Any]) -> str:

@@ -5,6 +5,8 @@ import re
 from udgcli.common.text import printable
 from udgcli.report.blocks import Row, Table
 
+# An underscore inside a word is no markup.
+_MARKDOWN = re.compile(r"[\\`*\[\]|$~<>&]|(?<![^\W_])_|_(?![^\W_])")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 _LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -27,7 +29,7 @@ def one_line(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|$~<>&]", lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), one_line(text))
+    return _MARKDOWN.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), one_line(text))
 
 
 def latex_text(text: str) -> str:

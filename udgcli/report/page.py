@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from udgcli.common.text import printable
-from udgcli.report.blocks import Picture, Section
+from udgcli.report.blocks import MATCH_MARK, Picture, Section
 
 
 @dataclass(frozen=True)
@@ -38,4 +38,4 @@ class Page:
         )
         templates.tests["picture"] = lambda block: isinstance(block, Picture)
         templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
-        return printable(templates.get_template("page.html").render(page=self))
+        return printable(templates.get_template("page.html").render(page=self, mark=MATCH_MARK))

@@ -68,7 +68,7 @@ def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture 
         return None
     figure, (axes,) = panels(1, 0.72 * len(rows), 0.72 * len(grid) + 0.65, margin=1.2)
     columns = [
-        f"{label(name, 11)}\n{label(store.meta.domains[code], 11)}"
+        f"{label(name, 12)}\n{label(store.meta.domains[code], 12)}"
         for name, code in zip(names, store.index.domain[rows], strict=True)
     ]
     _mosaic(axes, list(grid.values()), list(grid), columns)
@@ -90,7 +90,9 @@ def grad_cam(
     features = encoder.layers(encoder.backbone.pool(maps.requires_grad_()))[layer]
     # The probe's centre and bias add a constant, which has no gradient.
     (slopes,) = torch.autograd.grad((features * torch.tensor(probe.weight)[classes]).sum(), maps)
-    heat = (slopes.mean((2, 3), keepdim=True) * maps.detach()).sum(1, keepdim=True).relu()
+    # Grad-CAM averages the slopes over space. After average pooling they are the same everywhere, and after a
+    # flattening, as in the strided CNNs, their average would cancel what matters.
+    heat = (slopes * maps.detach()).sum(1, keepdim=True).relu()
     heat = interpolate(heat, images.shape[2:], mode="bilinear")[:, 0]
     return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)).numpy()
 

@@ -8,7 +8,7 @@ from scipy.stats import gaussian_kde
 from udgcli.evaluation.protocol import CONFUSION_ROLES
 from udgcli.evaluation.statistics import paired
 from udgcli.report.blocks import Picture
-from udgcli.report.figures.style import GREY, INK, label, method_legend, method_look, panels, picture
+from udgcli.report.figures.style import GREY, INK, Look, label, method_legend, method_look, panels, picture
 from udgcli.report.ranking import Ranking
 from udgcli.report.study import ROLE_NAMES, RunResult, Study, percent
 
@@ -23,16 +23,17 @@ def id_against_ood(ranking: Ranking) -> Picture | None:
         return None
     figure, (axes,) = panels(1, 5.2, 3.6, margin=1.3)
     for method in reversed(ranking.methods):
-        look = method_look(method) | {"linestyle": ""}
+        look: Look = method_look(method) | {"linestyle": ""}
         if len(inside) > 1:
             axes.plot(inside[method], outside[method], alpha=0.35, markersize=4, markeredgewidth=0, **look)
         axes.plot(
             inside[method].mean(), outside[method].mean(), markersize=10, markeredgecolor="white", zorder=3, **look
         )
-    # With both ends of the gap in view, the distance to the diagonal can be read.
-    low, high = inside.min(axis=None), inside.max(axis=None)
-    axes.update_datalim([(low, low), (high, high)])
+    # One point of the diagonal stays in view, without flattening the differences between methods.
+    low = inside.to_numpy().min()
+    axes.update_datalim([(low, low)])
     axes.margins(0.08)
+    axes.autoscale_view()
     axes.axline((low, low), slope=1, color=GREY, linewidth=1, linestyle="--")
     axes.set(xlabel="ID accuracy (%)", ylabel="OOD accuracy (%)")
     axes.grid()

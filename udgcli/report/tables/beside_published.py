@@ -21,8 +21,8 @@ def published_tables(study: Study) -> Iterator[Table]:
                 rows.append(Row([group, method, "published", *cells[:width]], is_published=True))
         caption = (
             f"Accuracy (%). The published rows are from {benchmark.source}. They are not from identical data, networks "
-            f"or training budgets, so they give context and no ranking. Measured rows use the "
-            f"{study.headline['features']} layer. {benchmark.remark}"
+            f"or training budgets, so they give context and no ranking. Figures that could not be checked are left "
+            f"out. Measured rows use the {study.headline['features']} layer. {benchmark.remark}"
         ).strip()
         header = ["Score", "Method", "Source", *benchmark.domains, "Mean", "Overall"][: 3 + width]
         title, notes = f"Beside published figures: {benchmark.dataset}, {benchmark.paper} paper", score_notes(study)

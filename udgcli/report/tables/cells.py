@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from udgcli.report.blocks import NOTHING, Row
-from udgcli.report.cautions import MATCH_MARK, match_notes, matches
+from udgcli.report.blocks import MATCH_MARK, NOTHING, Row
+from udgcli.report.cautions import match_notes, matches
 from udgcli.report.means import mean_name
 from udgcli.report.study import Study
 

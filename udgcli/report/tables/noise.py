@@ -1,9 +1,8 @@
 """How far the scores can be trusted: the noise between seeds, and each target's sampling error."""
 
-import numpy as np
-
 from udgcli.evaluation.statistics import sampling_interval
 from udgcli.report.blocks import NOTHING, Row, Table
+from udgcli.report.cautions import commonest_share
 from udgcli.report.ranking import Ranking
 from udgcli.report.study import ROLE_NAMES, Study, where
 
@@ -30,7 +29,7 @@ def lead_table(ranking: Ranking) -> Table:
         "left for every pair of methods. comparisons.csv has all pairs and targets."
     )
     header = ["Against", "Seeds", "Difference", "95% interval", *TESTS.values()]
-    notes = [f"Note: {note}." for note in dict.fromkeys(pair["note"] for pair in pairs) if note]
+    notes = [f"{note[0].upper()}{note[1:]}." for note in dict.fromkeys(pair["note"] for pair in pairs) if note]
     return Table("lead", f"The lead of {best}", caption, header, rows, 1, notes)
 
 
@@ -39,12 +38,11 @@ def _p_value(p: float | None) -> str:
 
 
 def sampling_table(study: Study, method: str) -> Table:
-    scores, store, rows = where(study.headline_scores, role="ood", method=method), study.store, []
+    scores, rows = where(study.headline_scores, role="ood", method=method), []
     for domain, found in scores.groupby("domain", sort=False):
         accuracy, count = found.accuracy.mean(), int(found.n.iloc[0])
         low, high = sampling_interval(accuracy, count)
-        labels = store.index.label[store.rows([domain])]
-        commonest = 100 * np.bincount(labels[labels >= 0]).max() / count
+        commonest = commonest_share(study.store, domain)
         rows.append(Row([domain, f"{count:,}", f"{accuracy:.1f}", f"{low:.1f} to {high:.1f}", f"{commonest:.1f}"]))
     caption = (
         f"The Wilson interval of {method}'s OOD accuracy (%) comes from the domain's size, and more seeds do not "
