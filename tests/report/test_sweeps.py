@@ -39,7 +39,7 @@ def test_two_lines_that_cross_are_no_grid():
 
 
 def test_values_are_ordered_by_size_inside_lists_too():
-    angles = ["[0, 120]", "[0, 15]", "[0, 45]"]
+    angles = ["[0, 120]", "[0, 15]", "[0, 45]", "['0', '45']"]
     (sweep,) = find_sweeps(experiments_from([row(angles=value) for value in angles]).finished)
     assert sweep.values("angles") == ["[0, 15]", "[0, 45]", "[0, 120]"]
 

@@ -45,5 +45,7 @@ def _scores(row: dict[str, Any], method: str) -> dict[str, float]:
 
 
 def _text(value: Any) -> str:
-    """DVC gives every number as a float."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    """DVC gives every number as a float, and a list as Python prints it, where [0] and ['0'] are one setting."""
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return str(value).replace("'", "") if str(value).startswith("[") else str(value)

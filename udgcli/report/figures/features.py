@@ -124,7 +124,7 @@ def _embed(vectors: np.ndarray) -> np.ndarray:
         return np.column_stack([units[:, 0].round(4), np.zeros(len(units))])
     method = "exact" if len(units) <= MOST_FOR_EXACT_TSNE else "barnes_hut"
     tsne = TSNE(perplexity=min(25, (len(units) - 1) / 3), max_iter=400, method=method, angle=0.7, random_state=0)
-    # One thread is faster for so few points, and gives the same picture on every machine.
+    # So few points gain nothing from threads, and their number would change the picture.
     with threadpool_limits(1):
         return tsne.fit_transform(units)
 

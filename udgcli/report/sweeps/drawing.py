@@ -55,8 +55,9 @@ def _heat_maps(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture
     for axes, (method, role) in zip(all_axes, [(method, role) for method in methods for role in roles], strict=True):
         scores = _scores(sweep, method, role)
         image = axes.imshow(scores, cmap="viridis", aspect="auto", origin="lower")
+        brightness = np.asarray(image.norm(scores))
         for row, column in np.argwhere(np.isfinite(scores)):
-            colour = INK if image.norm(scores[row, column]) > 0.6 else "white"
+            colour = INK if brightness[row, column] > 0.6 else "white"
             axes.text(column, row, f"{scores[row, column]:.1f}", color=colour, size=8, ha="center", va="center")
         axes.set_xticks(places, names, **_tilt(names))
         axes.set_yticks(*_ticks(sweep, down))
