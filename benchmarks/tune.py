@@ -24,7 +24,7 @@ CANDIDATES = {
     "swav": each("swav.epsilon", 0.01, 0.02, 0.05),
     "adco": each("adco.bank_temperature", 0.02, 0.1, 0.2),
     "darling": each("darling.bank_temperature", 0.02, 0.1, 0.2),
-    "brad": each("brad.adversary_weight", 1, 0.1, 0.01),
+    "brad": each("brad.temperature", 0.1, 0.2, 0.3),
     "dn2a": each("dn2a.temperature", 0.1, 0.2, 0.3),
     "simclr-bss": each("simclr-bss.max_ratio", 0.1, 0.3, 1),
     "swav-bss": each("swav-bss.max_ratio", 0.1, 0.3, 1),

@@ -151,7 +151,7 @@ def test_brad_routes_each_image_to_its_own_domains_mapper_and_queue(store):
 )
 def test_brad_opposes_a_discriminator_only_above_the_gate(gate, expected, store, monkeypatch):
     monkeypatch.setattr("udgcli.methods.brad.ACCURACY_GATE", gate)
-    trainer = make_trainer(store, "brad")
+    trainer = make_trainer(store, "brad", "brad.warmup=0")
     assert owners(trainer.method(trainer.make_batch(0))["pool"], trainer.method) == expected
 
 

@@ -7,7 +7,9 @@ from torch.nn.functional import max_pool2d, pad
 
 from udgcli.augment.pixels import blur, luminance
 
-CANNY_THRESHOLDS = (0.1, 0.2)
+# Shares of each image's strongest gradient. Fixed thresholds would turn the views' noise into edges.
+CANNY_THRESHOLDS = (0.2, 0.4)
+FAINTEST_EDGE = 0.05
 # A fixed number of passes, since testing for convergence would make the host wait for the device.
 HYSTERESIS_PASSES = 3
 
@@ -49,7 +51,8 @@ def canny(images: Tensor) -> Tensor:
         | (is_upright & peaks_along(1, 0))
         | (is_slanted & ((is_falling & peaks_along(1, 1)) | (~is_falling & peaks_along(1, -1))))
     )
-    weak, edges = ((ridge & (strength > threshold)).to(images.dtype) for threshold in CANNY_THRESHOLDS)
+    strongest = strength.amax((2, 3), keepdim=True).clamp(min=FAINTEST_EDGE)
+    weak, edges = ((ridge & (strength > share * strongest)).to(images.dtype) for share in CANNY_THRESHOLDS)
     # With the batch as channels, the CPU pools whole vectors at a time.
     weak, edges = (plane.transpose(0, 1).contiguous(memory_format=torch.channels_last) for plane in (weak, edges))
     for _ in range(HYSTERESIS_PASSES):

@@ -46,20 +46,13 @@ class Brad(MomentumMethod):
 
     def forward(self, batch: Batch) -> Terms:
         plain_query, to_bridge_key, to_bridge_query, plain_key = batch.views.chunk(4)
-        bridge_query = self.bridge(to_bridge_query, batch)
-        with torch.no_grad():
-            bridge_key = self.bridge(to_bridge_key, batch)
+        bridge_query, bridge_key, edge = self.cross(to_bridge_query, to_bridge_key, batch)
         maps = self.backbone.feature_map(torch.cat([plain_query, bridge_query.expand_as(plain_query)]))
         features = self.gathered(self.backbone.pool(maps))
         self.latest_keys = self.keys(torch.cat([bridge_key.expand_as(plain_key), plain_key]), batch.random)
         contrast = self.contrast(
             self.project(features), self.latest_keys, batch.domains.repeat(2), batch.rows.repeat(2)
         )
-
-        edge = contrast.new_zeros(())
-        if self.mappers:
-            error = bridge_query - self.teacher(to_bridge_query)
-            edge = (error.square() if self.options.edge_error == "squared" else error.abs()).mean()
         grid = self.gathered(maps[len(plain_query) :].flatten(2).mT)
         return {
             "contrast": contrast.mean(),
@@ -68,13 +61,24 @@ class Brad(MomentumMethod):
             "grid": self.oppose(self.grid_adversary, grid, batch),
         }
 
+    def cross(self, for_query: Tensor, for_key: Tensor, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Both bridge images, and the mappers' distance from the teacher."""
+        taught = self.teacher(for_query)
+        if not self.mappers:
+            return taught, self.teacher(for_key), taught.new_zeros(())
+        mapped = self.bridge(for_query, batch)
+        edge = ((mapped - taught).square() if self.options.edge_error == "squared" else (mapped - taught).abs()).mean()
+        if batch.step < self.context.step_at(self.options.warmup):
+            return taught, self.teacher(for_key), edge
+        with torch.no_grad():
+            key = self.bridge(for_key, batch)
+        return mapped, key, edge
+
     def teacher(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):
             return canny(images)
 
     def bridge(self, images: Tensor, batch: Batch) -> Tensor:
-        if not self.mappers:
-            return self.teacher(images)
         domains = batch.host_domains[own_rows(len(batch.host_domains))]
         order = np.argsort(domains, kind="stable")
         present, counts = np.unique(domains, return_counts=True)

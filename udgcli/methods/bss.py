@@ -15,7 +15,7 @@ from udgcli.settings.methods import StyleWindow
 def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generator, window: StyleWindow) -> Tensor:
     """Two views, each the whole batch in the style of one of its images."""
     everyone = gather(samples)
-    ratio = random.uniform(*sorted((window.min_ratio, window.max_ratio)))
+    ratio = window.min_ratio + (window.max_ratio - window.min_ratio) * random.random()
     references = random.choice(len(everyone), 2, replace=False)
     styled = [restyle(samples, everyone[int(row)], ratio).clamp_(0, 1) for row in references]
     return torch.cat([augment(view, 1, one_style=True) for view in styled])

@@ -90,4 +90,4 @@ def chunk_rows(shape: list[int] | tuple[int, ...]) -> int:
 
 
 def channels_last(module: M) -> M:
-    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return module.to(memory_format=torch.channels_last)

@@ -4,9 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, max_pool2d
 
+from udgcli.networks.small import Standardise
+
 # HED's five VGG stages: convolutions, and width as a multiple of the first.
 STAGES = ((2, 1), (2, 2), (3, 4), (3, 8), (3, 8))
 SMALLEST_SIDE = 8
+# About one pixel in eight is an edge. Starting there keeps the first steps from silencing the ReLUs.
+PRIOR_LOGIT = -2.0
 
 
 class EdgeMapper(nn.Module):
@@ -26,12 +30,13 @@ class EdgeMapper(nn.Module):
                 channels = width * multiple
             self.stages.append(nn.Sequential(*layers))
             self.sides.append(nn.Conv2d(channels, 1, 1))
+        self.standardise = Standardise()
         self.merge = nn.Parameter(torch.ones(len(self.stages)))
 
     def forward(self, images: Tensor) -> Tensor:
-        maps, edges = (images - 0.5).to(memory_format=torch.channels_last), images.new_zeros(())
+        maps, edges = self.standardise(images), images.new_zeros(())
         for depth, (stage, side) in enumerate(zip(self.stages, self.sides, strict=True)):
             maps = stage(max_pool2d(maps, 2) if depth else maps)
             output = side(maps).float().to(memory_format=torch.contiguous_format) * self.merge[depth]
             edges = edges + (interpolate(output, images.shape[2:], mode="bilinear") if depth else output)
-        return edges.sigmoid()
+        return (edges + PRIOR_LOGIT).sigmoid()

@@ -36,19 +36,23 @@ class Staged(Backbone):
         return list(self.first)
 
 
+def _channels_last(images: Tensor) -> Tensor:
+    # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
+    return images.to(memory_format=torch.channels_last)
+
+
 class Standardise(nn.Module):
     """Each image to mean 0 and deviation 1, over all its channels so that colour survives."""
 
     def forward(self, images: Tensor) -> Tensor:
         centred = images - images.mean((1, 2, 3), keepdim=True)
         scale = (centred.square().mean((1, 2, 3), keepdim=True) + SMALLEST_VARIANCE).rsqrt()
-        # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
-        return (centred * scale).to(memory_format=torch.channels_last)
+        return _channels_last(centred * scale)
 
 
 class Centre(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
-        return (images - 0.5).to(memory_format=torch.channels_last)
+        return _channels_last(images - 0.5)
 
 
 class FlattenPixels(nn.Module):
@@ -67,7 +71,7 @@ def _strided(channels: int, size: int, widths: tuple[int, ...]) -> Staged:
         size = math.ceil(size / 2)
     window = math.ceil(size / LARGEST_GRID)
     shrink = nn.AvgPool2d(window, ceil_mode=True) if window > 1 else nn.Identity()
-    last = [shrink, FlattenPixels(), nn.Linear(widths[-1] * math.ceil(size / window) ** 2, WIDTH)]
+    last: list[nn.Module] = [shrink, FlattenPixels(), nn.Linear(widths[-1] * math.ceil(size / window) ** 2, WIDTH)]
     return Staged(
         [Standardise(), *blocks[0], *blocks[1]], [layer for block in blocks[2:] for layer in block], last, WIDTH
     )

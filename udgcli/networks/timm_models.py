@@ -124,7 +124,7 @@ def create_timm_backbone(name: str, size: int, download: bool) -> TimmBackbone:
             f"timm has no published weights for {name}. Set `pretrained: false`, or choose another backbone."
         )
     config = timm.models.get_pretrained_cfg(name)
-    options = {"img_size": size} if config is not None and config.fixed_input_size else {}
+    options: dict[str, Any] = {"img_size": size} if config is not None and config.fixed_input_size else {}
     try:
         return TimmBackbone(name, timm.create_model(name, pretrained=download, num_classes=0, **options), size)
     except (AssertionError, TypeError, ZeroDivisionError) as error:

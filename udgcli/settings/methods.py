@@ -115,6 +115,8 @@ class DarlingSettings(AdversarialBankSettings):
 class BradSettings(KeyedContrast):
     bridge: Literal["learned", "canny"] = "learned"
     """learned (a mapper for each domain, taught by Canny) or canny (fixed edges)."""
+    warmup: Share = 0.3
+    """The share of the run in which the teacher's edges are the bridge, while the mappers learn to draw them."""
     mapper_width: Count = 4
     """Channels in a mapper's first stage. The paper's HED has 64."""
     queue: Count = 1024
