@@ -78,7 +78,7 @@ folds: 3                        # Draws of the labelled subset at each fraction 
 probes: [linear, knn]           # linear, knn or both.
 features: projection            # The layer of the headline score and of a bundle. Both layers are always scored.
 knn_neighbours: 1               # k of the kNN probe.
-knn_bank: 40000                 # The most labelled rows that kNN searches, which keeps its cost linear in the data.
+knn_exact_rows: 10000           # kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them.
 
 # --- Other methods
 domclp:
@@ -97,21 +97,23 @@ simclr:
 moco:
   temperature: 0.2              # The temperature of the contrastive loss.
   momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  head_norm: true               # BatchNorm in the head. The paper's has none, but without it a short run at the shared rate collapses.
   version: 2                    # 1 has a linear head, 2 an MLP.
   queue: 4096                   # Keys in the queue, capped at half the training rows.
 byol:
-  momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
-  hidden: 1024                  # The hidden width of the projector and predictor.
+  momentum_span: 0.02           # The share of the run that the slow copy averages over at first. Its momentum then rises to 1.
+  hidden: 512                   # The hidden width of the projector and predictor.
 swav:
   temperature: 0.1              # The temperature of the predicted assignment.
   prototypes: 100               # Learned prototypes, capped at a quarter of the training rows.
-  epsilon: 0.05                 # Sinkhorn's smoothing.
+  epsilon: 0.02                 # Sinkhorn's smoothing.
   freeze: 0.05                  # The share of the run for which the prototypes stay fixed.
   queue: 512                    # Past embeddings that join Sinkhorn, capped at half the training rows. 0 turns the queue off.
   queue_start: 0.3              # The share of the run before the queue starts to fill.
 adco:
   temperature: 0.2              # The temperature of the contrastive loss.
   momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  head_norm: true               # BatchNorm in the head. The paper's has none, but without it a short run at the shared rate collapses.
   bank: 1024                    # Adversarial negatives in a bank, capped at half the rows that fill it.
   bank_temperature: 0.02        # The temperature at which a bank ascends the loss.
   bank_learning_rate: 3.0       # A bank's step size.
@@ -119,6 +121,7 @@ adco:
 darling:
   temperature: 0.2              # The temperature of the contrastive loss.
   momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  head_norm: true               # BatchNorm in the head. The paper's has none, but without it a short run at the shared rate collapses.
   bank: 1024                    # Adversarial negatives in a bank, capped at half the rows that fill it.
   bank_temperature: 0.02        # The temperature at which a bank ascends the loss.
   bank_learning_rate: 3.0       # A bank's step size.
@@ -126,14 +129,16 @@ darling:
 brad:
   temperature: 0.2              # The temperature of the contrastive loss.
   momentum_span: 0.05           # The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps).
+  head_norm: true               # BatchNorm in the head. The paper's has none, but without it a short run at the shared rate collapses.
   bridge: learned               # learned (a mapper for each domain, taught by Canny) or canny (fixed edges).
+  warmup: 0.3                   # The share of the run in which the teacher's edges are the bridge, while the mappers learn to draw them.
   mapper_width: 4               # Channels in a mapper's first stage. The paper's HED has 64.
   queue: 1024                   # Keys in each domain's queue, capped at twice the mean domain's rows.
   edge_weight: 1.0              # The weight of the mappers' distance from the Canny teacher.
   edge_error: squared           # squared or absolute.
   adversary_weight: 1.0         # The weight of the terms that hide the domain in the bridge.
 dn2a:
-  temperature: 0.2              # The temperature of the contrastive loss.
+  temperature: 0.3              # The temperature of the contrastive loss.
   support: 2048                 # Past embeddings searched for cross-domain neighbours, capped at the training rows.
   neighbours: 1                 # k in both consistency checks.
   neighbour_weight: 1.0         # The weight of the neighbour term.
@@ -142,20 +147,20 @@ dn2a:
 simclr-bss:
   temperature: 0.2              # The temperature of the contrastive loss.
   min_ratio: 0.02               # The smallest side of the swapped frequency window, as a share of the image's.
-  max_ratio: 1.0                # The largest.
+  max_ratio: 1.0                # The largest side of the swapped frequency window.
 swav-bss:
   temperature: 0.1              # The temperature of the predicted assignment.
   prototypes: 100               # Learned prototypes, capped at a quarter of the training rows.
-  epsilon: 0.05                 # Sinkhorn's smoothing.
+  epsilon: 0.02                 # Sinkhorn's smoothing.
   freeze: 0.05                  # The share of the run for which the prototypes stay fixed.
   min_ratio: 0.02               # The smallest side of the swapped frequency window, as a share of the image's.
-  max_ratio: 1.0                # The largest.
+  max_ratio: 0.1                # The largest side of the swapped frequency window.
 sagnet:
   temperature: 0.2              # The temperature of the contrastive loss.
   adversary_weight: 0.1         # The weight of the term that makes the style branch useless.
   adversary_clip: 0.1           # The largest norm of that term's gradient.
 ssrl-md:
-  temperature: 0.2              # The temperature of the contrastive loss.
+  temperature: 0.3              # The temperature of the contrastive loss.
   pretext: simclr               # simclr, or rotation (images only).
   domain_weight: 0.1            # The weight of the domain adversary.
   information_weight: 0.1       # The weight of the within-domain mutual information term.

@@ -2,6 +2,7 @@
 
     python -m benchmarks.tune [METHOD ...]
 
+The first candidate stays the default unless the best beats it by more than a point, which is about the noise.
 The target's scores are never read. naive-scl shares SCL's temperature, so that the two stay a pair.
 """
 
@@ -16,21 +17,21 @@ def each(key: str, *values: object) -> list[str]:
 
 
 CANDIDATES = {
-    "scl": each("tau_s", 0.1, 0.2, 0.3),
-    "domclp": each("domclp.temperature", 0.07, 0.2, 0.3),
-    "simclr": each("simclr.temperature", 0.1, 0.2, 0.3),
-    "moco": each("moco.temperature", 0.1, 0.2, 0.3),
-    "byol": each("byol.momentum_span", 0.005, 0.02, 0.1),
-    "swav": each("swav.epsilon", 0.01, 0.02, 0.05),
+    "scl": each("tau_s", 0.2, 0.1, 0.3),
+    "domclp": each("domclp.temperature", 0.2, 0.07, 0.3),
+    "simclr": each("simclr.temperature", 0.2, 0.1, 0.3),
+    "moco": each("moco.temperature", 0.2, 0.1, 0.3),
+    "byol": each("byol.momentum_span", 0.1, 0.02, 0.005),
+    "swav": each("swav.epsilon", 0.05, 0.02, 0.01),
     "adco": each("adco.bank_temperature", 0.02, 0.1, 0.2),
     "darling": each("darling.bank_temperature", 0.02, 0.1, 0.2),
-    "brad": each("brad.temperature", 0.1, 0.2, 0.3),
-    "dn2a": each("dn2a.temperature", 0.1, 0.2, 0.3),
-    "simclr-bss": each("simclr-bss.max_ratio", 0.1, 0.3, 1),
-    "swav-bss": each("swav-bss.max_ratio", 0.1, 0.3, 1),
-    "sagnet": each("sagnet.temperature", 0.1, 0.2, 0.3),
-    "ssrl-md": each("ssrl-md.temperature", 0.1, 0.2, 0.3),
-    "ddm": each("ddm.temperature", 0.1, 0.2, 0.3),
+    "brad": each("brad.temperature", 0.2, 0.1, 0.3),
+    "dn2a": each("dn2a.temperature", 0.2, 0.1, 0.3),
+    "simclr-bss": each("simclr-bss.max_ratio", 1, 0.3, 0.1),
+    "swav-bss": each("swav-bss.max_ratio", 1, 0.3, 0.1),
+    "sagnet": each("sagnet.temperature", 0.2, 0.1, 0.3),
+    "ssrl-md": each("ssrl-md.temperature", 0.2, 0.1, 0.3),
+    "ddm": each("ddm.temperature", 0.2, 0.1, 0.3),
 }
 
 

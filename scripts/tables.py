@@ -71,10 +71,11 @@ def tuning() -> str:
     rows = []
     for own in grouped(read_rows("tuning"), "method").values():
         best = max(own, key=lambda row: float(row["validation"]))
+        best = best if float(best["validation"]) > float(own[0]["validation"]) + 1 else own[0]
         cells = [f"{row['candidate'].partition('=')[2]}: {float(row['validation']):.1f}" for row in own]
         cells[own.index(best)] = f"**{cells[own.index(best)]}**"
         rows.append([f"`{best['candidate'].partition('=')[0]}`", *cells])
-    return table(["Setting", "Value: accuracy", "", ""], rows)
+    return table(["Setting", "First value: accuracy", "Second", "Third"], rows)
 
 
 def discovery() -> str:

@@ -71,6 +71,8 @@ class MocoSettings(KeyedContrast):
 
 
 class ByolSettings(Momentum):
+    momentum_span: Memory = 0.02
+    """The share of the run that the slow copy averages over at first. Its momentum then rises to 1."""
     hidden: Count = 512
     """The hidden width of the projector and predictor."""
 
@@ -130,6 +132,8 @@ class BradSettings(KeyedContrast):
 
 
 class Dn2aSettings(Contrastive):
+    temperature: Positive = 0.3
+    """The temperature of the contrastive loss."""
     support: Count = 2048
     """Past embeddings searched for cross-domain neighbours, capped at the training rows."""
     neighbours: Count = 1
@@ -146,7 +150,7 @@ class StyleWindow(Group):
     min_ratio: Share = 0.02
     """The smallest side of the swapped frequency window, as a share of the image's."""
     max_ratio: Share = 1.0
-    """The largest."""
+    """The largest side of the swapped frequency window."""
 
 
 class SimclrBssSettings(StyleWindow, Contrastive):
@@ -154,7 +158,8 @@ class SimclrBssSettings(StyleWindow, Contrastive):
 
 
 class SwavBssSettings(StyleWindow, SwavBase):
-    pass
+    max_ratio: Share = 0.1
+    """The largest side of the swapped frequency window."""
 
 
 class SagnetSettings(Contrastive):
@@ -165,6 +170,8 @@ class SagnetSettings(Contrastive):
 
 
 class SsrlMdSettings(Contrastive):
+    temperature: Positive = 0.3
+    """The temperature of the contrastive loss."""
     pretext: Literal["simclr", "rotation"] = "simclr"
     """simclr, or rotation (images only)."""
     domain_weight: Weight = 0.1
