@@ -7,13 +7,10 @@ It uses CUDA where there is one. Contenders take turns within each round, and a 
 """
 
 import argparse
-import io
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import redirect_stderr
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -42,10 +39,11 @@ class Case:
 
 CASES = [
     Case("Digit CNN, 29 px", None, (), 60),
-    Case("PACS preset, 48 px", "pacs", (), 18),
-    Case("ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "image_size=64", "batch_size=64"), 9),
+    Case("PACS preset, 48 px", "pacs", (), 15),
+    Case("ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "image_size=64", "batch_size=64"), 6),
 ]
 GPU_STEP_FACTOR = 10
+ALONE = "model alone"
 
 
 def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
@@ -61,28 +59,32 @@ def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
     return settings, prepare_store(settings, folder / "store")
 
 
-def time_udg(settings: Settings, store: Store, method: str, alone: bool = False) -> float:
-    """The real loop. With `alone`, only the forward pass, backward pass and optimiser, on one fixed batch."""
+def time_udg(settings: Settings, store: Store, names: list[str]) -> dict[str, float]:
+    """Whole training steps: reading, views, clustering, both passes and the optimiser. ALONE repeats one fixed batch.
+
+    The contenders alternate every few steps, because a shared machine's speed drifts within seconds.
+    """
     from udgcli.training.devices import choose_device, tune_process
-    from udgcli.training.loop import train
     from udgcli.training.model import Model
     from udgcli.training.trainer import Trainer
 
     device = choose_device(settings.device)
     tune_process(device)
-    target = "warped" if settings.is_digits else "none"
-    trainer = Trainer(Model(method, settings, store, target, 0, device), store.samples, device)
-    batch = trainer.make_batch(0)
-    trainer.learn(batch)["loss"].item()
-    began = time.perf_counter()
-    if alone:
-        for _ in range(settings.steps):
-            terms = trainer.learn(batch)
-        terms["loss"].item()
-    else:
-        with redirect_stderr(io.StringIO()):
-            train(trainer, method)
-    return settings.steps * trainer.settings.batch_size / (time.perf_counter() - began)
+    target, steppers = "warped" if settings.is_digits else "none", {}
+    for name in names:
+        trainer = Trainer(
+            Model("simclr" if name == ALONE else name, settings, store, target, 0, device), store.samples, device
+        )
+        again = partial(trainer.learn, trainer.make_batch(0))
+        again()["loss"].item()
+        steppers[name] = (lambda _, again=again: again()) if name == ALONE else trainer.step
+    seconds, turn = dict.fromkeys(names, 0.0), 1 if device.type == "cpu" else GPU_STEP_FACTOR
+    for start in range(0, settings.steps, turn):
+        for name in np.random.default_rng(start).permutation(names):
+            began = time.perf_counter()
+            [steppers[name](step) for step in range(start, start + turn)][-1]["loss"].item()
+            seconds[name] += time.perf_counter() - began
+    return {name: settings.steps * trainer.settings.batch_size / spent for name, spent in seconds.items()}
 
 
 def time_lightly(settings: Settings, store: Store, workers: int) -> float:
@@ -92,7 +94,7 @@ def time_lightly(settings: Settings, store: Store, workers: int) -> float:
 
     device = choose_device(settings.device)
     chosen = resolve(settings, store.meta.shape, len(store.samples), device)
-    steps = max(5, settings.steps // 4)
+    steps = max(4, settings.steps // 6)
     return samples_per_second(
         store.samples, chosen.backbone, chosen.augment, chosen.batch_size, steps, workers, device.type
     )
@@ -106,14 +108,6 @@ def describe_machine() -> tuple[str, bool]:
     device = choose_device("auto")
     name = processor() if device.type == "cpu" else hardware(device)
     return f"{name}, torch {torch.__version__}, {choose_precision('auto', device, False)}", device.type != "cpu"
-
-
-def take_turns(contenders: dict[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
-    rates: dict[str, list[float]] = {name: [] for name in contenders}
-    for number in range(rounds):
-        for name in reversed(contenders) if number % 2 else contenders:
-            rates[name].append(contenders[name]())
-    return rates
 
 
 def summarise(case: Case, rates: dict[str, list[float]], machine: str) -> list[dict[str, object]]:
@@ -134,36 +128,30 @@ def summarise(case: Case, rates: dict[str, list[float]], machine: str) -> list[d
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--methods", action="store_true")
     parser.add_argument("--save", action="store_true", help="replace the stored figures that the docs show")
     options = parser.parse_args()
     # A process each, so that lightly does not inherit udg's allocator settings.
     ours, theirs = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2))
 
-    def inside(pool: ProcessPoolExecutor, *call: object) -> float:
-        return pool.submit(*call).result()
-
     machine, has_gpu = ours.submit(describe_machine).result()
+    trained = [name for name, entry in METHODS.items() if entry.trains]
     rows = []
     for case in CASES[:1] if options.methods else CASES:
         with tempfile.TemporaryDirectory() as folder:
             given = prepare(case, Path(folder), case.steps * (GPU_STEP_FACTOR if has_gpu else 1))
-            names = (
-                [name for name, entry in METHODS.items() if entry.trains]
-                if options.methods
-                else ["domclp", "scl", "simclr"]
-            )
-            contenders = {name: partial(inside, ours, time_udg, *given, name) for name in names}
+            rounds = []
             if not options.methods:
                 counts = sorted({0, 1, usable_cores() // 2, usable_cores()})
-                scripts = {count: partial(inside, theirs, time_lightly, *given, count) for count in counts}
-                trials = take_turns({str(count): script for count, script in scripts.items()}, 2)
-                best = max(counts, key=lambda count: max(trials[str(count)]))
-                contenders["model alone"] = partial(inside, ours, time_udg, *given, "simclr", True)
-                contenders[f"lightly, {best} workers"] = scripts[best]
-            contenders["simclr"]()
-            rows += summarise(case, take_turns(contenders, options.rounds), machine)
+                trials = [(theirs.submit(time_lightly, *given, count).result(), count) for count in counts * 2]
+                workers = max(trials)[1]
+            for _ in range(options.rounds):
+                names = trained if options.methods else ["simclr", "scl", "domclp", ALONE]
+                rounds.append(ours.submit(time_udg, *given, names).result())
+                if not options.methods:
+                    rounds[-1][f"lightly, {workers} workers"] = theirs.submit(time_lightly, *given, workers).result()
+            rows += summarise(case, {name: [rates[name] for rates in rounds] for name in rounds[0]}, machine)
     print(machine)
     show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=2)
     if options.save:

@@ -29,9 +29,7 @@ class Study:
 
 
 STUDIES = {
-    "all-methods": Study(
-        (f"methods=[{','.join(METHODS)}]", "targets=[original,solarized,posterized,warped]", "steps=400")
-    ),
+    "all-methods": Study((f"methods=[{','.join(METHODS)}]", "targets=warped", "steps=400")),
     "new-styles": Study(
         (
             *("dataset=images", f"source={STYLES_FOLDER}", f"targets={'+'.join(new_styles.TARGETS)}"),

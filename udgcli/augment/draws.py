@@ -1,5 +1,6 @@
 """Random draws for a batch of views."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,6 +42,17 @@ def send(values: np.ndarray, like: Tensor) -> Tensor:
     if values.dtype == np.float64:
         values = values.astype(np.float32)
     return torch.from_numpy(np.ascontiguousarray(values)).to(like.device, non_blocking=like.is_cuda)
+
+
+def change_rows(samples: Tensor, rows: np.ndarray, change: Callable[[Tensor], Tensor]) -> Tensor:
+    """Apply `change` to some rows, in place."""
+    index = send(rows, samples)
+    changed = change(samples.index_select(0, index))
+    if not samples.is_cpu:
+        return samples.index_copy_(0, index, changed)
+    # NumPy copies whole rows, where index_copy_ goes value by value.
+    samples.numpy()[rows] = changed.numpy()
+    return samples
 
 
 def per_row(values: np.ndarray, like: Tensor) -> Tensor:

@@ -25,9 +25,10 @@ def _sobel(plane: Tensor) -> tuple[Tensor, Tensor]:
 
 def sketch(images: Tensor) -> Tensor:
     """Dark outlines on white, from the gradient's magnitude."""
-    strength = torch.hypot(*_sobel(luminance(images)))
+    across, down = _sobel(luminance(images))
+    strength = across.square_().addcmul_(down, down).sqrt_()
     strength /= 0.7 * strength.amax((2, 3), keepdim=True) + 1e-3
-    return (1 - strength.clamp_(max=1)).expand_as(images).contiguous()
+    return (1 - strength.clamp_(max=1)).expand_as(images)
 
 
 def canny(images: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Every geometric operation, composed into one warp so that a view is sampled only once."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
@@ -56,17 +55,12 @@ def draw_maps(geometry: Geometry, draws: Draws) -> np.ndarray:
 def warp(images: Tensor, maps: np.ndarray) -> Tensor:
     """Apply one map for each row of each view: (b, c, h, w) and (views * b, 3, 3) give (views * b, c, h, w)."""
     count, _, height, width = images.shape
-    rows = send(maps[:, :2].reshape(-1, 3), images)
-    # One plain product; affine_grid's batched one is several times slower on the CPU.
-    grids = (rows @ _pixel_centres(height, width, images.device)).view(-1, 2, height, width).permute(0, 2, 3, 1)
-    repeated = images.repeat(len(maps) // count, 1, 1, 1)
+    x, y = (send((2 * np.arange(side) + 1) / side - 1, images) for side in (width, height))
+    along, down, offset = send(maps[:, :2], images)[..., None].unbind(2)
+    # One broadcast sum; affine_grid's batched product is several times slower on the CPU.
+    grids = ((along * x)[:, :, None, :] + (down * y + offset)[..., None]).permute(0, 2, 3, 1)
+    repeated = torch.cat([images] * (len(maps) // count))
     if images.is_mps:
         # Apple's kernel has no border mode. Keeping the grid on the outermost pixel centres is the same thing.
         return grid_sample(repeated, grids.clamp(1 / width - 1, 1 - 1 / width), align_corners=False)
     return grid_sample(repeated, grids, padding_mode="border", align_corners=False)
-
-
-@cache
-def _pixel_centres(height: int, width: int, device: torch.device) -> Tensor:
-    y, x = torch.meshgrid(*((2 * torch.arange(side) + 1) / side - 1 for side in (height, width)), indexing="ij")
-    return torch.stack([x.flatten(), y.flatten(), torch.ones(height * width)]).to(device)

@@ -47,7 +47,7 @@ def colour(images: Tensor, saturation: np.ndarray, hue: np.ndarray) -> Tensor:
 
 
 def grey(images: Tensor) -> Tensor:
-    return luminance(images).expand_as(images).contiguous()
+    return luminance(images).expand_as(images)
 
 
 def light(images: Tensor, *knots: np.ndarray) -> Tensor:
@@ -81,10 +81,10 @@ def blur(images: Tensor, sigma: np.ndarray) -> Tensor:
     side = images.shape[-1]
     place = torch.arange(side, device=images.device, dtype=images.dtype)
     exponent = (place - place[:, None]).square() * per_row(-0.5 / (sigma * side) ** 2, images)
-    # The floor keeps far taps out of the denormal range, where CPUs crawl.
-    taps = exponent.clamp_(min=-30).exp_()
+    # The floor keeps products of far taps out of the denormal range, where CPUs crawl.
+    taps = exponent.clamp_(min=-20).exp_()
     taps /= taps.sum(-1, keepdim=True)
-    return taps @ images @ taps.mT
+    return taps @ (images.flatten(1, 2) @ taps[:, 0].mT).view(images.shape)
 
 
 def erase(

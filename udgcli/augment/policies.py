@@ -8,7 +8,7 @@ from torch import Tensor
 
 from udgcli.augment import edges, pixels
 from udgcli.augment.cells import swap_cells
-from udgcli.augment.draws import Draws, send
+from udgcli.augment.draws import Draws, change_rows
 from udgcli.augment.geometry import Geometry, draw_maps, warp
 from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
 
@@ -24,6 +24,8 @@ class Step:
     operation: Callable[..., Tensor]
     probability: float
     ranges: tuple[Range, ...] = ()
+    neutral: tuple[float, ...] | None = None
+    """Parameters that change nothing. Where most views take the step, giving these to the rest saves two copies."""
 
     def __call__(self, samples: Tensor, draws: Draws) -> Tensor:
         # Drawn even when no row takes the step, so that leaving one out disturbs no other.
@@ -32,11 +34,12 @@ class Step:
         if len(rows) == 0 or (self.name in ("colour", "grey") and samples.shape[1] == 1):
             return samples
         low, high = np.array(self.ranges, np.float32).reshape(-1, 2).T
-        parameters = (low + (high - low) * values[rows, 1:]).T
-        if len(rows) == len(samples):
-            return self.operation(samples, *parameters)
-        index = send(rows, samples)
-        return samples.index_copy_(0, index, self.operation(samples.index_select(0, index), *parameters))
+        parameters = low + (high - low) * values[:, 1:]
+        if self.neutral:
+            parameters[values[:, 0] >= self.probability] = self.neutral
+        if self.neutral or self.probability == 1:
+            return self.operation(samples, *parameters.T)
+        return change_rows(samples, rows, lambda chosen: self.operation(chosen, *parameters[rows].T))
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _appearance(negative: float) -> tuple[Step, ...]:
     return (
         Step("solarize", pixels.solarize, negative, ((0.4, 0.9),)),
         Step("invert", pixels.invert, negative),
-        Step("colour", pixels.colour, 0.8, ((0.4, 1.6), (-0.2, 0.2))),
+        Step("colour", pixels.colour, 0.8, ((0.4, 1.6), (-0.2, 0.2)), neutral=(1, 0)),
         Step("grey", pixels.grey, 0.2),
         Step("contrast", pixels.contrast, 1, ((0.5, 1.5),)),
         Step("brightness", pixels.brightness, 1, ((0.6, 1.4),)),

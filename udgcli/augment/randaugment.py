@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch import Tensor
 
 from udgcli.augment import pixels
-from udgcli.augment.draws import Draws, send
+from udgcli.augment.draws import Draws, change_rows
 from udgcli.augment.geometry import affine
 
 GEOMETRIC = ("shear", "shear", "shift", "shift", "rotate")
@@ -24,6 +25,10 @@ PHOTOMETRIC: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
 }
 OPERATIONS = (*GEOMETRIC, *PHOTOMETRIC, "identity")
 LARGEST_TURN = 30
+
+
+def _clipped(operation: Callable[[Tensor, np.ndarray], Tensor], level: np.ndarray, images: Tensor) -> Tensor:
+    return operation(images, level).clamp_(0, 1)
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,7 @@ class RandAugment:
             for pick, level in zip(picks.T, levels.T, strict=True):
                 for place, operation in enumerate(PHOTOMETRIC.values(), start=len(GEOMETRIC)):
                     if len(rows := np.flatnonzero(pick == place)):
-                        index = send(rows, images)
-                        images.index_copy_(0, index, operation(images[index], level[rows]).clamp_(0, 1))
+                        change_rows(images, rows, partial(_clipped, operation, level[rows]))
             return images
 
         return maps, recolour

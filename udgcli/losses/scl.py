@@ -1,5 +1,7 @@
 """The three terms of Structured Contrastive Learning. Embeddings are (B, dim), and domains (B,)."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -41,8 +43,8 @@ def hsic(semantic: Tensor, domain: Tensor, kernel: str) -> Tensor:
     """trace(K H L H) / (B - 1)^2. H is idempotent, so centring one Gram matrix is enough."""
     first, second = gram(unit(semantic), kernel), gram(unit(domain), kernel)
     row_means = first.mean(1)
-    centred = first - (row_means[:, None] - row_means.mean()) - row_means
-    return (centred * second).sum() / max(len(first) - 1, 1) ** 2
+    centred = (first - row_means).sub_(row_means[:, None] - row_means.mean())
+    return centred.flatten().dot(second.flatten()) / max(len(first) - 1, 1) ** 2
 
 
 def gram(rows: Tensor, kernel: str) -> Tensor:
@@ -56,7 +58,7 @@ def gram(rows: Tensor, kernel: str) -> Tensor:
         case "sigmoid":
             return products.tanh()
         case "gaussian":
-            return ((products - 1) / _median_distance(products).square()).exp()
+            return (products - 1).mul_(_median_distance(products) ** -2).exp_()
         case "laplacian":
             # Below the rounding error a distance counts as 0, where the root has no finite gradient.
             squares, rounding = 2 - 2 * products, 16 * torch.finfo(rows.dtype).eps
@@ -65,12 +67,17 @@ def gram(rows: Tensor, kernel: str) -> Tensor:
     raise ValueError(f"Unknown kernel {kernel}")
 
 
+@lru_cache(maxsize=4)
+def _pairs_above_diagonal(count: int, device: torch.device) -> Tensor:
+    rows, columns = torch.triu_indices(count, count, 1)
+    return (rows * count + columns).to(device)
+
+
 def _median_distance(products: Tensor) -> Tensor:
     count = len(products)
     if count < 2:
         return products.new_ones(())
-    upper = torch.triu_indices(count, count, 1, device=products.device)
-    pairs = products.detach().take(upper[0] * count + upper[1])
+    pairs = products.detach().flatten().index_select(0, _pairs_above_diagonal(count, products.device))
     middle = [(len(pairs) - 1) // 2, len(pairs) // 2]
     if pairs.device.type == "cpu":
         # NumPy's vectorised selection is many times faster than torch's on the CPU.

@@ -75,7 +75,7 @@ class TableInputs(nn.Module):
 
 class ImageInputs(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
-        return images.float() / 255
+        return images.to(torch.float32, copy=True).div_(255)
 
 
 def make_inputs(scaling: TableScaling | None) -> nn.Module:

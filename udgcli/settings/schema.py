@@ -106,7 +106,7 @@ class MachineSettings(Group):
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Of training. auto: half precision for image networks where the hardware has it."""
     compile: Auto | bool = "auto"
-    """Run the backbone through torch.compile. auto: where the run is long enough to repay it."""
+    """Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps."""
     processes: Count = 1
     """Above 1, training relaunches itself under torchrun with this many processes, one for each GPU."""
     checkpoint_seconds: Weight = 60.0

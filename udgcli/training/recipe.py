@@ -1,6 +1,8 @@
 """Resolving every `auto` from the data and the machine."""
 
+import shutil
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from udgcli.training.devices import choose_precision
 SMALL_IMAGE = 40
 PRETRAINED_BACKBONE = "resnet18.a1_in1k"
 SGD_FACTOR = 30
-# Compiling takes about a minute, which a shorter run does not win back.
+# Compiling takes up to a minute, which only a long run on CUDA wins back. On the CPU it was slower than eager mode.
 COMPILE_FROM_STEPS = 20_000
 
 
@@ -39,12 +41,16 @@ def resolve(settings: Settings, shape: Sequence[int], rows: int, device: torch.d
         "flip": settings.dataset == "images",
         "device": device.type,
         "precision": choose_precision(settings.precision, device, is_table),
-        "compile": device.type == "cuda" and not is_table and steps >= COMPILE_FROM_STEPS,
+        "compile": device.type == "cuda" and not is_table and steps >= COMPILE_FROM_STEPS and _can_compile(),
     }
     if not is_table:
         choices |= {"image_size": shape[-1], "channels": shape[0]}
     chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
     return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
+
+
+def _can_compile() -> bool:
+    return find_spec("triton") is not None and shutil.which("gcc") is not None
 
 
 def make_policy(settings: Settings, scaling: TableScaling | None) -> Policy:
