@@ -38,7 +38,7 @@ backbone: auto                  # auto, strided_cnn, strided_cnn4, paper_cnn, ml
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 
 # --- Training, shared by all methods
-steps: 600                      # The length of a run, in batches.
+steps: 500                      # The length of a run, in batches.
 epochs: null                    # The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg.
 batch_size: 256                 # Rows in a batch, over all processes; capped at the training rows.
 optimizer: adamw                # adamw, adam or sgd (with momentum 0.9).
@@ -60,7 +60,7 @@ discovery_margin: second        # The centre that a row's nearest one must clear
 # --- Machine
 device: auto                    # auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N.
 precision: auto                 # Of training. auto: half precision for image networks where the hardware has it.
-compile: auto                   # Run the backbone through torch.compile. auto: where the run is long enough to repay it.
+compile: auto                   # Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps.
 processes: 1                    # Above 1, training relaunches itself under torchrun with this many processes, one for each GPU.
 checkpoint_seconds: 60.0        # The time between saves of the resume state.
 track_code: true                # Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade.

@@ -3,6 +3,9 @@
 Commands import their stage when they run, so that `udg --help` answers at once.
 """
 
+import atexit
+import gc
+
 import typer
 
 from udgcli import __version__
@@ -40,4 +43,8 @@ def _options(
 
 
 def main() -> None:
+    # Importing torch makes about a million objects that live to the end. Searching them for cycles, during the import
+    # and again on exit, would cost every stage a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app(prog_name="udg")

@@ -59,7 +59,7 @@ class NetworkSettings(Group):
 class TrainingSettings(Group):
     title = "Training, shared by all methods"
 
-    steps: Count = 600
+    steps: Count = 500
     """The length of a run, in batches."""
     epochs: Count | None = None
     """The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg."""
