@@ -93,7 +93,7 @@ def speed() -> str:
             )
             for name in ("simclr", "lightly", "model alone")
         ]
-        rates[1] += "," + by_name["lightly"]["contender"].partition(",")[2]
+        rates[1] += "," + by_name["lightly"]["contender"].partition(",")[2].replace(" 1 workers", " 1 worker")
         ratio = {name: float(row["time_over_simclr"]) for name, row in by_name.items()}
         shares = (
             f"{ratio['lightly']:.1f}x",
@@ -140,7 +140,7 @@ def by_domain(name: str, timed: bool = False) -> str:
         [
             f"`{method}`",
             *(over_seeds(grouped(own, "domain")[domain]) for domain in domains),
-            over_seeds(own),
+            *([over_seeds(own)] * (len(domains) > 1)),
             over_seeds(own, "id"),
             *([f"{mean(float(row['seconds']) for row in own):.0f} s"] * timed),
         ]
@@ -149,7 +149,7 @@ def by_domain(name: str, timed: bool = False) -> str:
     seeds = len(grouped(stored, "seed"))
     spread = "One seed, so no spread." if seeds == 1 else f"Mean ± deviation over {seeds} seeds."
     steps = max(int(row["steps"]) for row in stored)
-    header = ["Method", *domains, "Mean OOD", "ID", *(["Training"] * timed)]
+    header = ["Method", *domains, *(["Mean OOD"] * (len(domains) > 1)), "ID", *(["Training"] * timed)]
     return f"{table(header, rows)}{machine(stored)} {steps:,} steps. {spread}"
 
 

@@ -40,9 +40,10 @@ def unknown(what: str, name: str, choices: Iterable[str], hint: str = "") -> Inp
 
 def explain_os_error(error: OSError) -> UdgError:
     where = f" ({error.filename})" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    # NumPy reports a short write in words alone.
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "requested and" in str(error):
         return UdgError(
-            f"There is no room to write{where}: {error.strerror}. Finished outputs are whole. "
+            f"There is no room to write{where}: {error.strerror or error}. Finished outputs are whole. "
             "Free some space, and run the same command to carry on."
         )
     is_path = isinstance(

@@ -13,6 +13,7 @@ from udgcli.common.errors import InputError, unknown
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets import mnist
 from udgcli.datasets.draft import Draft
+from udgcli.datasets.sample_file import SampleFile
 from udgcli.datasets.store import TEST, TRAIN, VALIDATION
 from udgcli.settings import Settings
 from udgcli.settings.loading import project_path
@@ -71,11 +72,10 @@ def read_digits(settings: Settings, samples_path: Path) -> Draft:
     order = order[np.argsort(labels[order], kind="stable")]
 
     size = SIDE if settings.image_size == "auto" else settings.image_size
-    samples = np.lib.format.open_memmap(
-        samples_path, "w+", np.uint8, (len(order), 3 if settings.channels == 3 else 1, size, size)
-    )
+    shape = (3 if settings.channels == 3 else 1, size, size)
     draft = Draft("images", [], [], [], [])
-    with progress("Making domains", len(order)) as advance:
+    with samples_path.open("wb") as file, progress("Making domains", len(order)) as advance:
+        samples = SampleFile(file, len(order), shape)
         for position, (domain, style) in enumerate(styles.items()):
             random = np.random.default_rng(derive_seed(settings.data_seed, "style", domain))
             hand = order[position :: len(styles)]
@@ -83,13 +83,12 @@ def read_digits(settings: Settings, samples_path: Path) -> Draft:
             for place in random.permutation(len(hand)):
                 digit = hand[place]
                 styled = style(Image.fromarray(images[digit]).resize((SIDE, SIDE), BILINEAR), random)
-                samples[len(draft.ids)] = np.asarray(styled.resize((size, size), BILINEAR))
+                samples.write(len(draft.ids), np.broadcast_to(np.asarray(styled.resize((size, size), BILINEAR)), shape))
                 draft.ids.append(str(digit))
                 draft.domains.append(domain)
                 draft.labels.append(str(labels[digit]))
                 draft.splits.append(str(splits[place]))
             advance(len(draft.ids))
-    samples.flush()
     return draft
 
 

@@ -89,4 +89,5 @@ def _choice(ranking: Ranking) -> list[str]:
     seen = "With one target, this choice has seen that target"
     if "validation" not in ranking.cells:
         return [f"{seen}."]
-    return [f"{seen}; source validation accuracy alone picks {ranking.means('validation').idxmax()}."]
+    means = ranking.means("validation")
+    return [f"{seen}; source validation accuracy alone picks {' or '.join(means.index[means > means.max() - 1e-9])}."]

@@ -19,9 +19,9 @@ from udgcli.datasets.images.decoding import Unreadable
 from udgcli.datasets.images.entries import Entry, file_name
 from udgcli.datasets.images.listing import list_images
 from udgcli.datasets.images.pixels import Recipe, Span, usual_range
-from udgcli.datasets.images.sample_file import SampleFile
 from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
 from udgcli.datasets.limits import GIB
+from udgcli.datasets.sample_file import SampleFile
 from udgcli.datasets.source import source_path
 from udgcli.datasets.splits import draw_splits
 from udgcli.settings import Settings
