@@ -29,7 +29,7 @@ group_column: ""                # Rows that share this column's value (a patient
 feature_columns: []             # Names or globs. Empty takes every other column.
 ignore_columns: []              # Names or globs to leave out.
 categorical_columns: []         # Names or globs of columns whose values are categories even where they look like numbers.
-missing_values: {}              # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one.
+missing_values: null            # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one.
 decimal: auto                   # The decimal mark of numbers written as text: auto, point or comma.
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 

@@ -50,6 +50,8 @@ def render_params(settings: Settings) -> str:
 
 
 def _line(key: str, value: Any, comment: str) -> str:
+    # `dvc exp run -S` refuses to add keys to an empty mapping, but replaces null with anything.
+    value = None if value == {} else value
     return f"{f'{key}: {yaml_value(value)}':<30}  # {comment}"
 
 
