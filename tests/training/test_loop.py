@@ -163,7 +163,10 @@ def test_discovery_finds_plain_domains_without_their_labels(features, tmp_path):
     trainers = []
     for name, sizes in (("labelled", (24, 24, 24)), ("pooled", (48, 24))):
         make_store(tmp_path / name, sizes)
-        np.load(tmp_path / name / "samples.npy", mmap_mode="r+")[:24] //= 8
+        samples = np.load(tmp_path / name / "samples.npy", mmap_mode="r+")
+        samples //= 8
+        samples[:24, :, ::2] += 200
+        samples[24:, :, :, ::2] += 200
         changes = "discover_domains=2", f"discovery_features={features}"
         trainers.append(make_trainer(Store.open(tmp_path / name), "scl", *changes, target=f"d{len(sizes) - 1:02}"))
         run_steps(trainers[-1])
