@@ -1,4 +1,4 @@
-from tests.helpers import udg, write_table
+from tests.helpers import ENVIRONMENT, shell, udg, write_table
 from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.methods.registry import METHODS
 from udgcli.settings.preset_files import preset_summaries
@@ -14,3 +14,9 @@ def test_the_count_table_shows_names_as_text_with_their_slugs():
     lines = [line.split() for line in udg("prepare-data", dataset="table", source=source).splitlines()]
     assert ["domain", "slug", "(for", "targets)", "<b>x</b>", "[/y]", "total"] in lines
     assert ["[red]a", "red_a", "20", "20", "40"] in lines
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelt_out():
+    write_table("table.csv", sites=["東京", "b"])
+    command = "udg", "prepare-data", "-S", "dataset=table", "-S", "source=table.csv"
+    assert "\\u6771\\u4eac" in shell(*command, env=ENVIRONMENT | {"PYTHONIOENCODING": "ascii"})

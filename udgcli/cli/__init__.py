@@ -5,6 +5,8 @@ Commands import their stage when they run, so that `udg --help` answers at once.
 
 import atexit
 import gc
+import io
+import sys
 
 import typer
 
@@ -47,4 +49,7 @@ def main() -> None:
     # and again on exit, would cost every stage a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end a finished stage.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="udg")
