@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from udgcli.common.cores import usable_cores
 from udgcli.common.files import hash_json, replacing_file
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
 from udgcli.stages.grid import failure_summary, run_grid
-from udgcli.stages.launch import usable_cores
 from udgcli.stages.records import Record, open_record
 from udgcli.stages.workspace import Workspace
 

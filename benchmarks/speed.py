@@ -21,11 +21,11 @@ from PIL import Image
 
 from benchmarks.shared import processor, settings_for, write_rows
 from udgcli.cli.display import show_table
+from udgcli.common.cores import usable_cores
 from udgcli.datasets.prepare import prepare_store
 from udgcli.datasets.store import Store
 from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings
-from udgcli.stages.launch import usable_cores
 
 
 @dataclass(frozen=True)

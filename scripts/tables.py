@@ -5,6 +5,7 @@ from statistics import mean, stdev
 
 from benchmarks.shared import read_rows
 from udgcli.methods.registry import METHODS
+from udgcli.report.tables.cells import mean_and_spread
 from udgcli.settings.rendering import render_reference
 
 Row = dict[str, str]
@@ -45,7 +46,7 @@ def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
 def over_seeds(rows: Iterable[Row], column: str = "ood") -> str:
     """The mean over domains, as its mean and sample deviation over seeds."""
     values = [mean(float(row[column]) for row in own) for own in grouped(rows, "seed").values()]
-    return f"{mean(values):.1f}" + (f" ± {stdev(values):.1f}" if len(values) > 1 else "")
+    return mean_and_spread(mean(values), stdev(values) if len(values) > 1 else 0)
 
 
 def machine(rows: list[Row]) -> str:

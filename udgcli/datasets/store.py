@@ -67,11 +67,11 @@ class Store:
     meta: StoreMeta
 
     @classmethod
-    def open(cls, path: Path) -> "Store":
+    def open(cls, path: Path, remedy: str = REMEDY) -> "Store":
         try:
-            return cls(path, StoreMeta.model_validate(read_record(path / META, FORMAT_VERSION, REMEDY)))
+            return cls(path, StoreMeta.model_validate(read_record(path / META, FORMAT_VERSION, remedy)))
         except ValidationError:
-            raise InputError(f"{path / META} is damaged. {REMEDY}") from None
+            raise InputError(f"{path / META} is damaged. {remedy}") from None
 
     @cached_property
     def samples(self) -> np.ndarray:

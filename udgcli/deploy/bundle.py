@@ -87,9 +87,8 @@ class Bundle:
         layers = ["backbone", "projection", *(["domain"] if spec.domain_head or spec.domain_prefix else [])]
         if (layer := layer or manifest.features) not in layers:
             raise unknown("layer", layer, layers)
-        source = Path(samples) if isinstance(samples, str) else samples
         for ids, stored in read_new_samples(
-            source, manifest.kind, manifest.shape, manifest.columns, manifest.reading, skip_unreadable
+            samples, manifest.kind, manifest.shape, manifest.columns, manifest.reading, skip_unreadable
         ):
             if ids:
                 yield ids, np.concatenate([chunk[layer] for chunk in self.encoder.embed(stored, self.device)])

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 VALUES_IN_A_CHUNK = 2**20
+MOST_ROWS = 4096
 
 
-def chunks(features: np.ndarray, rows: np.ndarray, most_rows: int = 4096) -> Iterator[np.ndarray]:
+def chunks(features: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
     """Copies of `features[rows]`, in order."""
-    step = max(1, min(most_rows, VALUES_IN_A_CHUNK // features.shape[1]))
+    step = max(1, min(MOST_ROWS, VALUES_IN_A_CHUNK // features.shape[1]))
     for start in range(0, len(rows), step):
         yield np.asarray(features[rows[start : start + step]])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from udgcli.evaluation.chunks import chunks
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import positions_by_value, thin
 
 SIMILARITIES_IN_MEMORY = 2**22
 QUERY_VALUES_IN_MEMORY = 2**24
@@ -59,7 +59,7 @@ class _Cells:
         for _ in range(CELL_ITERATIONS):
             centres = _unit(np.eye(count, dtype=sample.dtype)[(sample @ centres.T).argmax(1)].T @ sample)
         cell = np.concatenate([(chunk @ centres.T).argmax(1) for chunk in chunks(features, rows)])
-        members = _positions_by_value(cell)
+        members = positions_by_value(cell)
         self.features, self.centres = features, centres[list(members)]
         self.members = [(rows[own], labels[own]) for own in members.values()]
 
@@ -68,19 +68,13 @@ class _Cells:
         searched = min(SEARCHED_CELLS, len(numbers))
         visits = _search(queries, self.centres, numbers, searched)[1].ravel()
         similarities, labels = np.full((len(visits), k), -np.inf, np.float32), np.full((len(visits), k), -1)
-        for cell, places in _positions_by_value(visits).items():
+        for cell, places in positions_by_value(visits).items():
             rows, own_labels = self.members[cell]
             found = min(k, len(rows))
             similarities[places, :found], labels[places, :found] = _search(
                 queries[places // searched], _unit(self.features[rows]), own_labels, found
             )
         return _best(similarities.reshape(len(queries), -1), labels.reshape(len(queries), -1), k)
-
-
-def _positions_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
-    order = np.argsort(values, kind="stable")
-    present, starts = np.unique(values[order], return_index=True)
-    return dict(zip(present.tolist(), np.split(order, starts[1:]), strict=True))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

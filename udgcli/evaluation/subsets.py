@@ -25,10 +25,10 @@ class LabelSubsets:
     ) -> None:
         rows = rows[label[rows] >= 0]
         codes = domain[rows] * len(classes) + label[rows]
-        order = np.argsort(codes, kind="stable")
-        cells, starts = np.unique(codes[order], return_index=True)
-        names = [(domains[cell // len(classes)], classes[cell % len(classes)]) for cell in cells]
-        self._cells = dict(zip(names, np.split(rows[order], starts[1:]), strict=False))
+        self._cells = {
+            (domains[cell // len(classes)], classes[cell % len(classes)]): rows[own]
+            for cell, own in positions_by_value(codes).items()
+        }
         self._seed = seed
 
     def rows(self, fraction: float, fold: int) -> np.ndarray:
@@ -38,6 +38,12 @@ class LabelSubsets:
             # Rounded first: 0.07 * 100 is a hair above 7.
             chosen.append(random.permutation(members)[: max(1, math.ceil(round(fraction * len(members), 9)))])
         return np.sort(np.concatenate(chosen))
+
+
+def positions_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    order = np.argsort(values, kind="stable")
+    present, starts = np.unique(values[order], return_index=True)
+    return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
 
 
 def thin(rows: np.ndarray, most: int, name: str) -> np.ndarray:

@@ -5,12 +5,14 @@ import torch
 from udgcli.losses.banks import adco_bank_gradient, adco_loss
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.bank import BankMethod
+from udgcli.settings.methods import AdcoSettings
 
 
 class Adco(BankMethod):
+    options: AdcoSettings
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.settings.adco, banks=1)
-        self.options = context.settings.adco
 
     def forward(self, batch: Batch) -> Terms:
         first, second = batch.views.chunk(2)

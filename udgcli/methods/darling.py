@@ -26,9 +26,8 @@ def _domain_predictor(middle: torch.Size, domains: int) -> nn.Sequential:
 class Darling(BankMethod):
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.settings.darling, banks=context.domains)
-        self.options = context.settings.darling
         self.predictor = _domain_predictor(context.middle_shape(), context.domains)
-        self.weights = {"domain": self.options.domain_weight}
+        self.weights = {"domain": context.settings.darling.domain_weight}
 
     def forward(self, batch: Batch) -> Terms:
         first, second = batch.views.chunk(2)

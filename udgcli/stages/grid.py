@@ -9,10 +9,11 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
 from udgcli.common.console import PLAIN_VARIABLE, notice
+from udgcli.common.cores import usable_cores
 from udgcli.common.errors import InputError, Interrupted, UdgError, explain_os_error, some
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
-from udgcli.stages.launch import check_run, launch_pretrain, usable_cores
+from udgcli.stages.launch import check_run, launch_pretrain
 from udgcli.stages.prepare import prepare_data
 from udgcli.stages.records import is_up_to_date
 from udgcli.stages.workspace import Run, Workspace

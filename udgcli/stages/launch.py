@@ -8,16 +8,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from udgcli.common.cores import usable_cores
 from udgcli.common.errors import UdgError
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.methods.registry import method_entry
 from udgcli.settings.rendering import render_params
 from udgcli.stages.workspace import Run, Workspace
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_run(workspace: Workspace, store: Store, run: Run) -> None:

@@ -2,9 +2,9 @@
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
-from udgcli.common.files import exclusive, read_record
+from udgcli.common.files import exclusive
 from udgcli.datasets.fingerprint import source_fingerprint
-from udgcli.datasets.store import FORMAT_VERSION, META, Store
+from udgcli.datasets.store import Store
 from udgcli.settings.fingerprints import data_settings, differences
 from udgcli.settings.loading import project_path
 from udgcli.stages import dependencies
@@ -34,8 +34,7 @@ def current_store(workspace: Workspace) -> Store:
     """The store, refused if it is missing or was made from other settings or another source."""
     settings, folder = workspace.settings, workspace.data
     remedy = f"Run {workspace.command('prepare-data')}."
-    read_record(folder / META, FORMAT_VERSION, remedy)
-    store = Store.open(folder)
+    store = Store.open(folder, remedy)
     if changes := differences(store.meta.settings, data_settings(settings)):
         raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
     # A store pulled from a DVC remote stays usable without the raw files.

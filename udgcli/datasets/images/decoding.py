@@ -1,6 +1,5 @@
 """Opening image files, on every core."""
 
-import os
 import re
 import warnings
 from collections import deque
@@ -12,6 +11,7 @@ from typing import TypeVar
 
 from PIL import Image, UnidentifiedImageError
 
+from udgcli.common.cores import usable_cores
 from udgcli.common.errors import InputError, some
 from udgcli.datasets import limits
 from udgcli.datasets.formats import FOREIGN_IMAGE_SUFFIXES
@@ -48,8 +48,7 @@ def shorter_side(entry: Entry) -> int | Unreadable:
 def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Results in order, with only a few waiting at any time. Threads suffice, as Pillow releases the GIL."""
     _formats()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MOST_THREADS)
+    threads = min(usable_cores(), MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[list[R]]] = deque()
     try:

@@ -21,7 +21,7 @@ class BankMethod(MomentumMethod):
 
     def __init__(self, context: Context, options: AdversarialBankSettings, banks: int) -> None:
         super().__init__(context, options, moco_head(context.backbone.width, options))
-        self.bank_options = options
+        self.options = options
         size = max(1, min(options.bank, context.rows // (2 * banks)))
         self.facts["bank"] = size
         self.register_buffer("banks", torch.randn(banks, size, EMBEDDING))
@@ -44,4 +44,4 @@ class BankMethod(MomentumMethod):
 
     def ascend(self, gradient: Tensor) -> None:
         self.velocity.mul_(BANK_MOMENTUM).sub_(gradient).add_(self.banks, alpha=BANK_DECAY)
-        self.banks.sub_(self.velocity, alpha=self.bank_options.bank_learning_rate)
+        self.banks.sub_(self.velocity, alpha=self.options.bank_learning_rate)

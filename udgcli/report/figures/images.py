@@ -11,6 +11,7 @@ from udgcli.datasets.store import Store
 from udgcli.evaluation.classifier import LinearProbe
 from udgcli.evaluation.subsets import thin
 from udgcli.networks.encoder import Encoder, EncoderSpec
+from udgcli.networks.inputs import ImageInputs
 from udgcli.report.blocks import Picture
 from udgcli.report.figures.sampling import shown_domains
 from udgcli.report.figures.style import label, panels, picture
@@ -98,7 +99,7 @@ def grad_cam(
 
 
 def _load(store: Store, rows: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(np.array(store.samples[rows])).float() / 255
+    return ImageInputs()(torch.from_numpy(np.array(store.samples[rows])))
 
 
 def _colour(images: torch.Tensor) -> np.ndarray:
