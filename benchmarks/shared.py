@@ -1,10 +1,15 @@
 """Running grids, and storing their results."""
 
+import argparse
 import csv
+import multiprocessing
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from udgcli.common.cores import usable_cores
@@ -13,12 +18,16 @@ from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
-from udgcli.stages.grid import failure_summary, run_grid
+from udgcli.stages.grid import become_worker, failure_summary, run_grid
+from udgcli.stages.prepare import prepare_data
 from udgcli.stages.records import Record, open_record
 from udgcli.stages.workspace import Workspace
 
 RESULTS = Path(__file__).with_name("results")
 WORK = Path("runs/benchmarks")
+# The digit presets' network and batch, at a fifth of the defaults' cost for each step.
+NARROW = ("backbone=narrow_cnn", "batch_size=128")
+HEADLINE_ONLY = ("probes=linear", "label_fractions=1")
 
 
 def settings_for(overrides: Sequence[str], preset: str | None = None) -> Settings:
@@ -30,18 +39,52 @@ def workspace_for(name: str, settings: Settings) -> Workspace:
     return Workspace(settings, WORK / name, WORK / "data" / hash_json(data_settings(settings))[:8])
 
 
-def finished_runs(name: str, settings: Settings, jobs: int = 1) -> list[tuple[Record, Record]]:
-    """The training and probe records of a grid. Runs that are up to date are not repeated."""
-    workspace = workspace_for(name, settings)
-    if failures := run_grid(workspace, jobs):
+def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tuple[str, Record, Record]]:
+    """The grid's name, training record and probe record of every run. Runs that are up to date are not repeated."""
+    names, cells = [], []
+    for name, settings in grids.items():
+        workspace = workspace_for(name, settings)
+        prepare_data(workspace, only_if_stale=True)
+        for run in workspace.grid:
+            alone = {"methods": [run.method], "targets": [run.target], "seeds": [run.seed]}
+            names.append(name)
+            cells.append(replace(workspace, settings=settings.model_copy(update=alone)))
+    # One pool for all the grids, since many hold a single run.
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), become_worker, (jobs,)) as pool:
+        for name, records in zip(names, pool.map(_finish, cells), strict=True):
+            yield name, *records
+
+
+def _finish(workspace: Workspace) -> tuple[Record, Record]:
+    if failures := run_grid(workspace):
         raise failure_summary(failures)
-    return [
-        (
-            open_record(workspace.folder("pretrain", run), "pretrain", ""),
-            open_record(workspace.folder("probe", run), "probe", ""),
-        )
-        for run in workspace.grid
-    ]
+    (run,) = workspace.grid
+    return (
+        open_record(workspace.folder("pretrain", run), "pretrain", ""),
+        open_record(workspace.folder("probe", run), "probe", ""),
+    )
+
+
+def mean_over_fractions(scores: Iterable[Record]) -> float:
+    """Of the projection's scores. Each label fraction counts once, however many folds it has."""
+    by_fraction: dict[float, list[float]] = {}
+    for score in scores:
+        if score["features"] == "projection":
+            by_fraction.setdefault(score["label_fraction"], []).append(score["accuracy"])
+    return mean(map(mean, by_fraction.values()))
+
+
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--jobs", type=int, default=1, help="runs to work on side by side")
+    return parser
+
+
+def parse_options(description: str | None, names: Iterable[str]) -> argparse.Namespace:
+    parser = make_parser(description)
+    parser.add_argument("name", choices=list(names))
+    parser.add_argument("--mnist", default="", help="a folder of MNIST's idx files (default: download them)")
+    return parser.parse_args()
 
 
 def read_rows(name: str) -> list[dict[str, str]]:

@@ -5,19 +5,27 @@
 Finished runs are kept under runs/benchmarks, so a study that is stopped carries on where it was.
 """
 
-import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks import new_styles
-from benchmarks.shared import WORK, finished_runs, processor, settings_for, write_rows
+from benchmarks.shared import (
+    HEADLINE_ONLY,
+    NARROW,
+    WORK,
+    finished_runs,
+    parse_options,
+    processor,
+    settings_for,
+    write_rows,
+)
+from udgcli.datasets.digits import MNIST_C
 from udgcli.methods.registry import METHODS
 from udgcli.stages.probe import headline_means
 
-# The studies report the headline score alone.
-HEADLINE_ONLY = ("probes=linear", "label_fractions=1")
 STYLES_FOLDER = WORK / "new-styles-source"
+THREE_SEEDS = "seeds=[0,1,2]"
 
 
 @dataclass(frozen=True)
@@ -29,11 +37,27 @@ class Study:
 
 
 STUDIES = {
-    "all-methods": Study((f"methods=[{','.join(METHODS)}]", "targets=warped", "steps=400")),
+    "mnist-c": Study((THREE_SEEDS,), "mnist-c"),
+    "left-out": Study(
+        ("methods=[scl]", THREE_SEEDS),
+        "mnist-c",
+        {
+            "solarize": ("targets=solarized", "augment_exclude=[solarize]"),
+            "shear": ("targets=warped", "augment_exclude=[shear]"),
+        },
+    ),
+    "scl-paper": Study(("methods=[scl,naive-scl,untrained]", f"seeds={list(range(10))}"), "scl-paper"),
+    "all-methods": Study((f"methods=[{','.join(METHODS)}]", f"targets=[{','.join(MNIST_C)}]", "steps=400", *NARROW)),
+    "rotated-mnist": Study(("methods=[scl,naive-scl,simclr,untrained]",), "rotated-mnist"),
+    "rotation-steps": Study(
+        ("methods=[scl,naive-scl,untrained]", "targets=[0]"),
+        "rotated-mnist",
+        {str(step): (f"angles={[0, step, 2 * step, 3 * step]}",) for step in (15, 30, 45, 60)},
+    ),
     "new-styles": Study(
         (
             *("dataset=images", f"source={STYLES_FOLDER}", f"targets={'+'.join(new_styles.TARGETS)}"),
-            *("methods=[scl,untrained]", "seeds=[0,1,2]", "flip=false", "steps=400"),
+            *("methods=[scl,untrained]", THREE_SEEDS, "flip=false", "steps=400"),
         )
     ),
     "discovery": Study(
@@ -46,38 +70,32 @@ STUDIES = {
 def study_rows(name: str, jobs: int, mnist: str) -> Iterator[dict[str, Any]]:
     """One row for each run and held-out domain."""
     study = STUDIES[name]
-    for variant, changes in study.variants.items():
-        source = [f"source={mnist}"] if study.preset else []
-        settings = settings_for([*HEADLINE_ONLY, *source, *study.overrides, *changes], study.preset)
-        for trained, scored in finished_runs(f"{name}/{variant}", settings, jobs):
-            means, found = headline_means(scored), trained["discovery"]
-            for score in scored["scores"]:
-                if score["role"] == "ood" and scored["headline"].items() <= score.items():
-                    yield {
-                        "variant": variant,
-                        "method": trained["method"],
-                        "domain": score["domain"],
-                        "seed": trained["seed"],
-                        "steps": trained["settings"]["steps"],
-                        "validation": f"{means['validation']:.2f}",
-                        "id": f"{means['id']:.2f}",
-                        "ood": f"{score['accuracy']:.2f}",
-                        "seconds": f"{trained['seconds']:.1f}",
-                        **({"adjusted_rand_index": f"{found['adjusted_rand_index']:.3f}"} if found else {}),
-                        "machine": f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}",
-                    }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("study", choices=STUDIES)
-    parser.add_argument("--jobs", type=int, default=1, help="runs to work on side by side")
-    parser.add_argument("--mnist", default="", help="a folder of MNIST's idx files (default: download them)")
-    options = parser.parse_args()
-    if options.study == "new-styles":
-        new_styles.write_folder(STYLES_FOLDER)
-    write_rows(options.study, study_rows(options.study, options.jobs, options.mnist))
+    source = [f"source={mnist}"] if study.preset else []
+    grids = {
+        f"{name}/{variant}": settings_for([*HEADLINE_ONLY, *source, *study.overrides, *changes], study.preset)
+        for variant, changes in study.variants.items()
+    }
+    for folder, trained, scored in finished_runs(grids, jobs):
+        means, found, settings = headline_means(scored), trained["discovery"], trained["settings"]
+        for score in scored["scores"]:
+            if score["role"] == "ood" and scored["headline"].items() <= score.items():
+                yield {
+                    "variant": folder.partition("/")[2],
+                    "method": trained["method"],
+                    "domain": score["domain"],
+                    "seed": trained["seed"],
+                    **{key: settings[key] for key in ("backbone", "steps", "batch_size", "max_rotation")},
+                    "validation": f"{means['validation']:.2f}",
+                    "id": f"{means['id']:.2f}",
+                    "ood": f"{score['accuracy']:.2f}",
+                    "seconds": f"{trained['seconds']:.1f}",
+                    **({"adjusted_rand_index": f"{found['adjusted_rand_index']:.3f}"} if found else {}),
+                    "machine": f"{processor()}; {trained['hardware']}; {settings['precision']}",
+                }
 
 
 if __name__ == "__main__":
-    main()
+    options = parse_options(__doc__, STUDIES)
+    if options.name == "new-styles":
+        new_styles.write_folder(STYLES_FOLDER)
+    write_rows(options.name, study_rows(options.name, options.jobs, options.mnist))

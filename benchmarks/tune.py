@@ -7,9 +7,8 @@ The target's scores are never read. naive-scl shares SCL's temperature, so that 
 """
 
 import sys
-from statistics import mean
 
-from benchmarks.shared import RESULTS, finished_runs, read_rows, settings_for, write_rows
+from benchmarks.shared import RESULTS, finished_runs, mean_over_fractions, read_rows, settings_for, write_rows
 
 
 def each(key: str, *values: object) -> list[str]:
@@ -38,12 +37,8 @@ CANDIDATES = {
 def validation_accuracy(method: str, candidate: str) -> float:
     """Of the linear probe on the projection, averaged over the label fractions: 375 digits alone are too noisy."""
     settings = settings_for([f"methods={method}", "targets=warped", "steps=400", "probes=linear", candidate])
-    ((_, scored),) = finished_runs(f"tune/{candidate}", settings)
-    rows = [row for row in scored["scores"] if row["role"] == "validation" and row["features"] == "projection"]
-    return mean(
-        mean(row["accuracy"] for row in rows if row["label_fraction"] == fraction)
-        for fraction in settings.label_fractions
-    )
+    ((_, _, scored),) = finished_runs({f"tune/{candidate}": settings})
+    return mean_over_fractions(score for score in scored["scores"] if score["role"] == "validation")
 
 
 def main(methods: list[str]) -> None:

@@ -81,6 +81,10 @@ def strided_cnn(channels: int, size: int) -> Staged:
     return _strided(channels, size, (32, 64, 128))
 
 
+def narrow_cnn(channels: int, size: int) -> Staged:
+    return _strided(channels, size, (16, 32, 64))
+
+
 def strided_cnn4(channels: int, size: int) -> Staged:
     return _strided(channels, size, (32, 64, 128, 256))
 
@@ -106,6 +110,7 @@ def identity(features: int) -> Staged:
 
 SMALL_CNNS: dict[str, Callable[[int, int], Staged]] = {
     "strided_cnn": strided_cnn,
+    "narrow_cnn": narrow_cnn,
     "strided_cnn4": strided_cnn4,
     "paper_cnn": paper_cnn,
 }

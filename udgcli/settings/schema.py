@@ -51,7 +51,7 @@ class NetworkSettings(Group):
     title = "Network"
 
     backbone: str = "auto"
-    """auto, strided_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name."""
+    """auto, strided_cnn, narrow_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name."""
     pretrained: bool | str = False
     """false, true (the backbone's published weights) or a .safetensors file."""
 

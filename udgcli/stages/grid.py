@@ -86,7 +86,7 @@ def _side_by_side(workspace: Workspace, pending: list[Run], jobs: int) -> Failur
         if worker is None:
             ours, theirs = spawn.Pipe()
             gpu = slot if device.type == "cuda" and ":" not in workspace.settings.device else None
-            process = spawn.Process(target=_work, args=(workspace, theirs, max(1, usable_cores() // jobs), gpu))
+            process = spawn.Process(target=_work, args=(workspace, theirs, jobs, gpu))
             process.start()
             theirs.close()
             workers.append(process)
@@ -119,16 +119,22 @@ def _side_by_side(workspace: Workspace, pending: list[Run], jobs: int) -> Failur
     return failures
 
 
-def _work(workspace: Workspace, pipe: Connection, threads: int, gpu: int | None) -> None:
+def become_worker(jobs: int, gpu: int | None = None) -> None:
+    """Limit this process to its share of a machine that `jobs` of them work on."""
     end_with_parent()
     os.environ[PLAIN_VARIABLE] = "1"
     import torch
     from threadpoolctl import threadpool_limits
 
+    threads = max(1, usable_cores() // jobs)
     torch.set_num_threads(threads)
     threadpool_limits(threads)
     if gpu is not None:
         os.environ["LOCAL_RANK"] = str(gpu % torch.cuda.device_count())
+
+
+def _work(workspace: Workspace, pipe: Connection, jobs: int, gpu: int | None) -> None:
+    become_worker(jobs, gpu)
     store = Store.open(workspace.data)
     try:
         while True:

@@ -2,4 +2,7 @@
 dataset: mnist-c
 digits: full
 targets: [original, solarized, posterized, warped]
-steps: 2400
+backbone: narrow_cnn
+batch_size: 128
+learning_rate: 0.01
+steps: 2000

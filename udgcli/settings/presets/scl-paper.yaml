@@ -6,6 +6,7 @@ methods: [scl, naive-scl, simclr, moco, sagnet, ssrl-md, ddm, untrained]
 backbone: paper_cnn
 augment: weak
 steps: 200
+batch_size: 64
 optimizer: sgd
 tau_s: 0.1
 tau_d: 0.1

@@ -1,0 +1,75 @@
+"""How the recipes that a study's methods share are chosen. No target's score is read.
+
+python -m benchmarks.recipes SEARCH [--jobs N] [--mnist DIR]
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.shared import finished_runs, mean_over_fractions, parse_options, settings_for, write_rows
+
+PROBES = "probes=linear label_fractions=[0.01,1]"
+
+
+@dataclass(frozen=True)
+class Search:
+    preset: str
+    fixed: str
+    candidates: tuple[str, ...]
+    role: str = "validation"
+    """ood where two domains are held out: each then stands in for a source when the other is the target."""
+
+
+SEARCHES = {
+    # SimCLR does the choosing, so that the recipe favours neither paper. The candidates take about equally long.
+    "mnist-c": Search(
+        "mnist-c",
+        "methods=simclr targets=warped learning_rate=0.003 weight_decay=0.0001",
+        (
+            "backbone=strided_cnn batch_size=256 steps=220 learning_rate=0.003",
+            "backbone=strided_cnn batch_size=64 steps=800 learning_rate=0.003",
+            "backbone=narrow_cnn batch_size=64 steps=1800 learning_rate=0.003",
+            "backbone=narrow_cnn batch_size=64 steps=1800 learning_rate=0.01",
+            "backbone=narrow_cnn batch_size=128 steps=1000 learning_rate=0.003",
+            "backbone=narrow_cnn batch_size=128 steps=1000 learning_rate=0.01",
+            "backbone=narrow_cnn batch_size=128 steps=1000 learning_rate=0.01 weight_decay=0.1",
+            "backbone=narrow_cnn batch_size=128 steps=1000 learning_rate=0.03",
+        ),
+    ),
+    "scl-paper": Search(
+        "scl-paper",
+        "methods=[scl,naive-scl] targets=warped",
+        tuple(f"learning_rate={rate}" for rate in (0.03, 0.09, 0.3)),
+    ),
+    "rotated-mnist": Search(
+        "rotated-mnist",
+        "methods=simclr targets=[0+90,30+60] steps=500",
+        tuple(f"max_rotation={degrees}" for degrees in (15, 45, 75)),
+        role="ood",
+    ),
+}
+
+
+def search_rows(name: str, jobs: int, mnist: str) -> Iterator[dict[str, Any]]:
+    search = SEARCHES[name]
+    candidates = {f"recipes/{name}/{candidate.replace(' ', ',')}": candidate for candidate in search.candidates}
+    grids = {
+        folder: settings_for([f"source={mnist}", *f"{PROBES} {search.fixed} {candidate}".split()], search.preset)
+        for folder, candidate in candidates.items()
+    }
+    for folder, trained, scored in finished_runs(grids, jobs):
+        scores = [score for score in scored["scores"] if score["role"] == search.role]
+        for target in trained["held_out"]:
+            yield {
+                "candidate": candidates[folder],
+                "method": trained["method"],
+                "for_target": target,
+                "accuracy": f"{mean_over_fractions(score for score in scores if score['domain'] != target):.2f}",
+                "seconds": f"{trained['seconds']:.1f}",
+            }
+
+
+if __name__ == "__main__":
+    options = parse_options(__doc__, SEARCHES)
+    write_rows(f"recipe-{options.name}", search_rows(options.name, options.jobs, options.mnist))
