@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.shared import HEADLINE_ONLY, NARROW, RESULTS, WORK, make_parser, processor, write_rows
+from benchmarks.shared import HEADLINE_ONLY, NARROW, RESULTS, WORK, machine, make_parser, write_rows
 from udgcli.common.cores import usable_cores
 from udgcli.report.study import ROLE_NAMES
 from udgcli.settings import load_settings
@@ -67,11 +67,13 @@ def ablation_rows() -> Iterator[dict[str, Any]]:
     workspace = Workspace(settings, PROJECT / "out", PROJECT / "data/prepared")
     trained = open_record(workspace.folder("pretrain", workspace.grid[0]), "pretrain", "")
     recipe = {key: trained["settings"][key] for key in ("backbone", "steps", "batch_size")}
-    recipe["machine"] = f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}"
+    recipe["machine"] = machine(trained)
 
     def row(kind: str, method: str, seed: int, values: dict[str, Any], scores: dict[str, Any]) -> dict[str, Any]:
         rounded = {role: f"{float(scores[role]):.2f}" for role in ROLE_NAMES}
-        return {"kind": kind, "method": method, "seed": seed, **{key: values[key] for key in SWEPT}} | rounded | recipe
+        # DVC spells 1.0 as 1.
+        swept = {key: str(values[key]).removesuffix(".0") for key in SWEPT}
+        return {"kind": kind, "method": method, "seed": seed} | swept | rounded | recipe
 
     for run in workspace.grid:
         scores = headline_means(open_record(workspace.folder("probe", run), "probe", ""))

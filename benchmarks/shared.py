@@ -104,3 +104,7 @@ def processor() -> str:
     description = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", description.read_text()) if description.exists() else None
     return f"{named[1] if named else platform.processor()}, {usable_cores()} cores"
+
+
+def machine(trained: Record) -> str:
+    return f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}"

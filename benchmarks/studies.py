@@ -7,6 +7,7 @@ Finished runs are kept under runs/benchmarks, so a study that is stopped carries
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from statistics import mean
 from typing import Any
 
 from benchmarks import new_styles
@@ -15,14 +16,15 @@ from benchmarks.shared import (
     NARROW,
     WORK,
     finished_runs,
+    machine,
     parse_options,
-    processor,
     settings_for,
     write_rows,
 )
 from udgcli.datasets.digits import MNIST_C
 from udgcli.methods.registry import METHODS
-from udgcli.stages.probe import headline_means
+from udgcli.settings import Settings
+from udgcli.stages.records import Record
 
 STYLES_FOLDER = WORK / "new-styles-source"
 THREE_SEEDS = "seeds=[0,1,2]"
@@ -67,35 +69,44 @@ STUDIES = {
 }
 
 
-def study_rows(name: str, jobs: int, mnist: str) -> Iterator[dict[str, Any]]:
-    """One row for each run and held-out domain."""
+def study_grids(name: str, mnist: str = "") -> dict[str, Settings]:
     study = STUDIES[name]
     source = [f"source={mnist}"] if study.preset else []
-    grids = {
+    return {
         f"{name}/{variant}": settings_for([*HEADLINE_ONLY, *source, *study.overrides, *changes], study.preset)
         for variant, changes in study.variants.items()
     }
+
+
+def score_rows(grids: dict[str, Settings], jobs: int) -> Iterator[dict[str, Any]]:
+    """One row for each run, share of the labels and held-out domain, with the mean over folds."""
     for folder, trained, scored in finished_runs(grids, jobs):
-        means, found, settings = headline_means(scored), trained["discovery"], trained["settings"]
-        for score in scored["scores"]:
-            if score["role"] == "ood" and scored["headline"].items() <= score.items():
+        found, settings = trained["discovery"], trained["settings"]
+        for fraction in grids[folder].label_fractions:
+            wanted = scored["headline"] | {"label_fraction": fraction}
+            for domain in trained["held_out"]:
                 yield {
                     "variant": folder.partition("/")[2],
                     "method": trained["method"],
-                    "domain": score["domain"],
+                    "domain": domain,
                     "seed": trained["seed"],
+                    **({"labels": f"{fraction:g}"} if len(grids[folder].label_fractions) > 1 else {}),
                     **{key: settings[key] for key in ("backbone", "steps", "batch_size", "max_rotation")},
-                    "validation": f"{means['validation']:.2f}",
-                    "id": f"{means['id']:.2f}",
-                    "ood": f"{score['accuracy']:.2f}",
+                    "validation": _accuracy(scored, **wanted, role="validation"),
+                    "id": _accuracy(scored, **wanted, role="id"),
+                    "ood": _accuracy(scored, **wanted, role="ood", domain=domain),
                     "seconds": f"{trained['seconds']:.1f}",
                     **({"adjusted_rand_index": f"{found['adjusted_rand_index']:.3f}"} if found else {}),
-                    "machine": f"{processor()}; {trained['hardware']}; {settings['precision']}",
+                    "machine": machine(trained),
                 }
+
+
+def _accuracy(scored: Record, **wanted: Any) -> str:
+    return f"{mean(score['accuracy'] for score in scored['scores'] if wanted.items() <= score.items()):.2f}"
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, STUDIES)
     if options.name == "new-styles":
         new_styles.write_folder(STYLES_FOLDER)
-    write_rows(options.name, study_rows(options.name, options.jobs, options.mnist))
+    write_rows(options.name, score_rows(study_grids(options.name, options.mnist), options.jobs))
