@@ -8,6 +8,7 @@ augment: weak
 steps: 200
 batch_size: 64
 optimizer: sgd
+learning_rate: 0.03
 tau_s: 0.1
 tau_d: 0.1
 simclr: {temperature: 0.1}
