@@ -2,7 +2,8 @@
 
     python -m benchmarks.ablations [--jobs N]
 
-DVC's cache keeps finished stages, so a sweep that is stopped does not train them again.
+DVC's cache keeps finished stages, so a sweep that is stopped does not train them again. Delete the project's
+folder after changing BASE.
 """
 
 import csv

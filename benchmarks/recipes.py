@@ -25,7 +25,7 @@ SEARCHES = {
     # SimCLR does the choosing, so that the recipe favours neither paper. The candidates take about equally long.
     "mnist-c": Search(
         "mnist-c",
-        "methods=simclr targets=warped learning_rate=0.003 weight_decay=0.0001",
+        "methods=simclr targets=warped weight_decay=0.0001",
         (
             "backbone=strided_cnn batch_size=256 steps=220 learning_rate=0.003",
             "backbone=strided_cnn batch_size=64 steps=800 learning_rate=0.003",
