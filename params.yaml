@@ -34,7 +34,7 @@ decimal: auto                   # The decimal mark of numbers written as text: a
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 
 # --- Network
-backbone: auto                  # auto, strided_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name.
+backbone: auto                  # auto, strided_cnn, narrow_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name.
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 
 # --- Training, shared by all methods

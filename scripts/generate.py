@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from scripts.tables import BLOCKS
+from scripts import results, tables
 from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
+BLOCKS = tables.BLOCKS | results.BLOCKS
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
 

@@ -1,14 +1,11 @@
-"""The docs' generated blocks. Every figure comes from a file in benchmarks/results."""
+"""The generated blocks on settings, methods and speed. Every figure comes from a file in benchmarks/results."""
 
-from collections.abc import Callable, Iterable, Sequence
-from statistics import mean, stdev
+from collections.abc import Callable
 
 from benchmarks.shared import read_rows
+from scripts.markdown import Row, grouped, machine, table
 from udgcli.methods.registry import METHODS
-from udgcli.report.tables.cells import mean_and_spread
 from udgcli.settings.rendering import render_reference
-
-Row = dict[str, str]
 
 CODE, PAPER, DESCRIPTION = "Released code", "The paper", "Description"
 ORIGINS = {
@@ -29,28 +26,6 @@ ORIGINS = {
     "ssrl-md": ("Feng, Xu and Tao, 2019", DESCRIPTION),
     "ddm": ("Kalibhat et al., 2023", DESCRIPTION),
 }
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> str:
-    rule = ["---" if position < text_columns else "---:" for position in range(len(header))]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, rule, *rows))
-
-
-def grouped(rows: Iterable[Row], key: str) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row[key], []).append(row)
-    return groups
-
-
-def over_seeds(rows: Iterable[Row], column: str = "ood") -> str:
-    """The mean over domains, as its mean and sample deviation over seeds."""
-    values = [mean(float(row[column]) for row in own) for own in grouped(rows, "seed").values()]
-    return mean_and_spread(mean(values), stdev(values) if len(values) > 1 else 0)
-
-
-def machine(rows: list[Row]) -> str:
-    return f"\n\nMeasured on: {rows[0]['machine']}."
 
 
 def methods() -> str:
@@ -132,28 +107,6 @@ def scale() -> str:
     )
 
 
-def by_domain(name: str, timed: bool = False) -> str:
-    """OOD accuracy for each method and held-out domain, best mean first."""
-    stored = read_rows(name)
-    domains = list(grouped(stored, "domain"))
-    ranked = sorted(grouped(stored, "method").items(), key=lambda item: -mean(float(row["ood"]) for row in item[1]))
-    rows = [
-        [
-            f"`{method}`",
-            *(over_seeds(grouped(own, "domain")[domain]) for domain in domains),
-            *([over_seeds(own)] * (len(domains) > 1)),
-            over_seeds(own, "id"),
-            *([f"{mean(float(row['seconds']) for row in own):.0f} s"] * timed),
-        ]
-        for method, own in ranked
-    ]
-    seeds = len(grouped(stored, "seed"))
-    spread = "One seed, so no spread." if seeds == 1 else f"Mean ± deviation over {seeds} seeds."
-    steps = max(int(row["steps"]) for row in stored)
-    header = ["Method", *domains, *(["Mean OOD"] * (len(domains) > 1)), "ID", *(["Training"] * timed)]
-    return f"{table(header, rows)}{machine(stored)} {steps:,} steps. {spread}"
-
-
 BLOCKS: dict[str, Callable[[], str]] = {
     "settings": render_reference,
     "methods": methods,
@@ -161,6 +114,4 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "discovery": discovery,
     "speed": speed,
     "scale": scale,
-    "all-methods": lambda: by_domain("all-methods", timed=True),
-    "new-styles": lambda: by_domain("new-styles"),
 }
