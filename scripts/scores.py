@@ -9,6 +9,7 @@ from udgcli.report.blocks import NOTHING
 from udgcli.report.published import Benchmark
 from udgcli.report.tables.cells import mean_and_spread
 
+STORED_STEP = 0.01
 TEST_COLUMNS = ("Difference", "95% interval", "t-test p", "Wilcoxon p")
 
 
@@ -23,7 +24,8 @@ def average(rows: Iterable[Row], column: str = "ood") -> float:
 
 def over_seeds(rows: Iterable[Row], column: str = "ood") -> str:
     values = list(by_seed(rows, column).values())
-    return mean_and_spread(mean(values), stdev(values) if len(values) > 1 else 0)
+    # Stored scores are rounded, so seeds that look equal still have a spread.
+    return mean_and_spread(mean(values), max(stdev(values), STORED_STEP) if len(values) > 1 else 0)
 
 
 def gain(rows: list[Row], method: str, baseline: str, column: str = "ood") -> Paired:
