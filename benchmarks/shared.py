@@ -3,6 +3,7 @@
 import argparse
 import csv
 import multiprocessing
+import os
 import platform
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from statistics import mean
 from typing import Any
 
 from udgcli.common.cores import usable_cores
+from udgcli.common.errors import Interrupted
 from udgcli.common.files import hash_json, replacing_file
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings
@@ -51,12 +53,20 @@ def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tupl
             cells.append(replace(workspace, settings=settings.model_copy(update=alone)))
     # One pool for all the grids, since many hold a single run.
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), become_worker, (jobs,)) as pool:
-        for name, records in zip(names, pool.map(_finish, cells), strict=True):
-            yield name, *records
+        try:
+            for name, records in zip(names, pool.map(_finish, cells), strict=True):
+                yield name, *records
+        except KeyboardInterrupt:
+            raise SystemExit("Stopped. Run the same command to carry on.") from None
 
 
 def _finish(workspace: Workspace) -> tuple[Record, Record]:
-    if failures := run_grid(workspace):
+    try:
+        failures = run_grid(workspace)
+    except (Interrupted, KeyboardInterrupt):
+        # The pool catches every exception, and would hand this worker the runs that it has already queued.
+        os._exit(1)
+    if failures:
         raise failure_summary(failures)
     (run,) = workspace.grid
     return (
