@@ -7,6 +7,7 @@ The target's scores are never read. naive-scl shares SCL's temperature, so that 
 """
 
 import sys
+from collections.abc import Iterator
 
 from benchmarks.shared import RESULTS, finished_runs, mean_over_fractions, read_rows, settings_for, write_rows
 
@@ -34,18 +35,19 @@ CANDIDATES = {
 }
 
 
-def validation_accuracy(method: str, candidate: str) -> float:
+def validation_accuracies(method: str) -> Iterator[float]:
     """Of the linear probe on the projection, averaged over the label fractions: 375 digits alone are too noisy."""
-    settings = settings_for([f"methods={method}", "targets=warped", "steps=400", "probes=linear", candidate])
-    ((_, _, scored),) = finished_runs({f"tune/{candidate}": settings})
-    return mean_over_fractions(score for score in scored["scores"] if score["role"] == "validation")
+    fixed = [f"methods={method}", "targets=warped", "steps=400", "probes=linear"]
+    grids = {f"tune/{candidate}": settings_for([*fixed, candidate]) for candidate in CANDIDATES[method]}
+    for _, _, scored in finished_runs(grids):
+        yield mean_over_fractions(score for score in scored["scores"] if score["role"] == "validation")
 
 
 def main(methods: list[str]) -> None:
     for method in methods:
         rows = [
-            {"method": method, "candidate": candidate, "validation": f"{validation_accuracy(method, candidate):.2f}"}
-            for candidate in CANDIDATES[method]
+            {"method": method, "candidate": candidate, "validation": f"{accuracy:.2f}"}
+            for candidate, accuracy in zip(CANDIDATES[method], validation_accuracies(method), strict=True)
         ]
         print(*(f"{row['candidate']}: {row['validation']}" for row in rows), sep="\n", flush=True)
         earlier = read_rows("tuning") if (RESULTS / "tuning.csv").exists() else []
