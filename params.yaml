@@ -34,15 +34,15 @@ decimal: auto                   # The decimal mark of numbers written as text: a
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 
 # --- Network
-backbone: auto                  # auto, strided_cnn, narrow_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name.
+backbone: auto                  # auto, strided_cnn, narrow_cnn, strided_cnn4, edge_cnn, paper_cnn, mlp (tables) or any timm name.
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 
 # --- Training, shared by all methods
 steps: 500                      # The length of a run, in batches.
 epochs: null                    # The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg.
 batch_size: 256                 # Rows in a batch, over all processes; capped at the training rows.
-optimizer: adamw                # adamw, adam or sgd (with momentum 0.9).
-learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 from pretrained weights; x30 for sgd.
+optimizer: adamw                # adamw, adam or sgd (with momentum 0.9, and 30 times the automatic rate).
+learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18.
 learning_rate_warmup: 0.1       # The share of the run over which the rate rises. It then falls along a cosine.
 weight_decay: 0.0001            # Applied to weight matrices, not to biases or norm layers.
 augment: auto                   # The policy that makes the views; `udg list` shows them.

@@ -72,3 +72,19 @@ def test_swapped_cells_come_from_their_own_column_and_indicators_move_together()
     assert 0 <= donors.min() <= donors.max() < 400
     assert torch.equal(donors[:, 1], donors[:, 2])
     assert (views != rows.repeat(2, 1)).float().mean().item() == pytest.approx(0.3, abs=0.04)
+
+
+def test_drift_follows_the_columns_covariance_and_ignores_their_mean():
+    random = np.random.default_rng(0)
+    rows = torch.from_numpy(random.normal(size=(4000, 2)) @ [[1, 2, 0], [0, 1, -1]] + 50).float()
+    moves = TABLE_POLICIES["table-drift"].adjusted(["swap"], np.arange(3))(rows, draws(4000)) - rows.repeat(2, 1)
+    variance_of_the_factor = 0.9**2 / 3
+    torch.testing.assert_close(moves.T.cov(), variance_of_the_factor * rows.T.cov(), rtol=0.1, atol=0.02)
+
+
+@pytest.mark.parametrize("name", TABLE_POLICIES)
+def test_a_table_is_unchanged_once_every_operation_is_left_out(name):
+    rows = torch.arange(24.0).view(8, 3)
+    policy = TABLE_POLICIES[name].adjusted(EVERY_OPERATION, np.arange(3))
+    assert policy.operations == []
+    assert torch.equal(policy(rows, draws(8)), rows.repeat(2, 1))

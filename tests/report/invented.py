@@ -39,7 +39,7 @@ def invent(ood, sizes=None, dataset="images", classes="ab", operations=(), missi
             "held_out": held_out,
             "sources": sources,
             "operations": [] if method in ("raw", "untrained") else list(operations),
-            "settings": {"max_rotation": 15.0},
+            "settings": {"max_rotation": 15.0, "backbone": "mlp", "augment": "none", "learning_rate": 0.1, "steps": 1},
         }
         diagnostics = {layer: {"collapsed": False} for layer in ("backbone", "projection")}
         probed = {"headline": HEADLINE, "notes": [], "diagnostics": diagnostics}

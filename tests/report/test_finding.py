@@ -96,3 +96,11 @@ def test_collapse_leakage_small_sites_and_the_commonest_class_are_warned_of():
     text = words(study)
     for expected in ("collapsed", "scl-x-0 (projection)", "Leakage: age", "error in x (30)", "method in x (50.0%)"):
         assert expected in text
+
+
+def test_runs_with_different_networks_are_not_compared_in_silence():
+    study = invent({"raw": {"x": [60]}, "scl": {"x": [80]}, "simclr": {"x": [70]}})
+    study.runs[0].trained["settings"]["backbone"] = "identity"
+    assert "not fair" not in words(study)
+    study.runs[1].trained["settings"]["backbone"] = "edge_cnn"
+    assert "The runs differ in `backbone`" in words(study)

@@ -57,7 +57,7 @@ def test_every_preset_takes_steps_on_data_of_its_shape(preset, monkeypatch):
         classes = load_settings(ROOT / "udgcli/settings/presets/domainnet.yaml").classes
         domains = "clipart", "infograph", "painting", "quickdraw", "real", "sketch"
         small |= {"source": write_images("images", domains, [*classes, "zebra"], count=1), "image_size": 32}
-    elif preset in ("pacs", "scl-paper-pacs", "domclp-paper"):
+    elif preset in ("pacs", "pacs-imagenet", "scl-paper-pacs", "domclp-paper"):
         small |= {"source": write_images("images", ("art_painting", "cartoon", "photo", "sketch"), count=2)}
     elif preset == "adni":
         small |= {"source": write_table("table.csv")}

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import ENVIRONMENT, overrides, read_csv, shell, udg, write_images
+from udgcli.common.errors import Interrupted
+from udgcli.training.recipe import resolve
+from udgcli.training.trainer import Trainer
 
 WEIGHTS = "pretrain/domclp-west-0/model.safetensors"
 SETTINGS = {
@@ -70,3 +73,24 @@ def test_changed_settings_code_or_data_start_afresh(monkeypatch):
         patch.setattr("udgcli.stages.dependencies.code_hash", lambda _: "newer")
         assert "Resuming" not in udg("pretrain", **SETTINGS)
     assert "Resuming" in udg("pretrain", **SETTINGS)
+
+
+@pytest.mark.parametrize("is_first_release", [True, False])
+def test_a_run_resumes_with_the_network_and_views_that_auto_gave_it(monkeypatch, is_first_release):
+    write_images("images", size=48)
+    settings, step = SETTINGS | {"steps": 4, "checkpoint_seconds": 0}, Trainer.step
+    first = {"backbone": "strided_cnn4", "augment": "photo"}
+
+    def stop_at_the_third(trainer, number):
+        if number == 2:
+            raise Interrupted("Stopped.")
+        return step(trainer, number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "step", stop_at_the_third)
+        if is_first_release:
+            patch.setattr("udgcli.training.model.resolve", lambda *given: resolve(*given).model_copy(update=first))
+        udg("pretrain", **settings, status=1)
+    assert "Resuming domclp-west-0 at step 2" in udg("pretrain", **settings)
+    udg("pretrain", "--out", "unbroken", **settings, **(first if is_first_release else {"backbone": "edge_cnn"}))
+    assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from udgcli.augment import edges, pixels
-from udgcli.augment.cells import swap_cells
+from udgcli.augment.cells import drift_rows, swap_cells
 from udgcli.augment.draws import Draws, change_rows
 from udgcli.augment.geometry import Geometry, draw_maps, warp
 from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
@@ -105,20 +105,25 @@ class TablePolicy:
     swap: float = 0
     steps: tuple[Step, ...] = ()
     column_of: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
+    drift: float = 0
     max_rotation = 0.0
 
     def __call__(self, rows: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
         views = swap_cells(rows, draws, self.swap, self.column_of)
+        if self.drift:
+            views = drift_rows(views, rows, draws, self.drift)
         for step in self.steps:
             views = step(views, draws)
         return views
 
     @property
     def operations(self) -> list[str]:
-        return ["swap"] * bool(self.swap) + [step.name for step in self.steps if step.probability]
+        amounts = {"swap": self.swap, "drift": self.drift} | {step.name: step.probability for step in self.steps}
+        return [name for name, amount in amounts.items() if amount]
 
     def adjusted(self, excluded: Collection[str], column_of: np.ndarray) -> "TablePolicy":
-        return TablePolicy(0 if "swap" in excluded else self.swap, _without(self.steps, excluded), column_of)
+        swap, drift = (0 if name in excluded else getattr(self, name) for name in ("swap", "drift"))
+        return TablePolicy(swap, _without(self.steps, excluded), column_of, drift)
 
 
 Policy = ImagePolicy | TablePolicy
@@ -144,12 +149,11 @@ def _appearance(negative: float) -> tuple[Step, ...]:
     )
 
 
+_PHOTO = (Step("edges", edges.sketch, 0.3), *_appearance(0.1))
 IMAGE_POLICIES = {
     "general": ImagePolicy(Geometry((0.6, 1.4), 4 / 3, rotation=15, shear=0.2, shift=0.15), _appearance(0.2)),
-    "photo": ImagePolicy(
-        Geometry((0.3, 1.1), 4 / 3, rotation=15, shear=0.1, shift=0.05, roam=True),
-        (Step("edges", edges.sketch, 0.3), *_appearance(0.1)),
-    ),
+    "photo": ImagePolicy(Geometry((0.3, 1.1), 4 / 3, rotation=15, shear=0.1, shift=0.05, roam=True), _PHOTO),
+    "photo-mild": ImagePolicy(Geometry((0.6, 1.1), 4 / 3, rotation=10, shear=0.1, shift=0.05, roam=True), _PHOTO),
     "weak": ImagePolicy(
         Geometry(rotation=10, shift=0.1),
         (Step("blur", pixels.blur, 0.3, ((0.005, 0.025),)), Step("noise", pixels.noise, 1, ((0, 0.05), ANY))),
@@ -168,6 +172,7 @@ IMAGE_POLICIES = {
 }
 TABLE_POLICIES = {
     "table": TablePolicy(swap=0.3),
+    "table-drift": TablePolicy(swap=0.3, drift=0.9),
     "table-noise": TablePolicy(steps=(Step("noise", pixels.noise, 1, ((0.1, 0.5), ANY)),)),
     "none": TablePolicy(),
 }

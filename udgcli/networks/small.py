@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from udgcli.networks.backbone import Backbone
+from udgcli.networks.orientations import Orientations
 
 WIDTH = 256
 LARGEST_GRID = 4
@@ -89,6 +90,17 @@ def strided_cnn4(channels: int, size: int) -> Staged:
     return _strided(channels, size, (32, 64, 128, 256))
 
 
+def edge_cnn(channels: int, size: int) -> Staged:
+    """Its output is the pooled map itself: a Linear to 256 after it lost detail that the probe could use."""
+    edges = Orientations(channels, size)
+    first, second = (
+        [nn.Conv2d(before, after, 3, stride, 1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        for before, after, stride in ((edges.planes, 32, 1), (32, 96, 2))
+    )
+    last = [nn.AvgPool2d(2, ceil_mode=True), FlattenPixels()]
+    return Staged([edges, *first], second, last, 96 * math.ceil(edges.grid / 4) ** 2)
+
+
 def paper_cnn(channels: int, size: int) -> Staged:
     """The SCL paper's network. Pooling comes before BatchNorm and ReLU, which leaves them a quarter of the work."""
     first, second, third = (
@@ -112,5 +124,6 @@ SMALL_CNNS: dict[str, Callable[[int, int], Staged]] = {
     "strided_cnn": strided_cnn,
     "narrow_cnn": narrow_cnn,
     "strided_cnn4": strided_cnn4,
+    "edge_cnn": edge_cnn,
     "paper_cnn": paper_cnn,
 }

@@ -4,6 +4,7 @@ import numpy as np
 
 from udgcli.common.errors import some
 from udgcli.datasets.store import Store
+from udgcli.methods.registry import RAW
 from udgcli.report.study import RunResult, Study, counted, where
 
 # Below this, an accuracy's 95% interval can be wider than 7 points either way.
@@ -24,6 +25,7 @@ def cautions(study: Study) -> list[str]:
     ]
     if collapsed:
         found.append(f"The features collapsed to a point or a line in {some(collapsed)}.")
+    found += _mixed_recipes(study)
     found += study.store.meta.warnings
     if len({run.seed for run in study.runs}) == 1 and not study.scores.empty:
         found.append("A single seed cannot tell a gain from noise. Run three seeds or more.")
@@ -36,6 +38,17 @@ def cautions(study: Study) -> list[str]:
     if beaten := [f"{domain} ({share:.1f}%)" for domain, share in shares.items() if scores[domain].max() < share]:
         found.append(f"Always answering the commonest class beats every method in {some(beaten)}.")
     return found + list(dict.fromkeys(note for run in study.runs for note in run.probed["notes"]))
+
+
+def _mixed_recipes(study: Study) -> list[str]:
+    """Runs kept across an upgrade may have resolved `auto` differently from new ones."""
+    recipes = [run.trained["settings"] for run in study.runs if run.method != RAW]
+    trained = [recipe for recipe in recipes if recipe["steps"]]
+    return [
+        f"The runs differ in `{key}` ({some(values)}), so the comparison is not fair. Set it, and run again."
+        for key, members in (("backbone", recipes), ("augment", trained), ("learning_rate", trained))
+        if len(values := sorted({str(recipe[key]) for recipe in members})) > 1
+    ]
 
 
 def commonest_share(store: Store, domain: str) -> float:

@@ -14,7 +14,7 @@ DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"
 Operation = Literal[
     "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
-    "swap",
+    "swap", "drift",
 ]  # fmt: skip
 
 
@@ -51,7 +51,7 @@ class NetworkSettings(Group):
     title = "Network"
 
     backbone: str = "auto"
-    """auto, strided_cnn, narrow_cnn, strided_cnn4, paper_cnn, mlp (tables) or any timm name."""
+    """auto, strided_cnn, narrow_cnn, strided_cnn4, edge_cnn, paper_cnn, mlp (tables) or any timm name."""
     pretrained: bool | str = False
     """false, true (the backbone's published weights) or a .safetensors file."""
 
@@ -66,14 +66,16 @@ class TrainingSettings(Group):
     batch_size: Annotated[int, Field(ge=2)] = 256
     """Rows in a batch, over all processes; capped at the training rows."""
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    """adamw, adam or sgd (with momentum 0.9)."""
+    """adamw, adam or sgd (with momentum 0.9, and 30 times the automatic rate)."""
     learning_rate: Auto | Positive = "auto"
-    """The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 from pretrained weights; x30 for sgd."""
+    """The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18."""
     learning_rate_warmup: Share = 0.1
     """The share of the run over which the rate rises. It then falls along a cosine."""
     weight_decay: Weight = 1e-4
     """Applied to weight matrices, not to biases or norm layers."""
-    augment: Literal["auto", "general", "photo", "weak", "randaugment", "table", "table-noise", "none"] = "auto"
+    augment: Literal[
+        "auto", "general", "photo", "photo-mild", "weak", "randaugment", "table", "table-drift", "table-noise", "none"
+    ] = "auto"
     """The policy that makes the views; `udg list` shows them."""
     augment_exclude: Items[Operation] = []
     """Operations to leave out of the policy, such as [solarize]."""

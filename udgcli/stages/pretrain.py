@@ -29,6 +29,7 @@ from udgcli.training.history import History
 from udgcli.training.loop import train
 from udgcli.training.model import Model
 from udgcli.training.processes import process_group
+from udgcli.training.recipe import first_release_choices
 from udgcli.training.trainer import Trainer
 
 HISTORY = "history.csv"
@@ -41,9 +42,16 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
     with process_group(device), workspace.lock(run.key) if rank() == 0 else nullcontext():
         inputs = stage_inputs(workspace, "pretrain", run, store.meta.fingerprint)
         model = Model(run.method, workspace.settings, store, run.target, run.seed, device)
-        settings, encoder, destination = model.settings, model.encoder(), workspace.folder("pretrain", run)
-        identity = [inputs, str(destination.resolve()), device.type, settings.precision, world_size()]
-        checkpoints = Checkpoints(STATE_DIR / "resume" / hash_json(identity))
+        destination = workspace.folder("pretrain", run)
+        identity = [inputs, str(destination.resolve()), device.type, model.settings.precision, world_size()]
+        checkpoints = _checkpoints(identity)
+        if earlier := first_release_choices(workspace.settings, model.settings):
+            if checkpoints.folder.exists():
+                as_begun = workspace.settings.model_copy(update=earlier)
+                model = Model(run.method, as_begun, store, run.target, run.seed, device)
+            else:
+                checkpoints = _checkpoints([*identity, {key: getattr(model.settings, key) for key in earlier}])
+        settings, encoder = model.settings, model.encoder()
         resolved = settings.as_dict() | {"max_rotation": model.policy.max_rotation}
         _announce(run, workspace.settings, resolved)
         history = History(0)
@@ -77,6 +85,10 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
             }
             write_record(folder, "pretrain", run, inputs, content)
         checkpoints.clear()
+
+
+def _checkpoints(identity: list[Any]) -> Checkpoints:
+    return Checkpoints(STATE_DIR / "resume" / hash_json(identity))
 
 
 def _announce(run: Run, given: Settings, resolved: dict[str, Any]) -> None:

@@ -29,15 +29,17 @@ def resolve(settings: Settings, shape: Sequence[int], rows: int, device: torch.d
     is_table, is_small = settings.is_table, shape[-1] <= SMALL_IMAGE
     backbone = settings.backbone
     if backbone == "auto":
-        backbone = MLP if is_table else "strided_cnn" if is_small else "strided_cnn4"
+        backbone = MLP if is_table else "strided_cnn" if is_small else "edge_cnn"
         backbone = PRETRAINED_BACKBONE if settings.pretrained and not is_table else backbone
-    rate = 1e-4 if settings.pretrained else 3e-3 if backbone in (MLP, *SMALL_CNNS) else 1e-3
+    is_gentle = settings.pretrained and not _is_imagenet_resnet(settings, backbone)
+    rate = 1e-4 if is_gentle else 3e-3 if backbone in (MLP, *SMALL_CNNS) else 1e-3
+    photo = "photo-mild" if backbone == "edge_cnn" else "photo"
     batch_size = min(settings.batch_size, rows) // world_size() * world_size()
     steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
     choices: dict[str, Any] = {
         "backbone": backbone,
         "learning_rate": rate * (SGD_FACTOR if settings.optimizer == "sgd" else 1),
-        "augment": "table" if is_table else "general" if is_small or settings.is_digits else "photo",
+        "augment": "table-drift" if is_table else "general" if is_small or settings.is_digits else photo,
         "flip": settings.dataset == "images",
         "device": device.type,
         "precision": choose_precision(settings.precision, device, is_table),
@@ -47,6 +49,23 @@ def resolve(settings: Settings, shape: Sequence[int], rows: int, device: torch.d
         choices |= {"image_size": shape[-1], "channels": shape[0]}
     chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
     return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
+
+
+def _is_imagenet_resnet(settings: Settings, backbone: str) -> bool:
+    """The one pretrained network whose rate has been measured. Others, such as transformers, may not survive it."""
+    return settings.pretrained is True and backbone == PRETRAINED_BACKBONE
+
+
+def first_release_choices(given: Settings, resolved: Settings) -> dict[str, Any]:
+    """Where `auto` meant something else in the first release, whose checkpoints must still resume."""
+    earlier: dict[str, Any] = {}
+    if given.backbone == "auto" and resolved.backbone == "edge_cnn":
+        earlier["backbone"] = "strided_cnn4"
+    if given.augment == "auto" and resolved.augment in ("photo-mild", "table-drift"):
+        earlier["augment"] = resolved.augment.partition("-")[0]
+    if given.learning_rate == "auto" and _is_imagenet_resnet(given, resolved.backbone):
+        earlier["learning_rate"] = float(resolved.learning_rate) / 10
+    return earlier
 
 
 def _can_compile() -> bool:

@@ -2,6 +2,7 @@
 dataset: table
 methods: [scl, naive-scl, simclr, untrained, raw]
 backbone: mlp
+augment: table
 steps: 300
 tau_s: 0.1
 tau_d: 0.1
