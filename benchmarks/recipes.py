@@ -1,15 +1,18 @@
 """How the recipes that a study's methods share are chosen. No target's score is read.
 
-python -m benchmarks.recipes SEARCH [--jobs N] [--mnist DIR]
+python -m benchmarks.recipes SEARCH [--jobs N] [--source PATH]
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, product
 from typing import Any
 
 from benchmarks.shared import finished_runs, mean_over_fractions, parse_options, settings_for, write_rows
 
 PROBES = "probes=linear label_fractions=[0.01,1]"
+BOTH_LAYERS = ("projection", "backbone")
+PACS_PAIRS = ",".join(map("+".join, combinations(("art_painting", "cartoon", "photo", "sketch"), 2)))
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Search:
     candidates: tuple[str, ...]
     role: str = "validation"
     """ood where two domains are held out: each then stands in for a source when the other is the target."""
+    layers: tuple[str, ...] = ("projection",)
 
 
 SEARCHES = {
@@ -48,28 +52,50 @@ SEARCHES = {
         tuple(f"max_rotation={degrees}" for degrees in (15, 45, 75)),
         role="ood",
     ),
+    "pacs": Search(
+        "pacs",
+        f"methods=simclr targets=[{PACS_PAIRS}] label_fractions=[0.1,1] batch_size=128 learning_rate=0.005",
+        (
+            "backbone=strided_cnn4 channels=3 augment=photo steps=100",
+            "backbone=edge_cnn channels=3 augment=photo steps=200",
+            "backbone=edge_cnn channels=3 augment=photo-mild steps=200",
+            "backbone=edge_cnn channels=1 augment=photo-mild steps=250",
+            "backbone=edge_cnn channels=3 augment=photo-mild steps=200 learning_rate=0.015",
+        ),
+        role="ood",
+        layers=BOTH_LAYERS,
+    ),
+    "pacs-imagenet": Search(
+        "pacs-imagenet",
+        "methods=domclp targets=[art_painting+sketch,cartoon+photo] label_fractions=[0.01,0.05,0.1] steps=60",
+        ("learning_rate=0.0001", "learning_rate=0.001"),
+        role="ood",
+        layers=BOTH_LAYERS,
+    ),
 }
 
 
-def search_rows(name: str, jobs: int, mnist: str) -> Iterator[dict[str, Any]]:
+def search_rows(name: str, jobs: int, source: str) -> Iterator[dict[str, Any]]:
     search = SEARCHES[name]
     candidates = {f"recipes/{name}/{candidate.replace(' ', ',')}": candidate for candidate in search.candidates}
     grids = {
-        folder: settings_for([f"source={mnist}", *f"{PROBES} {search.fixed} {candidate}".split()], search.preset)
+        folder: settings_for([f"source={source}", *f"{PROBES} {search.fixed} {candidate}".split()], search.preset)
         for folder, candidate in candidates.items()
     }
     for folder, trained, scored in finished_runs(grids, jobs):
         scores = [score for score in scored["scores"] if score["role"] == search.role]
-        for target in trained["held_out"]:
+        for layer, target in product(search.layers, trained["held_out"]):
+            others = (score for score in scores if score["domain"] != target)
             yield {
                 "candidate": candidates[folder],
+                **({"features": layer} if len(search.layers) > 1 else {}),
                 "method": trained["method"],
                 "for_target": target,
-                "accuracy": f"{mean_over_fractions(score for score in scores if score['domain'] != target):.2f}",
+                "accuracy": f"{mean_over_fractions(others, layer):.2f}",
                 "seconds": f"{trained['seconds']:.1f}",
             }
 
 
 if __name__ == "__main__":
     options = parse_options(__doc__, SEARCHES)
-    write_rows(f"recipe-{options.name}", search_rows(options.name, options.jobs, options.mnist))
+    write_rows(f"recipe-{options.name}", search_rows(options.name, options.jobs, options.source))

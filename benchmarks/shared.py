@@ -75,11 +75,11 @@ def _finish(workspace: Workspace) -> tuple[Record, Record]:
     )
 
 
-def mean_over_fractions(scores: Iterable[Record]) -> float:
-    """Of the projection's scores. Each label fraction counts once, however many folds it has."""
+def mean_over_fractions(scores: Iterable[Record], layer: str = "projection") -> float:
+    """Of one layer's scores. Each label fraction counts once, however many folds it has."""
     by_fraction: dict[float, list[float]] = {}
     for score in scores:
-        if score["features"] == "projection":
+        if score["features"] == layer:
             by_fraction.setdefault(score["label_fraction"], []).append(score["accuracy"])
     return mean(map(mean, by_fraction.values()))
 
@@ -93,7 +93,8 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 def parse_options(description: str | None, names: Iterable[str]) -> argparse.Namespace:
     parser = make_parser(description)
     parser.add_argument("name", choices=list(names))
-    parser.add_argument("--mnist", default="", help="a folder of MNIST's idx files (default: download them)")
+    where = "PACS, a folder of the tables, or a folder of MNIST's idx files (default: download MNIST)"
+    parser.add_argument("--source", "--mnist", default="", help=where)
     return parser.parse_args()
 
 

@@ -39,8 +39,10 @@ class Case:
 
 CASES = [
     Case("Digit CNN, 29 px", None, (), 60),
-    Case("PACS preset, 48 px", "pacs", (), 15),
-    Case("ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "image_size=64", "batch_size=64"), 6),
+    Case("strided_cnn4, 48 px", "pacs", ("backbone=strided_cnn4", "channels=3", "batch_size=256"), 15),
+    Case(
+        "ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "channels=3", "image_size=64", "batch_size=64"), 6
+    ),
 ]
 GPU_STEP_FACTOR = 10
 ALONE = "model alone"

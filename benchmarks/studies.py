@@ -1,6 +1,6 @@
 """The accuracy studies behind docs/results.md.
 
-    python -m benchmarks.studies STUDY [--jobs N] [--mnist DIR]
+    python -m benchmarks.studies STUDY [--jobs N] [--source PATH]
 
 Finished runs are kept under runs/benchmarks, so a study that is stopped carries on where it was.
 """
@@ -28,6 +28,7 @@ from udgcli.stages.records import Record
 
 STYLES_FOLDER = WORK / "new-styles-source"
 THREE_SEEDS = "seeds=[0,1,2]"
+FOUR_FRACTIONS = "label_fractions=[0.01,0.05,0.1,1]"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,19 @@ STUDIES = {
         "rotated-mnist",
         {str(step): (f"angles={[0, step, 2 * step, 3 * step]}",) for step in (15, 30, 45, 60)},
     ),
+    "pacs": Study(("methods=[scl,domclp,simclr,untrained]", FOUR_FRACTIONS), "pacs"),
+    "pacs-terms": Study(
+        ("methods=[domclp]", "targets=[sketch]", THREE_SEEDS, "steps=500", "probes=knn", "label_fractions=0.05"),
+        "pacs",
+        {
+            "dcon": ("domclp.pcl_weight=0", "domclp.pmix_weight=0"),
+            "dcon+pcl": ("domclp.pmix_weight=0",),
+            "dcon+pmix": ("domclp.pcl_weight=0",),
+            "dcon+pcl+pmix": (),
+            "untrained": ("methods=[untrained]",),
+        },
+    ),
+    "pacs-imagenet": Study((FOUR_FRACTIONS,), "pacs-imagenet"),
     "new-styles": Study(
         (
             *("dataset=images", f"source={STYLES_FOLDER}", f"targets={'+'.join(new_styles.TARGETS)}"),
@@ -69,11 +83,11 @@ STUDIES = {
 }
 
 
-def study_grids(name: str, mnist: str = "") -> dict[str, Settings]:
+def study_grids(name: str, source: str = "") -> dict[str, Settings]:
     study = STUDIES[name]
-    source = [f"source={mnist}"] if study.preset else []
+    given = [f"source={source}"] if study.preset else []
     return {
-        f"{name}/{variant}": settings_for([*HEADLINE_ONLY, *source, *study.overrides, *changes], study.preset)
+        f"{name}/{variant}": settings_for([*HEADLINE_ONLY, *given, *study.overrides, *changes], study.preset)
         for variant, changes in study.variants.items()
     }
 
@@ -109,4 +123,4 @@ if __name__ == "__main__":
     options = parse_options(__doc__, STUDIES)
     if options.name == "new-styles":
         new_styles.write_folder(STYLES_FOLDER)
-    write_rows(options.name, score_rows(study_grids(options.name, options.mnist), options.jobs))
+    write_rows(options.name, score_rows(study_grids(options.name, options.source), options.jobs))

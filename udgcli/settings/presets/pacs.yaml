@@ -1,7 +1,10 @@
-# PACS on a CPU: a small network from random weights at 48 pixels. Needs --source
+# PACS on a CPU: a small network from random weights, on grey images of 48 pixels. Needs --source
 dataset: images
 targets: [art_painting, cartoon, photo, sketch]
 image_size: 48
-backbone: strided_cnn4
-steps: 2000
+channels: 1
+backbone: edge_cnn
+batch_size: 128
+learning_rate: 0.005
+steps: 2500
 domclp: {clusters: [7, 14, 28]}
