@@ -1,4 +1,4 @@
-"""The generated blocks of docs/results.md, and the README's headline. Verdicts are computed like the figures."""
+"""The generated blocks on digits, in docs/results.md and the README. Verdicts are computed like the figures."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from scripts.scores import TEST_COLUMNS, average, conditions, gain, gain_cells, 
 from udgcli.evaluation.statistics import ALPHA, Paired, holm
 from udgcli.report.published import MNIST_C, ROTATED_MNIST, Benchmark
 
-GOALS = {"mnist-c": 95, "rotated-mnist": 90}
+GOALS = {"mnist-c": 95, "rotated-mnist": 90, "pacs": 45}
 PAPER_NAMES = {"scl": "SCL", "naive-scl": "Naive SCL", "simclr": "SimCLR"}
 # Section 6.5 of the SCL paper: SCL minus Naive SCL over ten runs.
 PUBLISHED_GAINS = {
@@ -159,20 +159,6 @@ def extremes(rows: Sequence[Row], column: str) -> str:
     return f"{min(values):.1f} to {max(values):.1f}"
 
 
-def recipe(name: str, key: str, title: str) -> str:
-    """A search's candidates, with one column for each value of `key` and the best of each in bold."""
-    stored = read_rows(f"recipe-{name}")
-    best = {value: max(float(row["accuracy"]) for row in own) for value, own in grouped(stored, key).items()}
-    rows = [
-        [
-            f"`{candidate}`",
-            *(f"**{row['accuracy']}**" if float(row["accuracy"]) == best[row[key]] else row["accuracy"] for row in own),
-        ]
-        for candidate, own in grouped(stored, "candidate").items()
-    ]
-    return table(["Candidate", *map(title.format, best)], rows)
-
-
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": lambda: mnist_c_table(timed=False),
     "headline-claim": paper_verdict,
@@ -185,7 +171,4 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "rotation-steps": rotation_steps,
     "ablations": ablations,
     "new-styles": lambda: study("new-styles"),
-    "recipe-mnist-c": lambda: recipe("mnist-c", "method", "`{}`"),
-    "recipe-scl-paper": lambda: recipe("scl-paper", "method", "`{}`"),
-    "recipe-rotated-mnist": lambda: recipe("rotated-mnist", "for_target", "For target {}"),
 }
