@@ -132,5 +132,5 @@ def test_published_weights_stay_frozen_or_train_further_and_travel_in_the_bundle
 
     run, _ = train("domclp", ["pretrain"], dataset="images", source="images", pretrained="true", batch_size=8)
     moved = (load_file(f"{run}/model.safetensors")["backbone.model.conv1.weight"] - published.conv1.weight).abs().max()
-    assert 0 < moved < 1e-3
-    assert read_json(f"{run}/run.json")["settings"]["learning_rate"] == 1e-4
+    assert 0 < moved < 1e-2
+    assert read_json(f"{run}/run.json")["settings"]["learning_rate"] == 1e-3

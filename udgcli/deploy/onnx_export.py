@@ -74,7 +74,10 @@ def export_onnx(encoder: Encoder, probe: LinearProbe | None, layer: str, path: P
 def _example(spec: EncoderSpec, count: int) -> np.ndarray:
     random = np.random.default_rng(count)
     if spec.scaling is None:
-        return random.integers(0, 256, (count, *spec.shape), dtype=np.uint8)
+        images = random.integers(0, 256, (count, *spec.shape), dtype=np.uint8)
+        # A blank image too, since noise alone never shows a division by zero.
+        images[1:2] = 255
+        return images
     scaling, rows = spec.scaling, np.zeros((count, *spec.shape), np.float32)
     numbers = random.normal(scaling.centre, scaling.scale, (count, len(scaling.column)))
     rows[:, scaling.column] = np.where(np.array(scaling.code) < 0, numbers, scaling.code)

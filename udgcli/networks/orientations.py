@@ -35,7 +35,8 @@ class Orientations(nn.Module):
         grey = pad(images.mean(1, keepdim=True), (1, 1, 1, 1), mode="replicate")[:, 0]
         across, down = grey[:, 1:-1, 2:] - grey[:, 1:-1, :-2], grey[:, 2:, 1:-1] - grey[:, :-2, 1:-1]
         level, upright = across.square(), down.square()
-        inverse = (level + upright + TINY**2).rsqrt()
+        # Clamped as well, because ONNX's optimiser drops the addition of so small a number.
+        inverse = (level + upright + TINY**2).clamp(min=TINY**2).rsqrt()
         # At twice its angle, a gradient and its opposite are the same vector, so they add up when pooled.
         doubled = [_halve(plane * inverse) for plane in (level - upright, 2 * across * down)]
         strength = (torch.stack(doubled, -1) @ self.directions).relu().permute(0, 3, 1, 2).float()
