@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.shared import processor, settings_for, write_rows
+from benchmarks.shared import machine, settings_for, write_noise_picture, write_rows
 from udgcli.datasets.prepare import prepare_store
 from udgcli.report.published import DOMAINNET_CLASSES, DOMAINNET_SCL, PACS_CLASSES, PACS_DOMAINS
 from udgcli.training.devices import choose_device, hardware, tune_process
@@ -49,9 +48,7 @@ def measure(preset: str, data: Data, folder: Path) -> dict[str, Any]:
     settings, random = settings_for(given, preset), np.random.default_rng(0)
     copies = range(21 // len(data.classes))
     for domain, name, number in product(data.domains, settings.classes or sorted(data.classes), copies):
-        path = folder / "images" / domain / name / f"{number}.png"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8)).resize((224, 224)).save(path)
+        write_noise_picture(folder / "images" / domain / name / f"{number}.png", 224, random)
     store, device = prepare_store(settings, folder / "store"), choose_device(settings.device)
     tune_process(device)
     model = Model(settings.methods[0], settings, store, settings.targets[0], 0, device)
@@ -75,7 +72,7 @@ def measure(preset: str, data: Data, folder: Path) -> dict[str, Any]:
         "samples_in_all_runs": round(data.images * TRAINING_SHARE * sum(source_shares) * (settings.epochs or 0)),
         "flop_per_sample": counter.get_total_flops() // samples,
         "seconds_per_sample": f"{seconds / samples:.5f}",
-        "machine": f"{processor()}; {hardware(device)}; {model.settings.precision}",
+        "machine": machine({"hardware": hardware(device), "settings": model.settings.as_dict()}),
     }
 
 

@@ -13,6 +13,9 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 from udgcli.common.cores import usable_cores
 from udgcli.common.errors import Interrupted
 from udgcli.common.files import hash_json, replacing_file
@@ -109,6 +112,12 @@ def write_rows(name: str, rows: Iterable[dict[str, Any]]) -> None:
         writer = csv.DictWriter(file, list(listed[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(listed)
+
+
+def write_noise_picture(path: Path, side: int, random: np.random.Generator) -> None:
+    """For timings, which do not depend on what a picture shows."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8)).resize((side, side)).save(path)
 
 
 def processor() -> str:

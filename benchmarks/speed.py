@@ -17,9 +17,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from PIL import Image
 
-from benchmarks.shared import processor, settings_for, write_rows
+from benchmarks.shared import processor, settings_for, write_noise_picture, write_rows
 from udgcli.cli.display import show_table
 from udgcli.common.cores import usable_cores
 from udgcli.datasets.prepare import prepare_store
@@ -51,12 +50,10 @@ ALONE = "model alone"
 def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
     settings = settings_for([*case.overrides, f"steps={steps}"], case.preset)
     if not settings.is_digits:
-        # Speed does not depend on what the pictures show. As on PACS, DomCLP clusters once in three epochs.
+        # As on PACS, DomCLP clusters once in three epochs.
         random = np.random.default_rng(0)
         for number in range(case.steps * settings.batch_size * 5 // 12):
-            path = folder / "images" / f"domain{number % 3}" / "picture" / f"{number}.png"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(random.integers(0, 256, (6, 6, 3), np.uint8)).resize((64, 64)).save(path)
+            write_noise_picture(folder / "images" / f"domain{number % 3}" / "picture" / f"{number}.png", 64, random)
         settings = settings.model_copy(update={"source": str(folder / "images"), "layout": "domain/class"})
     return settings, prepare_store(settings, folder / "store")
 

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, machine, table
-from scripts.results import by_domain, by_method, goal
-from scripts.scores import TEST_COLUMNS, average, conditions, gain, gain_cells, over_seeds
+from scripts.results import GOALS, by_domain, by_method, goal
+from scripts.scores import TEST_COLUMNS, conditions, gain, gain_cells, over_seeds
+from udgcli.methods.registry import METHODS
 from udgcli.report.blocks import NOTHING
 from udgcli.report.published import PACS_DOMCLP, PACS_SCL
+from udgcli.report.study import percent
 
 TABLE_NAMES = {"abide": "ABIDE", "heart": "Heart disease", "gas": "Gas drift"}
-CONTROLS = ("untrained", "raw")
 # Table 3 of the DomCLP paper: sketch held out, and the mean over the four targets.
 PUBLISHED_TERMS = {
     "dcon": (64.95, 60.56),
@@ -21,19 +22,15 @@ PUBLISHED_TERMS = {
 ASSUMED_GPU_FLOPS = 20e12
 
 
-def percent(fraction: str) -> str:
-    return f"{float(fraction):.0%}"
-
-
-def by_labels(stored: list[Row], published: list[list[str]]) -> str:
+def pacs_by_labels(stored: list[Row]) -> str:
     """Mean OOD for each method and share of the labels, in the order of the scores with all labels."""
     fractions = list(grouped(stored, "labels"))
     rows = [
         [name, *(over_seeds(having(stored, method=own[0]["method"], labels=share)) for share in fractions)]
         for name, own in by_method(having(stored, labels="1")).items()
     ]
-    header = ["Mean OOD", *(f"{percent(share)} of labels" for share in fractions)]
-    return table(header, [*rows, *published])
+    header = ["Mean OOD", *(f"{percent(float(share))} of labels" for share in fractions)]
+    return table(header, [*rows, *published_pacs()])
 
 
 def published_pacs() -> list[list[str]]:
@@ -47,7 +44,7 @@ def published_pacs() -> list[list[str]]:
 
 def pacs_headline() -> str:
     stored = read_rows("pacs")
-    return by_labels(stored, published_pacs()) + conditions(stored)
+    return pacs_by_labels(stored) + conditions(stored)
 
 
 def pacs() -> str:
@@ -55,10 +52,11 @@ def pacs() -> str:
     lines = by_method(having(stored, labels="1"))
     name, best = next(iter(lines.items()))
     verdict = (
-        f"The goal, a best mean OOD of 45% with all labels, is {goal('pacs', best)}: {name} has {over_seeds(best)}."
+        f"The goal, a best mean OOD of {GOALS['pacs']}% with all labels, is {goal('pacs', best)}: "
+        f"{name} has {over_seeds(best)}."
     )
     targets = by_domain(lines, timed=True) + conditions(stored)
-    return f"{by_labels(stored, published_pacs())}\n\nWith all labels:\n\n{targets}\n\n{verdict}"
+    return f"{pacs_by_labels(stored)}\n\nWith all labels:\n\n{targets}\n\n{verdict}"
 
 
 def pacs_terms() -> str:
@@ -79,17 +77,17 @@ def pacs_terms() -> str:
 
 
 def pacs_imagenet() -> str:
-    stored, rows, won = read_rows("pacs-imagenet"), [], []
+    stored, rows, few = read_rows("pacs-imagenet"), [], []
     domains = list(grouped(stored, "domain"))
     for share, runs in grouped(stored, "labels").items():
         for method, name in (("untrained", "Frozen"), ("domclp", "Trained further")):
             own = having(runs, method=method)
             cells = [over_seeds(having(own, domain=domain)) for domain in domains]
-            rows.append([percent(share), name, *cells, over_seeds(own), over_seeds(own, "id")])
-        won.append((share, average(having(runs, method="domclp")) - average(having(runs, method="untrained"))))
-    few = [(share, lead) for share, lead in won if share != "1"]
+            rows.append([percent(float(share)), name, *cells, over_seeds(own), over_seeds(own, "id")])
+        if share != "1":
+            few.append((share, gain(runs, "domclp", "untrained").difference or 0))
     verdict = "**met**" if all(lead > 0 for _, lead in few) else "**missed**"
-    leads = ", ".join(f"{lead:+.1f} points at {percent(share)}" for share, lead in few)
+    leads = ", ".join(f"{lead:+.1f} points at {percent(float(share))}" for share, lead in few)
     return (
         table(["Labels", "ResNet-18", *domains, "Mean OOD", "ID"], rows, text_columns=2)
         + conditions(stored)
@@ -104,14 +102,14 @@ def site_means(shares: tuple[str, ...]) -> str:
         [f"`{method}`", *(over_seeds(having(own, variant=name, labels=share)) for name, share in cells)]
         for method, own in grouped(stored, "method").items()
     ]
-    header = ["Mean OOD", *(f"{TABLE_NAMES[name]}, {percent(share)} of labels" for name, share in cells)]
+    header = ["Mean OOD", *(f"{TABLE_NAMES[name]}, {percent(float(share))} of labels" for name, share in cells)]
     return table(header, rows) + conditions(stored)
 
 
 def against_raw() -> str:
     stored = having(read_rows("tables"), labels="0.1")
     rows, wins = [], {}
-    for method in (name for name in grouped(stored, "method") if name not in CONTROLS):
+    for method in (name for name in grouped(stored, "method") if METHODS[name].trains):
         found = [gain(having(stored, variant=name), method, "raw") for name in TABLE_NAMES]
         rows.append([f"`{method}`", *("{} ({})".format(*gain_cells(each)) for each in found)])
         wins[method] = sum((each.difference or 0) > 0 for each in found), sum((each.ci_low or 0) > 0 for each in found)
