@@ -13,8 +13,13 @@ angles: [0, 30, 60, 90]         # The clockwise turn of each rotated-mnist domai
 image_size: auto                # The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights).
 channels: auto                  # 1 or 3. auto: 1 where every image is grey.
 pixel_range: auto               # Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high].
+resize: squash                  # How a picture that is not square becomes one: squash, crop (its centre) or pad.
+bands: []                       # The one or three bands to take from each image, counted from 1. Empty reads the picture as it is.
+ignore_files: []                # Globs of image files to leave out, such as ['*_mask.png'].
+task: classification            # What the labels are: classification (classes) or regression (numbers).
 classes: []                     # Keep only these classes. Empty keeps all.
 data_seed: 0                    # The seed of the splits and of the synthetic domains.
+splits: true                    # Set a tenth of each domain aside for validation, and a tenth for testing. false trains on every row.
 skip_unreadable: false          # Skip and count broken images instead of stopping.
 layout: auto                    # What the folder levels mean: auto, domain/class, class/domain, domain, class or flat.
 split_lists: false              # Take the splits from list files beside the images: false, true, or a glob that picks the lists.
@@ -36,6 +41,9 @@ sheet: ""                       # The workbook's sheet. Empty takes the only one
 # --- Network
 backbone: auto                  # auto, strided_cnn, narrow_cnn, strided_cnn4, edge_cnn, paper_cnn, mlp (tables) or any timm name.
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
+
+# --- Scaling of a table's columns
+imputation: median              # What stands in for a missing number: the training rows' median or mean.
 
 # --- Training, shared by all methods
 steps: 500                      # The length of a run, in batches.

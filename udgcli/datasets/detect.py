@@ -18,8 +18,7 @@ from udgcli.datasets.tables.features import choose_features
 from udgcli.datasets.tables.guessing import label_candidates
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
-from udgcli.settings import Settings
-from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
 from udgcli.settings.loading import build_settings
 
 
@@ -58,7 +57,7 @@ def _holds_idx_files(path: Path) -> bool:
     return True
 
 
-def _detect_digits(path: Path, settings: Settings) -> Detection:
+def _detect_digits(path: Path, settings: SourceSettings) -> Detection:
     labels = [str(label) for label in read_idx(find_idx_files(path)[1], dimensions=1)]
     labels = [label for label in labels if label in settings.classes or not settings.classes]
     styles = list(digit_styles(settings))
@@ -70,7 +69,7 @@ def _detect_digits(path: Path, settings: Settings) -> Detection:
     )
 
 
-def _detect_images(path: Path, settings: Settings) -> Detection:
+def _detect_images(path: Path, settings: SourceSettings) -> Detection:
     with ExitStack() as stack:
         listing = list_images(path, settings, stack)
     # Written down, `flat` would also ignore folders named after splits.
@@ -78,7 +77,7 @@ def _detect_images(path: Path, settings: Settings) -> Detection:
     return _summarise(overrides, listing.catalogue, f"Found {len(listing.entries):,} images.")
 
 
-def _detect_table(path: Path, settings: Settings, dataset: str | None) -> Detection:
+def _detect_table(path: Path, settings: SourceSettings, dataset: str | None) -> Detection:
     table = load_table(path, Dialect(settings.sheet, settings.encoding), expected_names(settings))
     path_column = None if dataset == "table" else find_path_column(table, settings)
     is_manifest = dataset == "images" or path_column is not None

@@ -15,7 +15,7 @@ from udgcli.datasets import mnist
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.sample_file import SampleFile
 from udgcli.datasets.store import TEST, TRAIN, VALIDATION
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
 SIDE = 29
@@ -50,14 +50,14 @@ MNIST_C: dict[str, Style] = {
 }
 
 
-def digit_styles(settings: Settings) -> dict[str, Style]:
+def digit_styles(settings: SourceSettings) -> dict[str, Style]:
     """The transform that makes each domain, by the domain's name."""
     if settings.dataset == "mnist-c":
         return MNIST_C
     return {str(angle): partial(_turn_clockwise, angle) for angle in settings.angles}
 
 
-def read_digits(settings: Settings, samples_path: Path) -> Draft:
+def read_digits(settings: SourceSettings, samples_path: Path) -> Draft:
     images, labels = _load(settings)
     styles = digit_styles(settings)
     for name in settings.classes:
@@ -79,7 +79,7 @@ def read_digits(settings: Settings, samples_path: Path) -> Draft:
         for position, (domain, style) in enumerate(styles.items()):
             random = np.random.default_rng(derive_seed(settings.data_seed, "style", domain))
             hand = order[position :: len(styles)]
-            splits = np.resize(SPLIT_CYCLE, len(hand))
+            splits = np.resize(SPLIT_CYCLE if settings.splits else [TRAIN], len(hand))
             for place in random.permutation(len(hand)):
                 digit = hand[place]
                 styled = style(Image.fromarray(images[digit]).resize((SIDE, SIDE), BILINEAR), random)
@@ -92,7 +92,7 @@ def read_digits(settings: Settings, samples_path: Path) -> Draft:
     return draft
 
 
-def _load(settings: Settings) -> mnist.Digits:
+def _load(settings: SourceSettings) -> mnist.Digits:
     if settings.digits == "full":
         return mnist.read_idx_digits(project_path(settings.source)) if settings.source else mnist.download_digits()
     if settings.source:

@@ -19,3 +19,5 @@ class Draft:
     reading: dict[str, Any] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    """Empty, or each sample's value in `group_column`."""

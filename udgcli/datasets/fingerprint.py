@@ -10,11 +10,11 @@ from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.images.files import folder_contents, is_manifest
 from udgcli.datasets.mnist import find_idx_files
 from udgcli.datasets.source import source_path
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
 
-def source_fingerprint(settings: Settings) -> str | None:
+def source_fingerprint(settings: SourceSettings) -> str | None:
     if settings.is_digits:
         if settings.digits == "embedded" or not settings.source:
             return None
@@ -27,7 +27,7 @@ def source_fingerprint(settings: Settings) -> str | None:
     return total.hexdigest()[:32]
 
 
-def _files(source: Path, settings: Settings) -> list[DiskFile]:
+def _files(source: Path, settings: SourceSettings) -> list[DiskFile]:
     """Every file that the store depends on. The source's own name does not count, so it has no id."""
     if source.is_dir():
         if settings.is_table:

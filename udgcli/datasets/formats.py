@@ -14,6 +14,7 @@ FOREIGN_IMAGE_SUFFIXES = (
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".csv.gz", ".tsv.gz", ".txt.gz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
+STATISTICS_SUFFIXES = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 _JUNK = re.compile(r"\.(?!\.$).*|~\$.*|__macosx|__pycache__|@eadir|\$recycle\.bin|thumbs\.db|desktop\.ini|icon\r", re.I)
@@ -29,7 +30,7 @@ def is_archive(name: str) -> bool:
 
 
 def is_table(name: str) -> bool:
-    return name.lower().endswith(TEXT_TABLE_SUFFIXES + PARQUET_SUFFIXES + WORKBOOK_SUFFIXES)
+    return name.lower().endswith(TEXT_TABLE_SUFFIXES + PARQUET_SUFFIXES + STATISTICS_SUFFIXES + WORKBOOK_SUFFIXES)
 
 
 def is_junk(name: str) -> bool:

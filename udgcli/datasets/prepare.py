@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from udgcli.common.files import hash_file, hash_json, replacing_files, write_json
+from udgcli.common.files import hash_json, replacing_files, write_json
+from udgcli.common.records import folder_hashes
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.fingerprint import source_fingerprint
 from udgcli.datasets.slugs import make_slugs
-from udgcli.datasets.store import INDEX, INDEX_COLUMNS, META, SAMPLES, Store, StoreMeta
+from udgcli.datasets.store import GROUPS, INDEX, INDEX_COLUMNS, META, SAMPLES, Store, StoreMeta
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings
 
@@ -17,19 +18,25 @@ from udgcli.settings.fingerprints import data_settings
 def prepare_store(settings: Settings, destination: Path, code: str | None = None) -> Store:
     """Write the store. On any failure an earlier store at `destination` stays whole."""
     source = source_fingerprint(settings)
-    with replacing_files(destination, (SAMPLES, INDEX, META), META) as folder:
+    with replacing_files(destination, (SAMPLES, INDEX, GROUPS, META), META) as folder:
         draft = _read(settings, folder / SAMPLES)
         with (folder / INDEX).open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(INDEX_COLUMNS)
             writer.writerows(zip(draft.ids, draft.domains, draft.labels, draft.splits, strict=True))
+        if any(draft.groups):
+            first: dict[str, int] = {}
+            codes = [first.setdefault(group, row) if group else row for row, group in enumerate(draft.groups)]
+            np.save(folder / GROUPS, np.array(codes, np.int64))
+        hashes = folder_hashes(folder)
         meta = StoreMeta(
             kind=draft.kind,
             dataset=settings.dataset,
             shape=list(np.load(folder / SAMPLES, mmap_mode="r").shape[1:]),
             domains=sorted(set(draft.domains)),
             slugs=make_slugs(set(draft.domains)),
-            classes=sorted(set(draft.labels) - {""}),
+            classes=sorted(set(draft.labels) - {""}) if settings.task == "classification" else [],
+            task=settings.task,
             columns=draft.columns,
             reading=draft.reading,
             notices=draft.notices,
@@ -37,13 +44,8 @@ def prepare_store(settings: Settings, destination: Path, code: str | None = None
             settings=data_settings(settings),
             source_fingerprint=source,
             code=code,
-            fingerprint=hash_json(
-                [
-                    hash_file(folder / SAMPLES),
-                    hash_file(folder / INDEX),
-                    [column.model_dump() for column in draft.columns],
-                ]
-            ),
+            fingerprint=hash_json([hashes[SAMPLES], hashes[INDEX], [column.model_dump() for column in draft.columns]]),
+            hashes=hashes,
         )
         write_json(folder / META, meta.model_dump(mode="json"))
     return Store(destination, meta)

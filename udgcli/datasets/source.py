@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from udgcli.common.errors import InputError
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
 
-def source_path(settings: Settings) -> Path:
+def source_path(settings: SourceSettings) -> Path:
     if not settings.source:
         wanted = "a CSV, TSV, Parquet or Excel file" if settings.is_table else "a folder, archive or manifest"
         raise InputError(f"`dataset: {settings.dataset}` needs `source`. Set it to {wanted}.")

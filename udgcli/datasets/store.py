@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from udgcli.common.errors import InputError, unknown
-from udgcli.common.files import read_record
+from udgcli.common.records import check_hashes, read_typed
+from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.settings.schema import NO_TARGET
 
-FORMAT_VERSION = 1
-SAMPLES, INDEX, META = "samples.npy", "index.csv", "meta.json"
+FORMAT_VERSION = 2
+SAMPLES, INDEX, GROUPS, META = "samples.npy", "index.csv", "groups.npy", "meta.json"
 INDEX_COLUMNS = ("id", "domain", "label", "split")
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 REMEDY = "Run `udg prepare-data`."
@@ -38,6 +39,8 @@ class StoreMeta(BaseModel):
     slugs: dict[str, str]
     """By domain name."""
     classes: list[str]
+    """Empty where the labels are numbers."""
+    task: Literal["classification", "regression"] = "classification"
     columns: list[Column] = []
     reading: dict[str, Any] = {}
     """What the reader settled, and needs again to read new samples the same way."""
@@ -49,16 +52,22 @@ class StoreMeta(BaseModel):
     code: str | None = None
     fingerprint: str = ""
     """Of samples.npy and index.csv."""
+    hashes: dict[str, str] = {}
+    """By file name. Format 1 has none."""
 
 
 @dataclass(frozen=True)
 class Index:
-    """One entry for each sample. `domain` and `label` are positions in the sorted names; no label is -1."""
+    """One entry for each sample. `domain` and `label` are positions in the sorted names; no label is -1.
+
+    Where the labels are numbers, `value` holds them (NaN for none), and every labelled sample has the `label` 0.
+    """
 
     ids: list[str]
     domain: np.ndarray
     label: np.ndarray
     split: np.ndarray
+    value: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -68,10 +77,9 @@ class Store:
 
     @classmethod
     def open(cls, path: Path, remedy: str = REMEDY) -> "Store":
-        try:
-            return cls(path, StoreMeta.model_validate(read_record(path / META, FORMAT_VERSION, remedy)))
-        except ValidationError:
-            raise InputError(f"{path / META} is damaged. {remedy}") from None
+        meta = read_typed(StoreMeta, path / META, FORMAT_VERSION, remedy)
+        check_hashes(path, meta.hashes, remedy, cached_hashes)
+        return cls(path, meta)
 
     @cached_property
     def samples(self) -> np.ndarray:
@@ -91,14 +99,23 @@ class Store:
         try:
             with (self.path / INDEX).open(encoding="utf-8", newline="") as file:
                 ids, domain, label, split = zip(*list(csv.reader(file))[1:], strict=True)
+            value = None
+            if self.meta.task == "regression":
+                value, labels = np.array([float(text or "nan") for text in label]), dict.fromkeys(label, 0) | labels
             return Index(
                 list(ids),
                 np.array([domains[name] for name in domain], dtype=np.int64),
                 np.array([labels[name] for name in label], dtype=np.int64),
                 np.array(split),
+                value,
             )
         except (OSError, ValueError, KeyError):
             raise InputError(f"{self.path / INDEX} is missing or damaged. {REMEDY}") from None
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each sample, shared by the samples of one group. Without `group_column`, all differ."""
+        return np.load(self.path / GROUPS) if GROUPS in self.meta.hashes else np.arange(len(self.index.ids))
 
     def target_domains(self, target: str) -> list[str]:
         """The real names of the domains that `target` holds out."""

@@ -15,6 +15,12 @@ def _check_channels(channels: int) -> int:
     return channels
 
 
+def _check_bands(bands: list[int]) -> list[int]:
+    if len(bands) not in (0, 1, 3):
+        raise ValueError("it should list one band or three")
+    return bands
+
+
 def _check_range(ends: list[float]) -> list[float]:
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError("it should be [low, high]")
@@ -47,10 +53,20 @@ class DataSettings(Group):
     """1 or 3. auto: 1 where every image is grey."""
     pixel_range: Literal["auto", "each"] | Annotated[list[float], AfterValidator(_check_range)] = "auto"
     """Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high]."""
+    resize: Literal["squash", "crop", "pad"] = "squash"
+    """How a picture that is not square becomes one: squash, crop (its centre) or pad."""
+    bands: Annotated[Items[Annotated[int, Field(ge=1)]], AfterValidator(_check_bands)] = []
+    """The one or three bands to take from each image, counted from 1. Empty reads the picture as it is."""
+    ignore_files: Items[str] = []
+    """Globs of image files to leave out, such as ['*_mask.png']."""
+    task: Literal["classification", "regression"] = "classification"
+    """What the labels are: classification (classes) or regression (numbers)."""
     classes: Items[str] = []
     """Keep only these classes. Empty keeps all."""
     data_seed: Annotated[int, Field(ge=0)] = 0
     """The seed of the splits and of the synthetic domains."""
+    splits: bool = True
+    """Set a tenth of each domain aside for validation, and a tenth for testing. false trains on every row."""
     skip_unreadable: bool = False
     """Skip and count broken images instead of stopping."""
     layout: Literal["auto", "domain/class", "class/domain", "domain", "class", "flat"] = "auto"
@@ -95,3 +111,20 @@ class TableSettings(Group):
     """The decimal mark of numbers written as text: auto, point or comma."""
     sheet: Text = ""
     """The workbook's sheet. Empty takes the only one that holds the data."""
+
+
+class SourceSettings(TableSettings, DataSettings):
+    """All that a reader may know."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.dataset == "table"
+
+    @property
+    def is_digits(self) -> bool:
+        return self.dataset in ("mnist-c", "rotated-mnist")
+
+    @property
+    def largest_auto_size(self) -> int:
+        """The limit of `image_size: auto`."""
+        return 64

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
-from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
+from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
 from udgcli.settings.methods import MethodSections, SclSettings
 
 NO_TARGET = "none"
@@ -117,25 +118,6 @@ class MachineSettings(Group):
     """Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade."""
 
 
-class ProbeSettings(Group):
-    title = "Probe"
-
-    label_fractions: Annotated[SomeItems[Annotated[float, Field(gt=0, le=1)]], AfterValidator(sorted)] = [
-        0.01, 0.05, 0.1, 1.0,
-    ]  # fmt: skip
-    """Shares of the sources' labels that a probe may use. The largest gives the headline score."""
-    folds: Count = 3
-    """Draws of the labelled subset at each fraction below 1."""
-    probes: SomeItems[Literal["linear", "knn"]] = ["linear", "knn"]
-    """linear, knn or both."""
-    features: Literal["projection", "backbone"] = "projection"
-    """The layer of the headline score and of a bundle. Both layers are always scored."""
-    knn_neighbours: Count = 1
-    """k of the kNN probe."""
-    knn_exact_rows: Count = 10_000
-    """kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them."""
-
-
 class Settings(
     MethodSections,
     ProbeSettings,
@@ -143,9 +125,9 @@ class Settings(
     MachineSettings,
     DiscoverySettings,
     TrainingSettings,
+    ScalingSettings,
     NetworkSettings,
-    TableSettings,
-    DataSettings,
+    SourceSettings,
     GridSettings,
 ):
     """Every setting. Pydantic orders fields from the last base to the first."""
@@ -155,15 +137,14 @@ class Settings(
         return self.model_dump(mode="json", by_alias=True)
 
     @property
-    def is_table(self) -> bool:
-        return self.dataset == "table"
-
-    @property
-    def is_digits(self) -> bool:
-        return self.dataset in ("mnist-c", "rotated-mnist")
+    def largest_auto_size(self) -> int:
+        return 224 if self.pretrained else 64
 
 
-GROUPS: tuple[type[Group], ...] = tuple(group for group in reversed(Settings.__bases__) if issubclass(group, Group))
+GROUPS: tuple[type[Group], ...] = (
+    GridSettings, DataSettings, TableSettings, NetworkSettings, ScalingSettings, TrainingSettings, DiscoverySettings,
+    MachineSettings, SclSettings, ProbeSettings, MethodSections,
+)  # fmt: skip
 
 
 def flatten(values: dict[str, Any]) -> dict[str, Any]:

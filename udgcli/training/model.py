@@ -13,8 +13,8 @@ from udgcli.methods.base import Context, Method
 from udgcli.methods.registry import RAW, check_method, method_entry
 from udgcli.networks.encoder import Encoder, EncoderSpec
 from udgcli.networks.factory import IDENTITY, backbone_for
-from udgcli.networks.inputs import fit_scaling
 from udgcli.networks.modes import seeded_weights
+from udgcli.networks.scaling import fit_scaling
 from udgcli.settings import Settings
 from udgcli.settings.loading import project_path
 from udgcli.training.discovery import DomainDiscovery
@@ -39,7 +39,7 @@ class Model:
         if name == RAW:
             settings = settings.model_copy(update={"backbone": IDENTITY, "pretrained": False})
         self.settings = settings = settings if entry.trains else settings.model_copy(update={"steps": 0})
-        scaling = fit_scaling(store.samples, self.rows, meta.columns) if meta.kind == "table" else None
+        scaling = fit_scaling(store.samples, self.rows, meta.columns, settings) if meta.kind == "table" else None
         self.policy = make_policy(settings, scaling)
         spec = EncoderSpec(backbone=settings.backbone, shape=meta.shape, scaling=scaling)
 

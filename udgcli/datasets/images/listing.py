@@ -12,7 +12,7 @@ from udgcli.datasets.images.layout import folder_of, read_layout
 from udgcli.datasets.images.split_lists import apply_split_lists, split_of
 from udgcli.datasets.names import fold
 from udgcli.datasets.splits import pool_held_out
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Listing:
     """None for a manifest."""
 
 
-def list_images(source: Path, settings: Settings, stack: ExitStack) -> Listing:
+def list_images(source: Path, settings: SourceSettings, stack: ExitStack) -> Listing:
     """The images of the chosen classes, none of them opened yet. They can be read until `stack` closes."""
     if is_manifest(source):
         # Imported on demand: only a manifest needs the table libraries.
@@ -36,7 +36,7 @@ def list_images(source: Path, settings: Settings, stack: ExitStack) -> Listing:
     return Listing([listing.entries[row] for row in rows], listing.catalogue.take(rows), listing.layout)
 
 
-def _list_folders(source: Path, settings: Settings, stack: ExitStack) -> Listing:
+def _list_folders(source: Path, settings: SourceSettings, stack: ExitStack) -> Listing:
     notices: list[str] = []
     contents = find_images(source, settings.encoding, stack, notices)
     layout, by_folder = read_layout([entry.id for entry in contents.images], settings.layout, notices)

@@ -11,14 +11,14 @@ from udgcli.datasets.formats import is_junk
 from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
 # Enough paths to tell which folder they start from.
 PATHS_TRIED = 50
 
 
-def read_manifest(source: Path, settings: Settings) -> tuple[list[DiskFile], Catalogue]:
+def read_manifest(source: Path, settings: SourceSettings) -> tuple[list[DiskFile], Catalogue]:
     table = load_table(source, Dialect(settings.sheet, settings.encoding), expected_names(settings))
     column = find_path_column(table, settings)
     if column is None:

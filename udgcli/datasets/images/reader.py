@@ -24,9 +24,10 @@ from udgcli.datasets.limits import GIB
 from udgcli.datasets.sample_file import SampleFile
 from udgcli.datasets.source import source_path
 from udgcli.datasets.splits import draw_splits
-from udgcli.settings import Settings
+from udgcli.datasets.store import TRAIN
+from udgcli.settings.data import SourceSettings
 
-SMALLEST_SIZE, LARGEST_SIZE, LARGEST_PRETRAINED_SIZE = 16, 64, 224
+SMALLEST_SIZE = 16
 IMAGES_MEASURED = 1000
 
 
@@ -42,26 +43,27 @@ class _Findings:
     paged: set[int] = field(default_factory=set)
 
 
-def read_images(settings: Settings, samples_path: Path) -> Draft:
+def read_images(settings: SourceSettings, samples_path: Path) -> Draft:
     catalogue, recipe, digests = _write_samples(settings, samples_path)
     draft = Draft(
         "images",
         catalogue.ids,
         catalogue.domains,
         catalogue.labels,
-        draw_splits(catalogue, settings.data_seed, file_name),
+        draw_splits(catalogue, settings.data_seed, file_name) if settings.splits else [TRAIN] * len(catalogue.ids),
         reading={
             "ranges": {kind: list(ends) for kind, ends in recipe.ranges.items()},
             "stretch": recipe.stretch,
             "encoding": settings.encoding,
         },
         notices=catalogue.notices + catalogue.gaps(),
+        groups=catalogue.groups,
     )
     draft.warnings = duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
     return draft
 
 
-def _write_samples(settings: Settings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray]:
+def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray]:
     """Returns the catalogue of the images written, how they were made, and a digest of each."""
     with ExitStack() as stack:
         listing = list_images(source_path(settings), settings, stack)
@@ -94,13 +96,13 @@ def _write_samples(settings: Settings, samples_path: Path) -> tuple[Catalogue, R
     return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures))
 
 
-def _first_recipe(entries: Sequence[Entry], settings: Settings, notices: list[str]) -> Recipe:
+def _first_recipe(entries: Sequence[Entry], settings: SourceSettings, notices: list[str]) -> Recipe:
     size = settings.image_size
     if size == "auto":
         measured = entries[:: -(-len(entries) // IMAGES_MEASURED)]
         sides = [side for side in decoding.in_parallel(decoding.shorter_side, measured) if isinstance(side, int)]
         side = median_low(sides or [SMALLEST_SIZE])
-        size = min(max(side, SMALLEST_SIZE), LARGEST_PRETRAINED_SIZE if settings.pretrained else LARGEST_SIZE)
+        size = min(max(side, SMALLEST_SIZE), settings.largest_auto_size)
         notices.append(f"`image_size: auto` chose {size} pixels: the images' median shorter side is {side}.")
     given = settings.pixel_range
     ranges = {} if isinstance(given, str) else dict.fromkeys(("integer", "float"), given)

@@ -15,7 +15,7 @@ from udgcli.datasets.images.entries import Entry, file_name
 from udgcli.datasets.names import fold, words
 from udgcli.datasets.splits import SPLIT_WORDS
 from udgcli.datasets.store import TEST
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 
 _LINE = re.compile(r"""["']?(?P<path>.+?\.\w+)["']?(?:[\s,;]+(?P<label>-?\d+)(?:\.0+)?)?(?:[\s,;]+\d+)?[\s,;]*""")
 _FOLD = re.compile(r"fold[_-]?(\d+)", re.I)
@@ -29,7 +29,7 @@ def split_of(name: str) -> str | None:
     return None if "traintest" in words(file_name(name)) or not found else found[-1]
 
 
-def apply_split_lists(catalogue: Catalogue, lists: list[Entry], settings: Settings) -> None:
+def apply_split_lists(catalogue: Catalogue, lists: list[Entry], settings: SourceSettings) -> None:
     """Fill in the splits, and the labels too where no folder gives any."""
     chosen = _choose(lists, settings.split_lists, catalogue.notices)
     finder = _Finder(catalogue.ids)

@@ -16,10 +16,10 @@ from udgcli.datasets.tables.missing import own_spellings
 from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_numbers
 from udgcli.datasets.tables.roles import Roles
 from udgcli.datasets.tables.table import Table
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 
 
-def choose_features(table: Table, roles: Roles, settings: Settings) -> tuple[list[Column], dict[str, Numbers]]:
+def choose_features(table: Table, roles: Roles, settings: SourceSettings) -> tuple[list[Column], dict[str, Numbers]]:
     """The features in the file's order, and the scanned cells of those that are numbers."""
     wanted = _matching(table, settings, "feature_columns") if settings.feature_columns else set(table.columns)
     wanted -= _matching(table, settings, "ignore_columns") | set(roles.names())
@@ -81,7 +81,7 @@ def encode_features(
     return samples
 
 
-def _matching(table: Table, settings: Settings, setting: str) -> set[str]:
+def _matching(table: Table, settings: SourceSettings, setting: str) -> set[str]:
     """The columns that a setting's names and globs pick. Each entry must pick one, so that a typo is noticed."""
     picked = set()
     for pattern in getattr(settings, setting):

@@ -8,18 +8,19 @@ from udgcli.datasets.draft import Draft
 from udgcli.datasets.leakage import group_warnings, table_warnings
 from udgcli.datasets.source import source_path
 from udgcli.datasets.splits import draw_splits
+from udgcli.datasets.store import TRAIN
 from udgcli.datasets.tables.features import choose_features, encode_features
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.numbers import settle_mark
 from udgcli.datasets.tables.roles import expected_names, find_roles, read_catalogue
-from udgcli.settings import Settings
+from udgcli.settings.data import SourceSettings
 
 _STRAY_WORD_REMEDY = (
     "Correct it, add it to `missing_values`, or add the column to `categorical_columns` or `ignore_columns`."
 )
 
 
-def read_table(settings: Settings, samples_path: Path) -> Draft:
+def read_table(settings: SourceSettings, samples_path: Path) -> Draft:
     table = load_table(source_path(settings), Dialect(settings.sheet, settings.encoding), expected_names(settings))
     roles = find_roles(table, settings)
     catalogue = read_catalogue(table, roles, settings)
@@ -36,7 +37,7 @@ def read_table(settings: Settings, samples_path: Path) -> Draft:
         catalogue.ids,
         catalogue.domains,
         catalogue.labels,
-        draw_splits(catalogue, settings.data_seed),
+        draw_splits(catalogue, settings.data_seed) if settings.splits else [TRAIN] * len(catalogue.ids),
         columns,
         reading={
             "decimal": mark,
@@ -46,6 +47,7 @@ def read_table(settings: Settings, samples_path: Path) -> Draft:
             "missing_values": settings.missing_values,
         },
         notices=table.notices + catalogue.gaps(),
+        groups=catalogue.groups,
     )
     draft.warnings = table_warnings(draft, samples) + group_warnings(draft, catalogue.groups)
     return draft

@@ -12,8 +12,7 @@ from udgcli.datasets.store import TEST, TRAIN, VALIDATION
 from udgcli.datasets.tables.categories import without_zero_fraction
 from udgcli.datasets.tables.missing import MISSING, NEVER_A_NAME, own_spellings
 from udgcli.datasets.tables.table import Table
-from udgcli.settings import Settings
-from udgcli.settings.data import EVERY_COLUMN
+from udgcli.settings.data import EVERY_COLUMN, SourceSettings
 
 # Each in order of preference.
 _PLACES = ("domain", "site", "center", "centre", "hospital", "institution", "clinic", "scanner", "cohort", "batch")
@@ -36,13 +35,13 @@ class Roles:
         return [name for name in astuple(self) if name]
 
 
-def expected_names(settings: Settings) -> list[str]:
+def expected_names(settings: SourceSettings) -> list[str]:
     given = [settings.domain_column, settings.label_column, settings.split_column, settings.path_column]
     named = [name for name in (*given, settings.group_column, *settings.feature_columns) if name not in ("", "auto")]
     return [*named, *DOMAIN_NAMES, *LABEL_NAMES, *PATH_NAMES, "split"]
 
 
-def find_roles(table: Table, settings: Settings, is_manifest: bool = False) -> Roles:
+def find_roles(table: Table, settings: SourceSettings, is_manifest: bool = False) -> Roles:
     given = {
         setting: table.require(name, setting)
         for setting in ("domain_column", "label_column", "split_column", "group_column")
@@ -76,7 +75,7 @@ def find_roles(table: Table, settings: Settings, is_manifest: bool = False) -> R
     )
 
 
-def find_path_column(table: Table, settings: Settings) -> str | None:
+def find_path_column(table: Table, settings: SourceSettings) -> str | None:
     """The column that the settings name, or else the one that holds the names of image files."""
     if settings.path_column not in ("", "auto"):
         return table.require(settings.path_column, "path_column")
@@ -91,7 +90,7 @@ def find_path_column(table: Table, settings: Settings) -> str | None:
     return next(iter(usual + found), None)
 
 
-def read_catalogue(table: Table, roles: Roles, settings: Settings) -> Catalogue:
+def read_catalogue(table: Table, roles: Roles, settings: SourceSettings) -> Catalogue:
     nothing = [""] * len(table)
     return Catalogue(
         ids=[str(row) for row in range(len(table))],
@@ -109,7 +108,7 @@ def _names(table: Table, column: str, missing: frozenset[str] | set[str]) -> lis
     return ["" if text in blanks else text for text in texts]
 
 
-def _domains(table: Table, column: str, settings: Settings) -> list[str]:
+def _domains(table: Table, column: str, settings: SourceSettings) -> list[str]:
     domains = _names(table, column, NEVER_A_NAME | own_spellings(settings.missing_values, column, with_shared=False))
     if "" in domains:
         raise InputError(
@@ -122,7 +121,7 @@ def _domains(table: Table, column: str, settings: Settings) -> list[str]:
     return domains
 
 
-def _labels(table: Table, column: str, settings: Settings) -> list[str]:
+def _labels(table: Table, column: str, settings: SourceSettings) -> list[str]:
     own = own_spellings(settings.missing_values, column, with_shared=False)
     # A shared 0 or -1 is meant for measurements, and would wipe out a class.
     own |= {word for word in own_spellings(settings.missing_values, column) if not re.fullmatch(r"-?\d", word)}
@@ -149,7 +148,7 @@ def _labels(table: Table, column: str, settings: Settings) -> list[str]:
     return labels
 
 
-def _groups(table: Table, column: str, settings: Settings) -> list[str]:
+def _groups(table: Table, column: str, settings: SourceSettings) -> list[str]:
     missing = MISSING | own_spellings(settings.missing_values, column, with_shared=False)
     return [without_zero_fraction(tidy(group)).casefold() for group in _names(table, column, missing)]
 
