@@ -15,7 +15,7 @@ TABLE = "Centre,sex,gas,x\n" + "".join(f"{'ab'[n % 2]},{'fm'[n % 2]},{'uvw'[n % 
 
 def test_a_folder_is_listed_without_decoding(tmp_path):
     found = detect_source(write_tree(tmp_path, dict.fromkeys(under("pacs/", picture_files()), b"not decoded")), {})
-    assert found.overrides == {"dataset": "images", "layout": "domain/class"}
+    assert found.overrides == {"dataset": "images", "task": "classification", "layout": "domain/class"}
     assert (found.domains, found.classes) == ({"a": 4, "b": 4}, ["cat", "dog"])
 
 
@@ -29,7 +29,12 @@ def test_given_settings_win(tmp_path):
 
 def test_a_label_with_no_usual_name_is_guessed_aloud(tmp_path):
     found = detect_source(write_tree(tmp_path, {"t.csv": TABLE}) / "t.csv", {})
-    assert found.overrides == {"dataset": "table", "domain_column": "Centre", "label_column": "gas"}
+    assert found.overrides == {
+        "dataset": "table",
+        "task": "classification",
+        "domain_column": "Centre",
+        "label_column": "gas",
+    }
     assert any("Guessed that 'gas'" in note for note in found.notes)
 
 
@@ -37,14 +42,19 @@ def test_a_table_of_image_paths_is_a_manifest(tmp_path):
     files = picture_files()
     write_tree(tmp_path, files | {"m.csv": "scan,site\n" + "".join(f"{name},{name[0]}\n" for name in files)})
     found = detect_source(tmp_path / "m.csv", {})
-    assert found.overrides == {"dataset": "images", "domain_column": "site", "path_column": "scan"}
+    assert found.overrides == {
+        "dataset": "images",
+        "task": "classification",
+        "domain_column": "site",
+        "path_column": "scan",
+    }
     assert prepare(tmp_path / "m.csv", **found.overrides).meta.domains == list(found.domains)
 
 
 def test_idx_files_are_digits(tmp_path):
     labels = struct.pack(">II", 0x801, 8) + bytes([0, 1] * 4)
     found = detect_source(write_tree(tmp_path, {"train-images-idx3-ubyte": b"", "train-labels-idx1-ubyte": labels}), {})
-    assert found.overrides == {"dataset": "mnist-c", "digits": "full"}
+    assert found.overrides == {"dataset": "mnist-c", "task": "classification", "digits": "full"}
     assert found.domains == {"original": 2, "solarized": 2, "posterized": 2, "warped": 2}
 
 

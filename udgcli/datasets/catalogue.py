@@ -3,11 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from udgcli.common.errors import some, unknown
+from udgcli.common.errors import InputError, some, unknown
+from udgcli.datasets.formats import is_table
 from udgcli.datasets.names import fold, merge_spellings, quoted
+from udgcli.settings.data import SourceSettings
 
 SINGLE_DOMAIN = "all"
+
+
+def check_task(settings: SourceSettings) -> None:
+    """Refuse regression on a source whose labels can only be classes."""
+    if settings.task != "regression":
+        return
+    if settings.is_digits or (settings.dataset == "images" and settings.source and not is_table(settings.source)):
+        raise InputError(
+            f"`task: regression` needs numbers as labels, and {'digits' if settings.is_digits else 'folders'} give "
+            "classes. Set `source` to a table or a manifest with a column of numbers, or `task: classification`."
+        )
+    if settings.classes:
+        raise InputError("`classes` cannot choose among numbers. Empty it, or set `task: classification`.")
 
 
 @dataclass
@@ -20,20 +36,29 @@ class Catalogue:
     splits: list[str]
     groups: list[str]
     notices: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    reading: dict[str, Any] = field(default_factory=dict)
+    """What a table or manifest settled, for the store's `reading`."""
+    has_numbers: bool = False
+    """Whether the labels are numbers to predict, and not classes."""
 
     def take(self, rows: Sequence[int]) -> "Catalogue":
         if len(rows) == len(self.ids):
             return self
         lists = (self.ids, self.domains, self.labels, self.splits, self.groups)
         ids, domains, labels, splits, groups = ([values[row] for row in rows] for values in lists)
-        return Catalogue(ids, domains, labels, splits, groups, self.notices)
+        return replace(self, ids=ids, domains=domains, labels=labels, splits=splits, groups=groups)
 
     def with_merged_names(self) -> "Catalogue":
         return replace(
             self,
             domains=merge_spellings(self.domains, "domains", self.notices),
-            labels=merge_spellings(self.labels, "classes", self.notices),
+            labels=self.labels if self.has_numbers else merge_spellings(self.labels, "classes", self.notices),
         )
+
+    def strata(self) -> list[str]:
+        """What the splits share out evenly: the class or, among numbers, only whether there is a label."""
+        return [label and "labelled" for label in self.labels] if self.has_numbers else self.labels
 
     def rows_of_classes(self, classes: list[str]) -> Sequence[int]:
         """The rows that the `classes` setting keeps. Unlabelled rows stay, since pretraining can use them."""
@@ -56,18 +81,21 @@ class Catalogue:
 
     def gaps(self) -> list[str]:
         """Notices of missing labels, and of classes that some domains lack."""
-        classes = set(self.labels) - {""}
+        strata = self.strata()
+        classes = set(strata) - {""}
         if not classes:
-            return ["The data has no class labels. Pretraining and embedding work without them; probes cannot run."]
+            labels = "labels" if self.has_numbers else "class labels"
+            return [f"The data has no {labels}. Pretraining and embedding work without them; probes cannot run."]
         by_domain = defaultdict(set)
-        for domain, label in zip(self.domains, self.labels, strict=True):
+        for domain, label in zip(self.domains, strata, strict=True):
             by_domain[domain].add(label)
         lacking = [
             f"'{domain}' lacks {quoted(sorted(classes - labels), 4) if labels != {''} else 'labels'}"
             for domain, labels in sorted(by_domain.items())
             if classes - labels
         ]
-        notices = [f"Not every domain has every class: {some(lacking)}."] if lacking else []
+        wanted = "labels" if self.has_numbers else "every class"
+        notices = [f"Not every domain has {wanted}: {some(lacking)}."] if lacking else []
         if unlabelled := self.labels.count(""):
             notices.append(f"{unlabelled:,} of {len(self.ids):,} samples have no label and serve pretraining only.")
         return notices

@@ -2,22 +2,25 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import formats
-from udgcli.datasets.catalogue import Catalogue
+from udgcli.datasets.catalogue import Catalogue, check_task
 from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.images.listing import list_images
 from udgcli.datasets.mnist import find_idx_files, read_idx
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.tables.features import choose_features
-from udgcli.datasets.tables.guessing import label_candidates
+from udgcli.datasets.tables.guessing import label_candidates, measurement_candidates
+from udgcli.datasets.tables.labels import holds_measurements
 from udgcli.datasets.tables.loading import Dialect, load_table
-from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.datasets.tables.repeats import repeating_identifier
+from udgcli.datasets.tables.roles import Roles, expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.datasets.tables.table import Table
 from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
 from udgcli.settings.loading import build_settings
 
@@ -30,6 +33,8 @@ class Detection:
     """The number of samples, by the names that the store will have."""
     classes: list[str]
     notes: list[str]
+    class_counts: dict[str, int] = field(default_factory=dict)
+    """The number of samples of each class. Like `classes`, it is empty where the labels are numbers."""
 
 
 def detect_source(path: Path, given: dict[str, Any]) -> Detection:
@@ -42,10 +47,11 @@ def detect_source(path: Path, given: dict[str, Any]) -> Detection:
     if settings.is_digits and (dataset or _holds_idx_files(path)):
         found = _detect_digits(path, settings)
     elif dataset == "table" or formats.is_table(path.name):
-        found = _detect_table(path, settings, dataset)
+        found = _detect_table(path, settings, given)
     else:
         found = _detect_images(path, settings)
-    found.overrides = {key: given.get(key, value) for key, value in found.overrides.items()}
+    found.overrides = {key: given.get(key, value) for key, value in ({"task": settings.task} | found.overrides).items()}
+    check_task(settings.model_copy(update=found.overrides | {"source": str(path)}))
     return found
 
 
@@ -66,6 +72,7 @@ def _detect_digits(path: Path, settings: SourceSettings) -> Detection:
         {style: len(labels[position :: len(styles)]) for position, style in enumerate(styles)},
         sorted(set(labels)),
         [f"Found {len(labels):,} MNIST digits. `dataset` chooses their domains: mnist-c or rotated-mnist."],
+        dict(sorted(Counter(labels).items())),
     )
 
 
@@ -77,26 +84,25 @@ def _detect_images(path: Path, settings: SourceSettings) -> Detection:
     return _summarise(overrides, listing.catalogue, f"Found {len(listing.entries):,} images.")
 
 
-def _detect_table(path: Path, settings: SourceSettings, dataset: str | None) -> Detection:
+def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -> Detection:
     table = load_table(path, Dialect(settings.sheet, settings.encoding), expected_names(settings))
-    path_column = None if dataset == "table" else find_path_column(table, settings)
-    is_manifest = dataset == "images" or path_column is not None
-    notices = list(table.notices)
-    roles = find_roles(table, settings, is_manifest)
-    if roles.label is None and settings.label_column == "auto":
-        named = map(table.find, settings.feature_columns + settings.ignore_columns)
-        candidates = label_candidates(table, {*roles.names(), *filter(None, (path_column, *named))})
-        if candidates:
-            others = f" Other candidates: {quoted(candidates[1:], 5)}." if candidates[1:] else ""
-            settings = settings.model_copy(update={"label_column": candidates[0]})
-            table.notices = [
-                *notices,
-                f"Guessed that '{candidates[0]}' is the label. If not, set `label_column`.{others}",
-            ]
-            roles = find_roles(table, settings, is_manifest)
-    chosen = {"domain_column": roles.domain, "label_column": roles.label, "split_column": roles.split}
-    overrides = {key: name for key, name in (chosen | {"path_column": path_column}).items() if name}
+    path_column = None if given.get("dataset") == "table" else find_path_column(table, settings)
+    is_manifest = given.get("dataset") == "images" or path_column is not None
+    roles = _guess_roles(table, settings, path_column, is_manifest)
+    if roles.label and "task" not in given:
+        is_measured = not settings.classes and holds_measurements(table, roles.label, settings.missing_values)
+        task, other = ("regression", "classification") if is_measured else ("classification", "regression")
+        settings = settings.model_copy(update={"task": task})
+        table.notices.append(
+            f"Guessed `task: {task}`, as '{roles.label}' looks like {'measurements' if is_measured else 'classes'}. "
+            f"If not, set `task: {other}`."
+        )
     catalogue = read_catalogue(table, roles, settings)
+    if "group_column" not in given and (group := repeating_identifier(table, catalogue, roles.names())):
+        roles = replace(roles, group=group)
+        table.notices.append(f"'{group}' repeats, so `group_column` keeps the rows that share a value in one split.")
+    chosen = {f"{role}_column": name for role, name in (asdict(roles) | {"path": path_column}).items() if name}
+    overrides = {"dataset": "images" if is_manifest else "table", "task": settings.task} | chosen
     rows = catalogue.rows_of_classes(settings.classes)
     if is_manifest:
         if path_column is None:
@@ -108,10 +114,26 @@ def _detect_table(path: Path, settings: SourceSettings, dataset: str | None) -> 
             f"Found a table of {len(rows):,} rows and {len(features):,} features: "
             f"{quoted(column.name for column in features)}. `feature_columns` and `ignore_columns` choose among them."
         )
-    return _summarise({"dataset": "images" if is_manifest else "table"} | overrides, catalogue.take(rows), headline)
+    return _summarise(overrides, catalogue.take(rows), headline)
+
+
+def _guess_roles(table: Table, settings: SourceSettings, path_column: str | None, is_manifest: bool) -> Roles:
+    notices = list(table.notices)
+    roles = find_roles(table, settings, is_manifest)
+    if roles.label or settings.label_column != "auto":
+        return roles
+    named = map(table.find, settings.feature_columns + settings.ignore_columns)
+    taken = {*roles.names(), *filter(None, (path_column, *named))}
+    classes = [] if settings.task == "regression" else label_candidates(table, taken)
+    candidates = list(dict.fromkeys(classes + measurement_candidates(table, taken)))
+    if not candidates:
+        return roles
+    others = f" Other candidates: {quoted(candidates[1:], 5)}." if candidates[1:] else ""
+    table.notices = [*notices, f"Guessed that '{candidates[0]}' is the label. If not, set `label_column`.{others}"]
+    return find_roles(table, settings.model_copy(update={"label_column": candidates[0]}), is_manifest)
 
 
 def _summarise(overrides: dict[str, Any], catalogue: Catalogue, headline: str) -> Detection:
     domains = dict(sorted(Counter(catalogue.domains).items()))
-    notes = [headline, *catalogue.notices, *catalogue.gaps()]
-    return Detection(overrides, domains, sorted(set(catalogue.labels) - {""}), notes)
+    counts = {} if catalogue.has_numbers else dict(sorted(Counter(filter(None, catalogue.labels)).items()))
+    return Detection(overrides, domains, list(counts), [headline, *catalogue.notices, *catalogue.gaps()], counts)

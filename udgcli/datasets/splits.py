@@ -27,7 +27,7 @@ def draw_splits(catalogue: Catalogue, seed: int, name_of: Callable[[str], str] |
     A row's draw depends on its domain and on `name_of(id)`, or else on its place in the domain. It never depends
     on how its class is spelt, so renaming the classes moves no row.
     """
-    splits = list(catalogue.splits)
+    splits, strata = list(catalogue.splits), catalogue.strata()
     settled = _settle_groups(catalogue, seed)
     for domain, rows in _rows_by(catalogue.domains, range(len(splits))).items():
         domain_seed = derive_seed(seed, "split", fold(domain))
@@ -40,7 +40,7 @@ def draw_splits(catalogue: Catalogue, seed: int, name_of: Callable[[str], str] |
             if splits[row] not in ("", HELD_OUT) or group in settled:
                 continue
             if group:
-                group_labels[group].add(catalogue.labels[row])
+                group_labels[group].add(strata[row])
             if not group or leaders.setdefault(group, row) == row:
                 units.append(row)
                 draws.append(derive_seed(domain_seed, group or (name_of(catalogue.ids[row]) if name_of else place)))
@@ -48,7 +48,7 @@ def draw_splits(catalogue: Catalogue, seed: int, name_of: Callable[[str], str] |
         for row in np.asarray(units)[np.argsort(draws, kind="stable")].tolist():
             # Groups of mixed classes form one cell.
             is_mixed = len(group_labels.get(catalogue.groups[row], ())) > 1
-            cells[splits[row], None if is_mixed else catalogue.labels[row]].append(row)
+            cells[splits[row], None if is_mixed else strata[row]].append(row)
         for (given, _), cell in cells.items():
             for row, split in zip(cell, _shares(len(cell), given == HELD_OUT), strict=True):
                 splits[row] = split

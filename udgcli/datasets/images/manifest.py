@@ -4,13 +4,16 @@ import os
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.formats import is_junk
 from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.tables.loading import Dialect, load_table
+from udgcli.datasets.tables.new_rows import NewRows, open_rows
 from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.datasets.tables.table import Table
 from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
@@ -26,13 +29,34 @@ def read_manifest(source: Path, settings: SourceSettings) -> tuple[list[DiskFile
             f"{source} has no column of image paths. Set `path_column`, or `dataset: table` if its rows are the "
             "samples. For list files, set `source` to the folder that holds them and `split_lists` to true."
         )
+    catalogue = read_catalogue(table, find_roles(table, settings, is_manifest=True), settings)
+    files = _listed_files(source, table, column)
+    catalogue.ids = [file.id for file in files]
+    catalogue.reading["path_column"] = column
+    return files, catalogue
+
+
+def open_manifest(source: Path, reading: dict[str, Any]) -> NewRows:
+    """A manifest of new images, with the ids that a store would give them."""
+    trained = [reading[key] for key in ("path_column", "label_column") if reading.get(key)]
+    rows = open_rows(source, [*trained, *expected_names(SourceSettings())], reading)
+    column = rows.table.find(reading.get("path_column", "")) or find_path_column(rows.table, SourceSettings())
+    if column is None:
+        raise InputError(f"This model reads images, and {source} lists none. Add a column of their paths.")
+    rows.files = _listed_files(source, rows.table, column)
+    rows.ids = [file.id for file in rows.files]
+    rows.show_notices()
+    return rows
+
+
+def _listed_files(source: Path, table: Table, column: str) -> list[DiskFile]:
     paths = [path.replace("\\", "/") for path in table.columns[column].texts()]
     if "" in paths:
         raise InputError(f"{table.where(paths.index(''))}: '{column}' is empty. Fill it in, or remove the row.")
-    catalogue = read_catalogue(table, find_roles(table, settings, is_manifest=True), settings)
     start = _starting_folder(source, paths)
-    catalogue.ids = _relative_ids(paths, source)
-    return [DiskFile(name, _locate(start, path)) for name, path in zip(catalogue.ids, paths, strict=True)], catalogue
+    return [
+        DiskFile(name, _locate(start, path)) for name, path in zip(_relative_ids(paths, source), paths, strict=True)
+    ]
 
 
 def _starting_folder(source: Path, paths: list[str]) -> Path:

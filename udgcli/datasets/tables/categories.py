@@ -1,6 +1,7 @@
 """Columns of categories, stored as positions in a sorted list of names."""
 
 import re
+from collections.abc import Set
 
 import numpy as np
 
@@ -17,24 +18,32 @@ def without_zero_fraction(text: str) -> str:
     return found[1] if found else text
 
 
+def without_missing(cells: Cells, missing: Set[str]) -> list[str]:
+    """The cells as text, and empty where they are spelt as one of `missing`."""
+    texts = cells.texts()
+    blanks = {text for text in set(texts) if {fold(text), without_zero_fraction(text)} & missing}
+    return ["" if text in blanks else text for text in texts]
+
+
 def list_categories(cells: Cells, own_missing: set[str], what: str, notices: list[str]) -> list[str]:
     texts = cells.texts()
-    keys = {text: _key(text) for text in set(texts)}
+    keys = {text: category_key(text) for text in set(texts)}
     # Beside a plus, a minus is a result.
-    missing = (MISSING - {"-"} if "+" in keys else MISSING) | set(map(_key, own_missing))
+    missing = (MISSING - {"-"} if "+" in keys else MISSING) | set(map(category_key, own_missing))
     present = [without_zero_fraction(text) for text in texts if keys[text] not in missing]
-    return sorted(set(merge_spellings(present, what, notices)), key=_key)
+    return sorted(set(merge_spellings(present, what, notices)), key=category_key)
 
 
 def encode_categories(cells: Cells, categories: list[str], own_missing: set[str]) -> tuple[np.ndarray, list[str]]:
     """The float32 codes, and the values that are neither missing nor among `categories`. Both become NaN."""
-    positions = {_key(name): position for position, name in enumerate(categories)}
+    positions = {category_key(name): position for position, name in enumerate(categories)}
     encoded = cells.text.dictionary_encode()
     texts = encoded.dictionary.to_pylist()
-    known = positions.keys() | MISSING | set(map(_key, own_missing))
-    codes = np.array([positions.get(_key(text), np.nan) for text in texts], np.float32)
-    return codes[encoded.indices.to_numpy()], sorted(text for text in texts if _key(text) not in known)
+    known = positions.keys() | MISSING | set(map(category_key, own_missing))
+    codes = np.array([positions.get(category_key(text), np.nan) for text in texts], np.float32)
+    return codes[encoded.indices.to_numpy()], sorted(text for text in texts if category_key(text) not in known)
 
 
-def _key(text: str) -> str:
+def category_key(text: str) -> str:
+    """What two spellings of one category share."""
     return without_zero_fraction(fold(text))

@@ -26,6 +26,8 @@ def read_parquet(path: Path) -> Table:
 
 
 def read_frame(frame: Any) -> Table:
+    if not len(frame):
+        raise InputError("The DataFrame has no rows. Give at least one.")
     named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named_levels) if named_levels else frame
     columns = []
@@ -36,6 +38,19 @@ def read_frame(frame: Any) -> Table:
             columns.append(Cells.of(series.astype(object).where(series.notna(), None).tolist()))
     name = "the DataFrame"
     return Table(name, name_columns(name, map(str, frame.columns), columns), np.arange(len(frame)))
+
+
+def write_frame(frame: Any, path: Path) -> None:
+    """Save a DataFrame as Parquet that reads as the frame does. `to_parquet` refuses mixed cells and intervals."""
+    columns = read_frame(frame).columns
+    pq.write_table(pa.table({name: _one_type(cells) for name, cells in columns.items()}), path)
+
+
+def _one_type(cells: Cells) -> pa.Array:
+    if cells.written is None:
+        return cells.typed
+    blanks = pc.sum(pc.equal(cells.written, "")).as_py()
+    return cells.typed if cells.typed is not None and cells.typed.null_count == blanks else cells.written
 
 
 def _cells(column: pa.ChunkedArray) -> Cells:

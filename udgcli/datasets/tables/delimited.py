@@ -29,7 +29,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.I)
 Row = tuple[int, list[str]]
 
 
-def read_delimited(path: Path, encoding: str, expected: Collection[str]) -> Table:
+def read_delimited(path: Path, encoding: str, expected: Collection[str], has_short_rows: bool = False) -> Table:
     name, content = path.name, _read_bytes(path)
     found_encoding = find_encoding(content, encoding, name)
     lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(content), found_encoding, newline="")
@@ -49,8 +49,11 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str]) -> Tabl
     check_header(name, header, expected)
     if _has_row_names(header, [cells for _, cells in body], quotes_text or separator in "\t "):
         header = ["", *header]
+    rows = chain(body, rows)
+    if has_short_rows:
+        rows = ((number, cells + [""] * (len(header) - len(cells))) for number, cells in rows)
     notices = title_notice(name, [cells for _, cells in head[:position]])
-    columns, numbers = _collect(name, header, _even_rows(name, header, chain(body, rows), notices))
+    columns, numbers = _collect(name, header, _even_rows(name, header, rows, notices))
     if found_encoding == LEGACY and encoding == "auto":
         notices.append(f"{name} is not UTF-8, so it was read as Windows-1252. If names look wrong, set `encoding`.")
     return without_footer(Table(name, name_columns(name, header, columns), numbers, separator, notices=notices))

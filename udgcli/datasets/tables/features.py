@@ -13,9 +13,9 @@ from udgcli.datasets.store import Column
 from udgcli.datasets.tables.categories import encode_categories, list_categories
 from udgcli.datasets.tables.kinds import is_row_counter, judge
 from udgcli.datasets.tables.missing import own_spellings
-from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_numbers
+from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_columns
 from udgcli.datasets.tables.roles import Roles
-from udgcli.datasets.tables.table import Table
+from udgcli.datasets.tables.table import UNNAMED, Table
 from udgcli.settings.data import SourceSettings
 
 
@@ -26,20 +26,25 @@ def choose_features(table: Table, roles: Roles, settings: SourceSettings) -> tup
     categorical = _matching(table, settings, "categorical_columns")
     requested = set(map(table.find, settings.feature_columns))
     columns, scanned, left_out = [], {}, defaultdict(list)
-    for position, (name, cells) in enumerate(table.columns.items()):
-        if name not in wanted:
+    every = scan_columns(table, [name for name in table.columns if name in wanted], settings.missing_values)
+    # Each program that saves a table may put one more row counter before it.
+    is_leading = True
+    for name, cells in table.columns.items():
+        if (numbers := every.get(name)) is None:
+            is_leading = is_leading and name.startswith(UNNAMED)
             continue
-        own_missing = own_spellings(settings.missing_values, name)
-        numbers = scan_numbers(cells, own_missing)
+        is_leading = is_leading and (name.startswith(UNNAMED) or is_row_counter(numbers))
         kind = "category" if name in categorical else judge(name, cells, numbers, name in requested)
-        if kind == "number" and position == 0 and name not in requested and is_row_counter(numbers):
+        if kind == "number" and is_leading and name not in requested:
             kind = "an identifier"
         if kind == "number":
             columns.append(Column(name=name, kind=kind))
             scanned[name] = numbers
         elif kind != "category":
             left_out[kind].append(name)
-        elif categories := list_categories(cells, own_missing, f"values of '{name}'", table.notices):
+        elif categories := list_categories(
+            cells, own_spellings(settings.missing_values, name), f"values of '{name}'", table.notices
+        ):
             remedy = "Add it to `ignore_columns`."
             limits.check_limit(f"The column '{name}'", len(categories), limits.CATEGORIES, "categories", remedy)
             columns.append(Column(name=name, kind=kind, categories=categories))

@@ -1,6 +1,7 @@
 """A guess at the label column of a table where none has a usual name. Only `udg init` guesses, and says so."""
 
 from udgcli.datasets.names import fold, words
+from udgcli.datasets.tables.labels import holds_measurements
 from udgcli.datasets.tables.missing import MISSING
 from udgcli.datasets.tables.numbers import scan_numbers
 from udgcli.datasets.tables.table import UNNAMED, Table
@@ -10,6 +11,12 @@ _LABEL_WORDS = {
 }  # fmt: skip
 _TRAIT_WORDS = {"sex", "gender", "race", "ethnicity", "handedness", "age", "id", "date", "name"}
 MOST_CLASSES = 50
+
+
+def measurement_candidates(table: Table, taken: set[str]) -> list[str]:
+    """Columns of many different numbers whose whole name says that they are the label."""
+    named = [name for name in table.columns if fold(name) in _LABEL_WORDS and name not in taken]
+    return [name for name in named if holds_measurements(table, name, {})]
 
 
 def label_candidates(table: Table, taken: set[str]) -> list[str]:

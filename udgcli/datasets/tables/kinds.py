@@ -7,12 +7,12 @@ import numpy as np
 
 from udgcli.datasets import limits
 from udgcli.datasets.names import words
-from udgcli.datasets.tables.numbers import COMMA, POINT, Numbers
+from udgcli.datasets.tables.numbers import POINT, Numbers
 from udgcli.datasets.tables.table import UNNAMED, Cells
 
 Kind = Literal["number", "category", "an identifier", "a date", "free text", "unnamed", "empty"]
 
-_IDENTIFIER_WORDS = {"id", "identifier", "uuid", "guid", "mrn", "rid", "ptid", "eid", "subjectid", "patientid"}
+IDENTIFIER_WORDS = {"id", "identifier", "uuid", "guid", "mrn", "rid", "ptid", "eid", "subjectid", "patientid"}
 # These name an identifier only where nearly every row has a value of its own.
 _COUNTER_WORDS = {"no", "nr", "num", "number", "index", "idx", "key", "code", "row", "record", "case", "sample"}
 _PERSON_WORDS = {"subject", "patient", "participant"}
@@ -68,12 +68,11 @@ def _is_date(name: str, texts: list[str], number_count: int) -> bool:
 
 def _is_identifier(name: str, numbers: Numbers, distinct_words: set[str]) -> bool:
     named = words(name) or [""]
-    is_named = named[-1] in _IDENTIFIER_WORDS or named[0] == "id" or (len(named) == 1 and named[0] in _PERSON_WORDS)
+    is_named = named[-1] in IDENTIFIER_WORDS or named[0] == "id" or (len(named) == 1 and named[0] in _PERSON_WORDS)
     is_counter = named[-1] in _COUNTER_WORDS or (len(named) == 1 and named[0].endswith("id"))
     if not is_named and not is_counter:
         return False
-    values = numbers.values(POINT if numbers.fits[POINT].sum() >= numbers.fits[COMMA].sum() else COMMA)
-    values = values[~np.isnan(values)]
+    values = numbers.likely_values()
     if (values != np.round(values)).any():
         return False
     distinct = len(np.unique(values)) + len(distinct_words)

@@ -20,6 +20,8 @@ class Dialect:
     sheet: str
     encoding: str
     is_sheet_required: bool = True
+    has_short_rows: bool = False
+    """Whether a row of text may end before its empty last cells."""
 
 
 def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
@@ -39,7 +41,7 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
         elif start == _PARQUET or name.endswith(formats.PARQUET_SUFFIXES):
             table = read_parquet(path)
         else:
-            table = read_delimited(path, dialect.encoding, keys)
+            table = read_delimited(path, dialect.encoding, keys, dialect.has_short_rows)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from None
     if not len(table):

@@ -1,63 +1,120 @@
 """New rows, read as the store's were."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from udgcli.common.console import notice
-from udgcli.common.errors import InputError
+from udgcli.common.errors import InputError, some, unknown
+from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.store import Column
 from udgcli.datasets.tables.columnar import read_frame
 from udgcli.datasets.tables.features import encode_features
+from udgcli.datasets.tables.labels import match_classes, read_values
 from udgcli.datasets.tables.loading import Dialect, load_table
-from udgcli.datasets.tables.missing import own_spellings
-from udgcli.datasets.tables.numbers import scan_numbers, settle_mark
+from udgcli.datasets.tables.numbers import scan_columns, settle_mark
+from udgcli.datasets.tables.ranges import code_warnings, range_warnings
+from udgcli.datasets.tables.roles import LABEL_NAMES
 from udgcli.datasets.tables.table import Table
 
 ROWS_IN_A_CHUNK = 8192
+_MARK_REMEDY = "save the rows as Excel, or as CSV with commas and decimal points"
+_WORD_REMEDY = "Correct the cell, or leave it empty."
+
+
+@dataclass
+class NewRows:
+    """A table or manifest, parsed once. Every list and array that it gives is in the order of `ids`."""
+
+    table: Table
+    reading: dict[str, Any]
+    ids: list[str]
+    files: list[DiskFile] = field(default_factory=list)
+    """A manifest's images."""
+
+    def text(self, column: str) -> list[str]:
+        """A column's cells as the user wrote them."""
+        return self.table.columns[self._require(column)].texts()
+
+    def classes(self, known: Sequence[str], column: str | None = None) -> list[str]:
+        """The labels, spelt as in `known` where they are among them. Empty means none."""
+        return match_classes(self.table, self._label(column), known, self.reading.get("missing_values", {}))
+
+    def values(self, column: str | None = None) -> np.ndarray:
+        """The labels as float64. NaN means none."""
+        missing_values, remedies = self.reading.get("missing_values", {}), (_MARK_REMEDY, _WORD_REMEDY)
+        values, _ = read_values(self.table, self._label(column), missing_values, "auto", self.usual_mark, remedies)
+        self.show_notices()
+        return values
+
+    @property
+    def usual_mark(self) -> str | None:
+        """A few rows may not show their decimal mark. A file saved like the training table shares that table's."""
+        return self.reading.get("decimal") if self.table.separator == self.reading.get("separator") else None
+
+    def show_notices(self) -> None:
+        while self.table.notices:
+            notice(self.table.notices.pop(0))
+
+    def _require(self, column: str) -> str:
+        if found := self.table.find(column):
+            return found
+        raise unknown("column", column, self.table.columns, f"{self.table.name} has {quoted(self.table.columns, 12)}.")
+
+    def _label(self, column: str | None) -> str:
+        if column:
+            return self._require(column)
+        trained = self.reading.get("label_column")
+        # Any other usual name could be another outcome, unless the model recorded none.
+        usual = (trained, "label") if trained else LABEL_NAMES
+        if found := next(filter(None, map(self.table.find, usual)), None):
+            if trained and not self.table.find(trained):
+                notice(f"{self.table.name} has no column '{trained}', so the labels are taken from '{found}'.")
+            return found
+        raise InputError(f"{self.table.name} has no column of labels. Add one named '{usual[0]}'.")
+
+
+def open_rows(source: Any, expected: Sequence[str], reading: dict[str, Any]) -> NewRows:
+    """Parse a table's path or a DataFrame. `expected` holds the model's column names, which help to find the header."""
+    if isinstance(source, NewRows):
+        return source
+    if isinstance(source, str | os.PathLike):
+        dialect = Dialect(reading.get("sheet", ""), reading.get("encoding", "auto"), is_sheet_required=False)
+        table = load_table(check_exists(Path(source)), dialect, expected)
+    else:
+        from pandas import DataFrame
+
+        if not isinstance(source, DataFrame):
+            raise InputError("This model reads table rows. Give a pandas DataFrame, or the path of a table.")
+        table = read_frame(source)
+    return NewRows(table, reading, [str(row) for row in range(len(table))])
 
 
 def read_new_rows(
     source: Any, columns: list[Column], reading: dict[str, Any]
 ) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Chunks of ids and float32 (rows, columns). `source` is a path, a DataFrame, or what `open_rows` gave."""
     names = [column.name for column in columns]
-    table = _under_trained_names(_load(source, names, reading), names)
+    rows = open_rows(source, names, reading)
+    table = _under_trained_names(rows.table, names)
     missing_values = reading.get("missing_values", {})
-    scanned = {
-        column.name: scan_numbers(table.columns[column.name], own_spellings(missing_values, column.name))
-        for column in columns
-        if column.kind == "number"
-    }
-    # A few rows may not show their decimal mark. A file saved like the training table shares that table's.
-    usual = reading.get("decimal") if table.separator == reading.get("separator") else None
-    mark = settle_mark(
-        table, scanned, "auto", usual, "save the rows as Excel, or as CSV with commas and decimal points"
-    )
-    samples = encode_features(table, columns, scanned, mark, missing_values, "Correct the cell, or leave it empty.")
-    for message in table.notices:
-        notice(message)
+    scanned = scan_columns(table, [column.name for column in columns if column.kind == "number"], missing_values)
+    mark = settle_mark(table, scanned, "auto", rows.usual_mark, _MARK_REMEDY)
+    samples = encode_features(table, columns, scanned, mark, missing_values, _WORD_REMEDY)
+    if blank := np.flatnonzero(np.isnan(samples).all(1)).tolist():
+        table.notices.append(f"Some rows hold no value that the model reads ({len(blank):,}): id {some(blank, 5)}.")
+    warnings = range_warnings(columns, samples, reading.get("column_ranges", {}))
+    warnings += code_warnings(columns, samples, "empty those cells, or train again with it in `missing_values`")
+    table.notices.extend(f"Warning: {warning}" for warning in warnings)
+    rows.show_notices()
     for start in range(0, len(samples), ROWS_IN_A_CHUNK):
-        chunk = samples[start : start + ROWS_IN_A_CHUNK]
-        yield [str(row) for row in range(start, start + len(chunk))], chunk
-
-
-def _load(source: Any, names: list[str], reading: dict[str, Any]) -> Table:
-    if isinstance(source, str | os.PathLike):
-        dialect = Dialect(reading.get("sheet", ""), reading.get("encoding", "auto"), is_sheet_required=False)
-        return load_table(check_exists(Path(source)), dialect, names)
-    from pandas import DataFrame
-
-    if not isinstance(source, DataFrame):
-        raise InputError("This model reads table rows. Give a pandas DataFrame, or the path of a table.")
-    if not len(source):
-        raise InputError("The DataFrame has no rows. Give at least one.")
-    return read_frame(source)
+        yield rows.ids[start : start + ROWS_IN_A_CHUNK], samples[start : start + ROWS_IN_A_CHUNK]
 
 
 def _under_trained_names(table: Table, names: list[str]) -> Table:

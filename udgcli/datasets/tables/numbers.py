@@ -1,21 +1,24 @@
 """Numbers written as text, with either decimal mark and any thousands separator."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from udgcli.common.errors import InputError
-from udgcli.datasets.tables.missing import MISSING_NUMBER
+from udgcli.datasets.tables.missing import MISSING_NUMBER, own_spellings
 from udgcli.datasets.tables.table import Cells, Table
 
 POINT, COMMA = "point", "comma"
 _MARKS = {POINT: (".", ","), COMMA: (",", ".")}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 _SYMBOLS = "$€£¥%"
+CELLS_IN_A_BLOCK = 500_000
 
 
 def _pattern(mark: str) -> str:
@@ -42,6 +45,9 @@ class Numbers:
     """By decimal mark, the written cells that are numbers."""
     own_missing: list[float]
     scale: float = 1
+    block: "tuple[Numbers, slice] | None" = None
+    """Columns that were scanned end to end, and this one's place among them."""
+    _converted: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def is_word(self) -> np.ndarray:
@@ -51,8 +57,29 @@ class Numbers:
     def is_number(self) -> np.ndarray:
         return ~np.isnan(self.typed) | self.fits[POINT] | self.fits[COMMA]
 
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether every cell fits both marks, and some cell's value depends on the choice."""
+        fits_both = np.array_equal(self.fits[POINT], self.fits[COMMA])
+        return fits_both and not np.array_equal(self.values(POINT), self.values(COMMA), equal_nan=True)
+
+    def likely_values(self) -> np.ndarray:
+        """The numbers alone, under the mark that more cells fit."""
+        values = self.values(max(_MARKS, key=lambda mark: self.fits[mark].sum()))
+        return values[~np.isnan(values)]
+
+    def part(self, place: slice) -> "Numbers":
+        text = None if self.text is None else self.text.slice(place.start, place.stop - place.start)
+        fits = {POINT: self.fits[POINT][place], COMMA: self.fits[COMMA][place]}
+        return Numbers(self.typed[place], text, self.is_written[place], fits, [], self.scale, (self, place))
+
     def values(self, mark: str) -> np.ndarray:
         """float64, with NaN for cells that are missing, infinite or not numbers."""
+        if self.block:
+            whole, place = self.block
+            if mark not in whole._converted:
+                whole._converted[mark] = whole.values(mark)
+            return whole._converted[mark][place]
         values = self.typed.copy()
         if self.text is not None and self.fits[mark].any():
             decimal, thousands = _MARKS[mark]
@@ -68,9 +95,31 @@ class Numbers:
         return values
 
 
+def scan_columns(table: Table, names: Sequence[str], missing_values: Mapping[str, list[str]]) -> dict[str, Numbers]:
+    """`scan_numbers` for each column. Short ones are joined end to end, since every call has a fixed cost."""
+    alike = defaultdict(list)
+    for name in names:
+        cells = table.columns[name]
+        types = (cells.written is None, None if cells.typed is None else cells.typed.type.id)
+        alike[frozenset(own_spellings(missing_values, name)), types].append(name)
+    scanned = {}
+    rows, width = len(table), max(1, CELLS_IN_A_BLOCK // len(table))
+    for (own_missing, _), group in alike.items():
+        for start in range(0, len(group), width):
+            block = {name: table.columns[name] for name in group[start : start + width]}
+            whole = scan_numbers(Cells.joined(list(block.values())), set(own_missing))
+            has_words = whole.is_word.reshape(len(block), rows).any(1)
+            for position, (name, cells) in enumerate(block.items()):
+                part = whole.part(slice(position * rows, (position + 1) * rows)) if len(block) > 1 else whole
+                # A currency or percent sign is judged column by column.
+                has_symbol = has_words[position] and _first_symbols(part.text, part.is_written)
+                scanned[name] = scan_numbers(cells, set(own_missing)) if has_symbol else part
+    return {name: scanned[name] for name in names}
+
+
 def scan_numbers(cells: Cells, own_missing: set[str]) -> Numbers:
     count = len(cells.written if cells.typed is None else cells.typed)  # type: ignore[arg-type]
-    typed = np.full(count, np.nan)
+    typed = np.broadcast_to(np.nan, count)
     if cells.typed is not None:
         typed = np.array(cells.typed.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     missing_numbers = []
@@ -93,12 +142,16 @@ def scan_numbers(cells: Cells, own_missing: set[str]) -> Numbers:
 
 def _without_symbol(text: pa.Array, is_written: np.ndarray) -> tuple[pa.Array, str]:
     """Remove a currency or percent sign that every cell has, as a spreadsheet's number format writes it."""
-    first = text[int(is_written.argmax())].as_py() if is_written.any() else ""
-    for symbol in _SYMBOLS:
-        if symbol in first and _mask(pc.match_substring(text, symbol))[is_written].all():
+    for symbol in _first_symbols(text, is_written):
+        if _mask(pc.match_substring(text, symbol))[is_written].all():
             sign = re.escape(symbol)
             return pc.replace_substring_regex(text, rf"^(-?){sign} ?| ?{sign}$", r"\1"), symbol
     return text, ""
+
+
+def _first_symbols(text: pa.Array, is_written: np.ndarray) -> list[str]:
+    first = text[int(is_written.argmax())].as_py() if is_written.any() else ""
+    return [symbol for symbol in _SYMBOLS if symbol in first]
 
 
 def settle_mark(table: Table, columns: dict[str, Numbers], given: str, usual: str | None, remedy: str) -> str | None:

@@ -12,7 +12,8 @@ from udgcli.datasets.store import TRAIN
 from udgcli.datasets.tables.features import choose_features, encode_features
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.numbers import settle_mark
-from udgcli.datasets.tables.roles import expected_names, find_roles, read_catalogue
+from udgcli.datasets.tables.ranges import code_warnings, usual_ranges
+from udgcli.datasets.tables.roles import MARK_REMEDY, expected_names, find_roles, read_catalogue
 from udgcli.settings.data import SourceSettings
 
 _STRAY_WORD_REMEDY = (
@@ -27,7 +28,8 @@ def read_table(settings: SourceSettings, samples_path: Path) -> Draft:
     rows = catalogue.rows_of_classes(settings.classes)
     table, catalogue = table.take(rows), catalogue.take(rows)
     columns, scanned = choose_features(table, roles, settings)
-    mark = settle_mark(table, scanned, settings.decimal, None, "set `decimal` to point or comma")
+    usual = catalogue.reading.get("decimal")
+    mark = settle_mark(table, scanned, settings.decimal, usual, MARK_REMEDY) or usual
     samples = encode_features(table, columns, scanned, mark, settings.missing_values, _STRAY_WORD_REMEDY)
     np.save(samples_path, samples)
     if missing := int(np.isnan(samples).sum()):
@@ -39,15 +41,10 @@ def read_table(settings: SourceSettings, samples_path: Path) -> Draft:
         catalogue.labels,
         draw_splits(catalogue, settings.data_seed) if settings.splits else [TRAIN] * len(catalogue.ids),
         columns,
-        reading={
-            "decimal": mark,
-            "separator": table.separator,
-            "encoding": settings.encoding,
-            "sheet": settings.sheet,
-            "missing_values": settings.missing_values,
-        },
+        reading=catalogue.reading | {"decimal": mark, "column_ranges": usual_ranges(columns, samples)},
         notices=table.notices + catalogue.gaps(),
         groups=catalogue.groups,
     )
-    draft.warnings = table_warnings(draft, samples) + group_warnings(draft, catalogue.groups)
+    draft.warnings = table_warnings(draft, samples, catalogue.has_numbers) + group_warnings(draft, catalogue.groups)
+    draft.warnings += catalogue.warnings + code_warnings(columns, samples)
     return draft

@@ -1,27 +1,31 @@
 """The columns that say where a row comes from and what it is: domain, label, split, group and image path."""
 
-import re
 from dataclasses import astuple, dataclass
+
+import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import SINGLE_DOMAIN, Catalogue
 from udgcli.datasets.formats import is_image
 from udgcli.datasets.names import fold, quoted, tidy
 from udgcli.datasets.splits import SPLIT_WORDS
-from udgcli.datasets.store import TEST, TRAIN, VALIDATION
-from udgcli.datasets.tables.categories import without_zero_fraction
+from udgcli.datasets.store import TEST, TRAIN, VALIDATION, Column
+from udgcli.datasets.tables.categories import without_missing, without_zero_fraction
+from udgcli.datasets.tables.labels import read_classes, read_values
 from udgcli.datasets.tables.missing import MISSING, NEVER_A_NAME, own_spellings
-from udgcli.datasets.tables.table import Table
+from udgcli.datasets.tables.ranges import code_warnings
+from udgcli.datasets.tables.repeats import repeating_identifier
+from udgcli.datasets.tables.table import Table, cell_text
 from udgcli.settings.data import EVERY_COLUMN, SourceSettings
 
 # Each in order of preference.
 _PLACES = ("domain", "site", "center", "centre", "hospital", "institution", "clinic", "scanner", "cohort", "batch")
-DOMAIN_NAMES = tuple(place + ending for place in _PLACES for ending in ("", "_name", "_id", "_code"))
+_REDCAP_SITES = ("redcap_data_access_group", "data_access_group")
+DOMAIN_NAMES = (*(place + ending for place in _PLACES for ending in ("", "_name", "_id", "_code")), *_REDCAP_SITES)
 LABEL_NAMES = ("label", "labels", "class", "class_name", "class_label", "label_name", "target", "outcome")
 SPLIT_NAMES = ("split", "subset", "partition", "set")
 PATH_NAMES = ("path", "image_path", "img_path", "file_path", "file", "file_name", "image", "image_name", "img")
-# More labels with a fraction than this are measurements.
-MOST_FRACTIONAL_CLASSES = 20
+MARK_REMEDY = "set `decimal` to point or comma"
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def find_roles(table: Table, settings: SourceSettings, is_manifest: bool = False
     labels = (*LABEL_NAMES, "category") if is_manifest else LABEL_NAMES
     return Roles(
         choose("domain_column", DOMAIN_NAMES, f"the domain, so all rows are in the domain '{SINGLE_DOMAIN}'"),
-        choose("label_column", labels, "the class, so there are no labels"),
+        choose("label_column", labels, "the label, so there are no labels"),
         choose("split_column", SPLIT_NAMES, ""),
         given.get("group_column"),
     )
@@ -92,24 +96,47 @@ def find_path_column(table: Table, settings: SourceSettings) -> str | None:
 
 def read_catalogue(table: Table, roles: Roles, settings: SourceSettings) -> Catalogue:
     nothing = [""] * len(table)
-    return Catalogue(
+    catalogue = Catalogue(
         ids=[str(row) for row in range(len(table))],
         domains=_domains(table, roles.domain, settings) if roles.domain else [SINGLE_DOMAIN] * len(table),
-        labels=_labels(table, roles.label, settings) if roles.label else nothing,
+        labels=nothing,
         splits=_splits(table, roles.split) if roles.split else nothing,
         groups=_groups(table, roles.group, settings) if roles.group else nothing,
         notices=table.notices,
-    ).with_merged_names()
+        reading={"label_column": roles.label, "domain_column": roles.domain, "group_column": roles.group}
+        | {"separator": table.separator}
+        | settings.model_dump(include={"encoding", "sheet", "missing_values"}),
+        has_numbers=settings.task == "regression",
+    )
+    if roles.label and catalogue.has_numbers:
+        _add_values(catalogue, table, roles.label, settings)
+    elif roles.label:
+        catalogue.labels = read_classes(table, roles.label, settings.missing_values)
+    catalogue = catalogue.with_merged_names()
+    if settings.splits and not roles.group and (name := repeating_identifier(table, catalogue, roles.names())):
+        catalogue.warnings.append(
+            f"Leakage: the identifier '{name}' repeats, and the rows that share a value can land in different splits. "
+            f"Set `group_column: {name}`, or held-out scores may be too high."
+        )
+    return catalogue
 
 
-def _names(table: Table, column: str, missing: frozenset[str] | set[str]) -> list[str]:
-    texts = table.columns[column].texts()
-    blanks = {text for text in set(texts) if {fold(text), without_zero_fraction(text)} & missing}
-    return ["" if text in blanks else text for text in texts]
+def _add_values(catalogue: Catalogue, table: Table, column: str, settings: SourceSettings) -> None:
+    remedies = (MARK_REMEDY, "Correct it or add it to `missing_values`. For classes, set `task: classification`.")
+    values, mark = read_values(table, column, settings.missing_values, settings.decimal, None, remedies)
+    if len(distinct := np.unique(values[~np.isnan(values)])) == 1:
+        raise InputError(
+            f"Every label in '{column}' of {table.name} is {distinct[0]:g}, so there is nothing to predict. "
+            "Set `label_column` to a column that varies."
+        )
+    catalogue.labels = [cell_text(value) for value in values.tolist()]
+    catalogue.reading["decimal"] = mark
+    catalogue.warnings += code_warnings([Column(name=column, kind="number")], values[:, None].astype(np.float32))
 
 
 def _domains(table: Table, column: str, settings: SourceSettings) -> list[str]:
-    domains = _names(table, column, NEVER_A_NAME | own_spellings(settings.missing_values, column, with_shared=False))
+    missing = NEVER_A_NAME | own_spellings(settings.missing_values, column, with_shared=False)
+    domains = without_missing(table.columns[column], missing)
     if "" in domains:
         raise InputError(
             f"{table.where(domains.index(''))} has no domain in '{column}' (rows without one: {domains.count(''):,}). "
@@ -121,36 +148,9 @@ def _domains(table: Table, column: str, settings: SourceSettings) -> list[str]:
     return domains
 
 
-def _labels(table: Table, column: str, settings: SourceSettings) -> list[str]:
-    own = own_spellings(settings.missing_values, column, with_shared=False)
-    # A shared 0 or -1 is meant for measurements, and would wipe out a class.
-    own |= {word for word in own_spellings(settings.missing_values, column) if not re.fullmatch(r"-?\d", word)}
-    labels = _names(table, column, NEVER_A_NAME | own)
-    distinct = set(labels) - {""}
-    doubtful = {label for label in distinct if fold(label) in MISSING}
-    named = distinct - doubtful
-    if named and all(re.fullmatch(r"-?\d+([.,]\d+)?", label) for label in named):
-        if sum(not without_zero_fraction(label).lstrip("-").isdecimal() for label in named) > MOST_FRACTIONAL_CLASSES:
-            raise InputError(
-                f"'{column}' in {table.name} holds {len(named):,} different numbers, which look like measurements and "
-                "not classes. Group them into classes, or set `label_column` to another column or to ''."
-            )
-        if doubtful:
-            table.notices.append(
-                f"Among the numbered classes of '{column}', {quoted(sorted(doubtful))} means no label."
-            )
-        return ["" if label in doubtful else without_zero_fraction(label) for label in labels]
-    if doubtful:
-        table.notices.append(
-            f"Kept {quoted(sorted(doubtful))} in '{column}' as a class. If it means no label, set "
-            f"`missing_values: {{{column}: ['{min(doubtful)}']}}`."
-        )
-    return labels
-
-
 def _groups(table: Table, column: str, settings: SourceSettings) -> list[str]:
     missing = MISSING | own_spellings(settings.missing_values, column, with_shared=False)
-    return [without_zero_fraction(tidy(group)).casefold() for group in _names(table, column, missing)]
+    return [without_zero_fraction(tidy(group)).casefold() for group in without_missing(table.columns[column], missing)]
 
 
 def _holds_splits(table: Table, column: str) -> bool:
@@ -159,7 +159,7 @@ def _holds_splits(table: Table, column: str) -> bool:
 
 
 def _splits(table: Table, column: str) -> list[str]:
-    texts = _names(table, column, MISSING)
+    texts = without_missing(table.columns[column], MISSING)
     meanings = {text: SPLIT_WORDS.get(fold(text)) if text else "" for text in dict.fromkeys(texts)}
     for text, split in meanings.items():
         if split is None:

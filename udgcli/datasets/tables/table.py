@@ -57,6 +57,12 @@ class Cells:
         ]
         return cls(pa.array(texts, pa.large_string()), pa.array(numbers, pa.float64()))
 
+    @classmethod
+    def joined(cls, columns: Sequence["Cells"]) -> "Cells":
+        """Columns of one type, end to end."""
+        parts = ([cells.written for cells in columns], [cells.typed for cells in columns])
+        return cls(*(part[0] if part[0] is None or len(part) == 1 else pa.concat_arrays(part) for part in parts))
+
     @cached_property
     def text(self) -> pa.Array:
         if self.written is not None:
@@ -84,7 +90,6 @@ class Table:
     """Each row's number as its file's editor shows it."""
     separator: str = ""
     """Of a text file."""
-    sheet: str = ""
     notices: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

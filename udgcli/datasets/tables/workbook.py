@@ -48,7 +48,7 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
             f"Read the sheet '{chosen.name}' of {quoted(sheet.name for sheet in filled)}. `sheet` picks another."
         )
     lines = np.array(chosen.lines[len(chosen.top) :], np.int64)
-    return header.without_footer(Table(path.name, columns, lines, sheet=chosen.name, notices=notices))
+    return header.without_footer(Table(path.name, columns, lines, notices=notices))
 
 
 def _check_unpacked_size(path: Path) -> None:

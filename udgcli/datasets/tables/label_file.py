@@ -1,0 +1,44 @@
+"""The two columns `id` and `label`, filled in by hand and saved by any spreadsheet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from udgcli.common.errors import InputError, unknown
+from udgcli.common.text import spreadsheet_text
+from udgcli.datasets.names import quoted, tidy
+from udgcli.datasets.source import check_exists
+from udgcli.datasets.tables.categories import without_zero_fraction
+from udgcli.datasets.tables.loading import Dialect, load_table
+from udgcli.datasets.tables.new_rows import NewRows
+
+
+def read_label_file(path: Path, ids: Sequence[str], classes: Sequence[str], reading: dict[str, Any]) -> dict[str, Any]:
+    """The filled-in labels by id: names among `classes`, or floats where `classes` is empty."""
+    # Excel leaves out the separator before an empty last cell.
+    dialect = Dialect("", reading.get("encoding", "auto"), has_short_rows=True)
+    rows = NewRows(load_table(check_exists(path), dialect, ("id", "label")), reading, [])
+    labels = (
+        rows.classes(classes) if classes else [float(value) if np.isfinite(value) else "" for value in rows.values()]
+    )
+    rows.show_notices()
+    known = {tidy(spelling): name for name in ids for spelling in (spreadsheet_text(name), name)}
+    found: dict[str, Any] = {}
+    strangers = []
+    for row, (text, label) in enumerate(zip(rows.text("id"), labels, strict=True)):
+        if label == "":
+            continue
+        if classes and label not in classes:
+            raise unknown("class", str(label), classes, f"Correct {rows.table.where(row)} to one of {quoted(classes)}.")
+        name = known.get(tidy(text)) or known.get(without_zero_fraction(text))
+        if name is None:
+            strangers.append(text)
+        elif found.setdefault(name, label) != label:
+            raise InputError(f"{rows.table.where(row)} gives '{text}' a second, different label. Remove one.")
+    if strangers:
+        raise InputError(f"{path} has ids that the input lacks: {quoted(strangers)}. Correct or remove those rows.")
+    if not found:
+        raise InputError(f"{path} has no labels. Fill in its `label` column.")
+    return found
