@@ -82,6 +82,29 @@ def test_a_weights_file_loads_with_its_normalisation_and_strictly(tmp_path):
         create_backbone("resnet10t", 3, 32, path)
 
 
+@pytest.mark.parametrize("name", ["vit_tiny_patch16_224", "test_convnext"])
+def test_every_pixel_is_seen_unless_the_run_is_of_format_1(name):
+    backbone, earlier = (create_backbone(name, 1, 37, whole_image=whole).eval() for whole in (True, False))
+    images = (0.25 + torch.rand(2, 1, 37, 37) / 2).requires_grad_()
+    backbone(images)[:, 0].sum().backward()
+    assert images.grad.abs().sum((0, 1)).all()
+    model = timm.create_model(name, num_classes=0, **({"img_size": 37} if "vit" in name else {})).eval()
+    model.load_state_dict(earlier.model.state_dict())
+    torch.testing.assert_close(earlier(images), model((images - earlier.mean) / earlier.std))
+
+
+def test_a_resnet_keeps_its_resolution_and_starts_as_torchvisions():
+    usual, changed = (
+        create_backbone("resnet10t", 3, 64, **options)
+        for options in ({}, {"output_stride": 16, "zero_init_last": False})
+    )
+    assert [net.feature_map(torch.rand(2, 3, 64, 64)).shape[-1] for net in (usual, changed)] == [2, 4]
+    assert [net.model.layer1[0].bn2.weight.unique().item() for net in (usual, changed)] == [0, 1]
+    for name, stride in (("edge_cnn", 16), ("test_vit", 16), ("resnet10t", 5)):
+        with pytest.raises(InputError, match="`output_stride"):
+            create_backbone(name, 3, 64, output_stride=stride)
+
+
 def test_table_scaling_is_fitted_on_the_given_rows_alone():
     columns = [
         Column(name="size", kind="number"),

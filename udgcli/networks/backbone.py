@@ -2,6 +2,8 @@
 
 from torch import Tensor, nn
 
+from udgcli.networks.published import Published
+
 
 class Backbone(nn.Module):
     """A batch in, feature vectors out. Images arrive in [0, 1].
@@ -12,6 +14,8 @@ class Backbone(nn.Module):
 
     width: int
     """Of the feature vectors, measured with a forward pass."""
+    published: Published | None = None
+    """The published model that it was built from."""
 
     def forward(self, samples: Tensor) -> Tensor:
         return self.pool(self.feature_map(samples))

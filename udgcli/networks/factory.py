@@ -5,31 +5,71 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from udgcli.common.errors import InputError
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
+from udgcli.networks.published import USUAL_SIZE, Published, describe
 from udgcli.networks.small import SMALL_CNNS, identity, mlp
+from udgcli.settings.backbones import is_published
 
 MLP, IDENTITY = "mlp", "identity"
 
 
-def create_backbone(name: str, channels: int, size: int, pretrained: bool | Path = False) -> Backbone:
-    """Any timm model or small CNN, as a module from images (n, channels, size, size) in [0, 1] to vectors."""
+def create_backbone(
+    name: str,
+    channels: int,
+    size: int,
+    pretrained: bool | Path = False,
+    published: Published | None = None,
+    *,
+    whole_image: bool = True,
+    output_stride: int | None = None,
+    zero_init_last: bool = True,
+) -> Backbone:
+    """A module from images (n, channels, size, size) in [0, 1] to vectors.
+
+    `name` is a small CNN's or timm's, or else a Hugging Face id or a local folder, which bring their weights. Given
+    `published`, the network is rebuilt from that record alone, and only `pretrained` loads that revision's weights.
+
+    Without `whole_image`, a timm model drops the pixels beyond its last whole patch, as in runs of format 1.
+    `output_stride` and `zero_init_last` are timm's. Without the latter, a ResNet starts as torchvision's does.
+    """
     if name == MLP:
         raise InputError("The backbone mlp is for tables. For images, use auto, strided_cnn or a timm name.")
+    options: dict[str, Any] = {"output_stride": output_stride} if output_stride else {}
+    options |= {} if zero_init_last else {"zero_init_last": False}
+    load = pretrained is True
+    if published is None and name not in SMALL_CNNS and is_published(name):
+        _refuse_ambiguous(name)
+        published, load = describe(name), True
+    backbone: Backbone
     if name in SMALL_CNNS:
         _refuse_download(name, pretrained)
+        _refuse_options(name, options)
         # These are the functions registered with timm. Calling them directly saves each stage timm's import.
-        backbone: Backbone = SMALL_CNNS[name](channels, size)
+        backbone = SMALL_CNNS[name](channels, size)
         if "timm" in sys.modules:
             import_module("udgcli.networks.timm_models")
+    elif published and published.library == "transformers":
+        from udgcli.networks.transformers_models import create_transformers_backbone
+
+        _refuse_options(name, options)
+        backbone = create_transformers_backbone(published, size, load)
+    elif published and published.config:
+        from udgcli.networks.timm_models import create_published_timm_backbone
+
+        backbone = create_published_timm_backbone(published, size, load, **options)
     else:
         from udgcli.networks.timm_models import create_timm_backbone
 
-        backbone = create_timm_backbone(name, size, download=pretrained is True)
+        backbone = create_timm_backbone(
+            name, size, load, published.revision if published else None, whole_image, **options
+        )
+    backbone.published = published or backbone.published
     try:
         with evaluating(backbone), torch.no_grad():
             backbone.width = backbone(torch.zeros(2, channels, size, size)).shape[1]
@@ -41,16 +81,28 @@ def create_backbone(name: str, channels: int, size: int, pretrained: bool | Path
     return _with_weights(backbone, pretrained)
 
 
-def backbone_for(name: str, shape: Sequence[int], pretrained: bool | Path = False) -> Backbone:
-    """The backbone for network inputs of this shape, be they images or table rows."""
+def backbone_for(
+    name: str, shape: Sequence[int], pretrained: bool | Path = False, published: Published | None = None, **options: Any
+) -> Backbone:
+    """The backbone for network inputs of this shape, be they images or table rows. See `create_backbone`."""
     if name == IDENTITY:
         return identity(math.prod(shape))
     if len(shape) == 3:
-        return create_backbone(name, shape[0], shape[1], pretrained)
+        return create_backbone(name, shape[0], shape[1], pretrained, published, **options)
     if name != MLP:
         raise InputError(f"A table needs the backbone mlp, not '{name}'. Set `backbone: auto`.")
     _refuse_download(name, pretrained)
     return _with_weights(mlp(shape[0]), pretrained)
+
+
+def natural_size(name: str) -> int:
+    """The side of the images that a backbone's published weights were trained on. It fetches no weights."""
+    if is_published(name):
+        return describe(name).size
+    import timm
+
+    config = timm.models.get_pretrained_cfg(name) if name in timm.list_pretrained() or "." not in name else None
+    return config.input_size[-1] if config else USUAL_SIZE
 
 
 def require_split(backbone: Backbone, shape: Sequence[int], name: str, user: str) -> torch.Size:
@@ -72,6 +124,16 @@ def require_split(backbone: Backbone, shape: Sequence[int], name: str, user: str
 def _refuse_download(name: str, pretrained: bool | Path) -> None:
     if pretrained is True:
         raise InputError(f"{name} has no published weights. Set `pretrained: false`, or for images a timm backbone.")
+
+
+def _refuse_options(name: str, options: dict[str, Any]) -> None:
+    if options:
+        raise InputError(f"`{next(iter(options))}` is for timm's backbones, such as resnet18, and not for {name}.")
+
+
+def _refuse_ambiguous(name: str) -> None:
+    if name.isidentifier() and import_module("timm").is_model(name):
+        raise InputError(f"{name} is both a folder and timm's name. Set `backbone: ./{name}`, or rename the folder.")
 
 
 def _with_weights(backbone: Backbone, pretrained: bool | Path) -> Backbone:

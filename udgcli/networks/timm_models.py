@@ -1,21 +1,23 @@
 """Any timm model as a backbone. Importing this module also registers the small CNNs with timm."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import timm
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from udgcli.common.errors import InputError, some, unknown
 from udgcli.networks.backbone import Backbone
-from udgcli.networks.modes import evaluating
+from udgcli.networks.hub import ModelFiles, cached_revision, downloading, unfit_weights
+from udgcli.networks.published import Published, describe_timm
 from udgcli.networks.small import SMALL_CNNS
+from udgcli.networks.wrapped import Wrapped, patch_size, whole_patches
+
+_LOADING = ("pretrained", "checkpoint_path", "cache_dir")
 
 
 def _register(name: str, build: Callable[[int, int], nn.Module]) -> None:
@@ -34,31 +36,11 @@ for _name, _build in SMALL_CNNS.items():
     _register(_name, _build)
 
 
-class _Reached(Exception):
-    """Ends a forward pass at the middle layer, carrying its output."""
-
-
-class TimmBackbone(Backbone):
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, name: str, model: Any, size: int) -> None:
-        super().__init__()
-        self.name, self.model, self.size = name, model, size
-        for key in ("mean", "std"):
-            values = torch.tensor(model.pretrained_cfg.get(key, (0.5,) * 3), dtype=torch.float32)
-            self.register_buffer(key, values.view(1, -1, 1, 1))
+class TimmBackbone(Wrapped):
+    def __init__(self, name: str, model: Any, size: int, patch: int = 1) -> None:
+        mean, std = (model.pretrained_cfg.get(key, (0.5,) * 3) for key in ("mean", "std"))
+        super().__init__(name, model, size, mean, std, patch)
         self.channels_last_output = getattr(model, "output_fmt", "") == "NHWC"
-
-    def _inputs(self, images: Tensor) -> Tensor:
-        # Broadcasting also repeats a grey image over the three channels that published weights expect.
-        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-
-    def _channels_second(self, maps: Tensor) -> Tensor:
-        return maps.movedim(-1, 1) if maps.ndim == 3 or self.channels_last_output else maps
-
-    def _models_order(self, maps: Tensor) -> Tensor:
-        return maps.movedim(1, -1) if maps.ndim == 3 or self.channels_last_output else maps
 
     def forward(self, samples: Tensor) -> Tensor:
         return self.model(self._inputs(samples))
@@ -69,52 +51,18 @@ class TimmBackbone(Backbone):
     def pool(self, feature_map: Tensor) -> Tensor:
         return self.model.forward_head(self._models_order(feature_map))
 
-    def early(self, samples: Tensor) -> Tensor:
-        def stop(output: Tensor) -> Tensor:
-            raise _Reached(output)
-
-        try:
-            with self._at_middle(stop):
-                self(samples)
-        except _Reached as reached:
-            return self._channels_second(reached.args[0])
-        raise ValueError(f"{self.name} never runs its middle layer")
-
-    def late(self, middle: Tensor) -> Tensor:
-        # timm has no way to start halfway. One blank image walks the early layers, and `middle` replaces its map.
-        with evaluating(*self.early_modules()), self._at_middle(lambda _: self._models_order(middle)):
-            return self(self.mean.new_zeros(1, 1, self.size, self.size))
-
-    def early_modules(self) -> list[nn.Module]:
-        return [self.model.get_submodule(name) for name in self._early_names]
-
-    @cached_property
-    def _early_names(self) -> list[str]:
-        finished: list[str] = []
-        hooks = [
-            module.register_forward_hook(lambda *_, name=name: finished.append(name))
-            for name, module in self.model.named_modules()
-        ]
-        try:
-            with evaluating(self), torch.no_grad():
-                self.early(self.mean.new_zeros(1, 1, self.size, self.size))
-        finally:
-            for hook in hooks:
-                hook.remove()
-        return finished
-
-    @contextmanager
-    def _at_middle(self, replace: Callable[[Tensor], Tensor]) -> Iterator[None]:
+    def _middle_layer(self) -> nn.Module:
         stages = list(self.model.feature_info)
-        layer = self.model.get_submodule(stages[(len(stages) - 1) // 2]["module"])
-        with layer.register_forward_hook(lambda _module, _inputs, output: replace(output)):
-            yield
+        return self.model.get_submodule(stages[(len(stages) - 1) // 2]["module"])
 
 
-def create_timm_backbone(name: str, size: int, download: bool) -> TimmBackbone:
+def create_timm_backbone(
+    name: str, size: int, download: bool, revision: str | None = None, whole_image: bool = True, **options: Any
+) -> TimmBackbone:
+    """A model by its name in timm's registry. `options` go to its constructor."""
     architecture = name.partition(".")[0]
     if not timm.is_model(architecture):
-        hint = f"Use {', '.join(SMALL_CNNS)} or a name from timm.list_models()."
+        hint = f"Use {', '.join(SMALL_CNNS)}, a name from timm.list_models(), a Hugging Face id or a model's folder."
         raise unknown("backbone", name, timm.list_models(), hint)
     tags = timm.list_pretrained(f"{architecture}.*")
     if name != architecture and name not in tags:
@@ -123,22 +71,61 @@ def create_timm_backbone(name: str, size: int, download: bool) -> TimmBackbone:
         raise InputError(
             f"timm has no published weights for {name}. Set `pretrained: false`, or choose another backbone."
         )
-    config = timm.models.get_pretrained_cfg(name)
-    options: dict[str, Any] = {"img_size": size} if config is not None and config.fixed_input_size else {}
+    backbone, options = _untrained(name, name, size, whole_image, options)
+    if download:
+        given = backbone.model.pretrained_cfg
+        repository = given.get("hf_hub_id")
+        pinned = {"hf_hub_id": f"{repository}@{revision}"} if revision else None
+        with downloading(name):
+            backbone.model = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=pinned, **options)
+        backbone.published = describe_timm(name, revision or cached_revision(repository), given, {})
+    return backbone
+
+
+def create_published_timm_backbone(published: Published, size: int, load: bool, **options: Any) -> TimmBackbone:
+    """A model that timm saved to the hub or a folder. Without `load`, it needs no file."""
+    name, architecture = published.name, published.config["architecture"]
+    if not timm.is_model(architecture):
+        raise InputError(f"{name} is a '{architecture}', which this timm does not hold. Upgrade timm.")
+    # The rest would choose what is loaded, and from where.
+    saved = {key: value for key, value in published.config["model_args"].items() if not key.startswith(_LOADING)}
+    inputs = {"mean": published.mean, "std": published.std, "input_size": (len(published.mean), *[published.size] * 2)}
+    backbone, options = _untrained(name, architecture, size, True, saved | options | {"pretrained_cfg_overlay": inputs})
+    if load:
+        # With its classifier, since timm overlooks missing weights once it has dropped one.
+        classes = {"num_classes": published.config["num_classes"]}
+        file = {"file": str(ModelFiles.locate(name, published.revision).weights()), "custom_load": False}
+        options |= classes | {"pretrained_cfg_overlay": inputs | classes | file | {"label_offset": 0}}
+        try:
+            weights = timm.create_model(architecture, pretrained=True, **options).state_dict()
+        except Exception as error:  # Each reader of weights raises its own types.
+            raise unfit_weights(name, error if isinstance(error, RuntimeError) else type(error).__name__) from None
+        backbone.model.load_state_dict({key: weights[key] for key in backbone.model.state_dict()})
+    return backbone
+
+
+def _untrained(
+    name: str, architecture: str, size: int, whole_image: bool, options: dict[str, Any]
+) -> tuple[TimmBackbone, dict[str, Any]]:
+    """The backbone, and the options that built its model."""
+    config = timm.models.get_pretrained_cfg(architecture)
+    is_fixed = config is not None and config.fixed_input_size
+    options = options | {"num_classes": 0} | ({"img_size": size} if is_fixed else {})
     try:
-        return TimmBackbone(name, timm.create_model(name, pretrained=download, num_classes=0, **options), size)
-    except (AssertionError, TypeError, ZeroDivisionError) as error:
+        model = timm.create_model(architecture, **options)
+        patch = patch_size(model) if whole_image else 1
+        if is_fixed and size % patch:
+            options["img_size"] = whole_patches(size, patch)
+            model = timm.create_model(architecture, **options)
+    except (AssertionError, TypeError, ValueError, ZeroDivisionError, RuntimeError) as error:
+        if chosen := [f"`{key}: {options[key]}`" for key in ("output_stride", "zero_init_last") if key in options]:
+            raise InputError(
+                f"{name} cannot be built with {' and '.join(chosen)}. A ResNet can, with a stride of 8, 16 or 32."
+            ) from None
         raise InputError(
             f"{name} cannot be built for images of {size} pixels ({error}). Change `image_size`."
         ) from None
-    except Exception as error:
-        if not download:
-            raise
-        # The hub's client raises many unrelated types.
-        raise InputError(
-            f"Could not fetch the weights of {name}: {str(error).strip().splitlines()[0]} "
-            "Check the connection to huggingface.co, or set `pretrained` to a local .safetensors file."
-        ) from None
+    return TimmBackbone(name, model, size, patch), options
 
 
 def load_weights_file(backbone: Backbone, path: Path) -> None:
