@@ -5,17 +5,19 @@ each row searches only its nearest few.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from udgcli.evaluation.chunks import chunks
+from udgcli.evaluation.probes import to_unit_length
 from udgcli.evaluation.subsets import positions_by_value, thin
 
 SIMILARITIES_IN_MEMORY = 2**22
 QUERY_VALUES_IN_MEMORY = 2**24
 SEARCHED_CELLS = 8
 CELL_ITERATIONS = 4
+EXACT_GRAPH_ROWS = 5000
 
 Neighbours = tuple[np.ndarray, np.ndarray]
 """Similarities and labels, both (rows, k)."""
@@ -30,23 +32,67 @@ def knn_predict(
     exact_rows: float = math.inf,
 ) -> list[np.ndarray]:
     """For each group of rows, the majority label of each row's k nearest bank rows."""
+    return _combine(features, bank_rows, bank_labels, groups, k, exact_rows, _vote)
+
+
+def knn_mean(
+    features: np.ndarray,
+    bank_rows: np.ndarray,
+    bank_values: np.ndarray,
+    groups: Sequence[np.ndarray],
+    k: int = 1,
+    exact_rows: float = math.inf,
+) -> list[np.ndarray]:
+    """For each group of rows, the mean value of each row's k nearest bank rows."""
+
+    def mean(similarities: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return bank_values[places].mean(1, where=places >= 0)
+
+    return _combine(features, bank_rows, np.arange(len(bank_rows)), groups, k, exact_rows, mean)
+
+
+def nearest_neighbours(
+    features: np.ndarray, rows: np.ndarray, k: int, centred: bool = True, exact_rows: float = EXACT_GRAPH_ROWS
+) -> Neighbours:
+    """Each row's k nearest others among `rows`, nearest first: cosines and positions in `rows`, both (n, k).
+
+    k is at most n - 1, and at least 1. Where no neighbour is found, a row has itself, at a cosine of 0.
+    """
+    vectors, own = np.asarray(features[rows], np.float32), np.arange(len(rows))
+    if centred:
+        vectors -= vectors.mean(0)
+    vectors, k = to_unit_length(vectors), max(1, min(k, len(rows) - 1))
+    (found,) = _combine(vectors, own, own, [own], k + 1, exact_rows, lambda *both: np.stack(both, 1))
+    places = found[:, 1].astype(np.int64)
+    similarities = np.where((places < 0) | (places == own[:, None]), -np.inf, found[:, 0])
+    order = np.argsort(-similarities, axis=1, kind="stable")[:, :k]
+    similarities, places = np.take_along_axis(similarities, order, 1), np.take_along_axis(places, order, 1)
+    is_found = np.isfinite(similarities)
+    return np.where(is_found, similarities, 0).astype(np.float32), np.where(is_found, places, own[:, None])
+
+
+def _combine(
+    features: np.ndarray,
+    bank_rows: np.ndarray,
+    labels: np.ndarray,
+    groups: Sequence[np.ndarray],
+    k: int,
+    exact_rows: float,
+    combine: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> list[np.ndarray]:
+    """`combine` of the neighbours of each group's rows, found a block at a time."""
     k = min(k, len(bank_rows))
-    if len(bank_rows) <= exact_rows:
-        bank = _unit(features[bank_rows])
-        return [
-            np.concatenate([_vote(*_search(queries, bank, bank_labels, k)) for queries in chunks(features, rows)])
-            for rows in groups
-        ]
-    cells, step = (
-        _Cells(features, bank_rows, bank_labels),
-        max(1, QUERY_VALUES_IN_MEMORY // max(features.shape[1], k * k)),
-    )
-    return [
-        np.concatenate(
-            [_vote(*cells.search(features[part], k)) for part in np.split(rows, range(step, len(rows), step))]
-        )
-        for rows in groups
-    ]
+    step = max(1, QUERY_VALUES_IN_MEMORY // max(features.shape[1], k * k))
+    cells = _Cells(features, bank_rows, labels) if len(bank_rows) > exact_rows else None
+    bank = to_unit_length(features[bank_rows[:0] if cells else bank_rows])
+
+    def search(rows: np.ndarray) -> Iterable[Neighbours]:
+        if cells:
+            return [cells.search(features[rows], k)]
+        return (_search(queries, bank, labels, k) for queries in chunks(features, rows))
+
+    blocks = (np.split(rows, range(step, len(rows), step)) for rows in groups)
+    return [np.concatenate([combine(*found) for block in own for found in search(block)]) for own in blocks]
 
 
 class _Cells:
@@ -54,10 +100,10 @@ class _Cells:
 
     def __init__(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         count = math.isqrt(len(rows))
-        sample = _unit(features[thin(rows, 30 * count, "knn cells")])
+        sample = to_unit_length(features[thin(rows, 30 * count, "knn cells")])
         centres = sample[np.linspace(0, len(sample) - 1, count).astype(int)]
         for _ in range(CELL_ITERATIONS):
-            centres = _unit(np.eye(count, dtype=sample.dtype)[(sample @ centres.T).argmax(1)].T @ sample)
+            centres = to_unit_length(np.eye(count, dtype=sample.dtype)[(sample @ centres.T).argmax(1)].T @ sample)
         cell = np.concatenate([(chunk @ centres.T).argmax(1) for chunk in chunks(features, rows)])
         members = positions_by_value(cell)
         self.features, self.centres = features, centres[list(members)]
@@ -72,16 +118,9 @@ class _Cells:
             rows, own_labels = self.members[cell]
             found = min(k, len(rows))
             similarities[places, :found], labels[places, :found] = _search(
-                queries[places // searched], _unit(self.features[rows]), own_labels, found
+                queries[places // searched], to_unit_length(self.features[rows]), own_labels, found
             )
         return _best(similarities.reshape(len(queries), -1), labels.reshape(len(queries), -1), k)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    """Scales its argument, which is always a copy."""
-    vectors = np.asarray(vectors)
-    vectors /= np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
-    return vectors
 
 
 def _search(queries: np.ndarray, bank: np.ndarray, labels: np.ndarray, k: int) -> Neighbours:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
 from udgcli.evaluation.chunks import chunks
-from udgcli.evaluation.classifier import LinearProbe
+from udgcli.evaluation.probes import CosineProbe, LinearProbe, to_unit_length
 from udgcli.evaluation.subsets import thin
 
 STRENGTHS = (0.001, 0.01, 0.1, 1.0, 10.0)
@@ -25,25 +25,40 @@ CURVATURE = 0.02
 
 
 class LinearFitter:
-    """Fits probes on one feature layer, standardised by the `scaling_rows`, which need no labels."""
+    """Fits probes on one feature layer, standardised by the `scaling_rows`, which need no labels.
 
-    def __init__(self, features: np.ndarray, scaling_rows: np.ndarray) -> None:
+    With `balanced`, every class weighs the same in the loss.
+    """
+
+    probe_class = LinearProbe
+
+    def __init__(self, features: np.ndarray, scaling_rows: np.ndarray, balanced: bool = False) -> None:
+        self.balanced = balanced
         self.features, count, width = features, len(scaling_rows), features.shape[1]
         self.centre = np.asarray(
             sum(chunk.sum(0, dtype=np.float64) for chunk in chunks(features, scaling_rows)) / count, np.float32
         )
-        squares = sum(
-            np.square(chunk - self.centre).sum(0, dtype=np.float64) for chunk in chunks(features, scaling_rows)
-        )
-        deviation = np.sqrt(squares / count)
-        # A unit that is silent on the sources may fire on a new domain, and must not be blown up.
-        self.scale = np.maximum(deviation, max(0.1 * deviation.mean(), 1e-8)).astype(np.float32)
+        self.scale = self._scale(scaling_rows)
         self._axes, self._variances = None, np.ones(width)
         if width <= WIDEST_WHITENED:
             sample = thin(scaling_rows, 8192, "whitening")
             covariance = sum(chunk.T @ chunk for chunk in self._standardised(sample)) / len(sample)
             variances, self._axes = np.linalg.eigh(np.asarray(covariance, np.float64))
             self._variances = variances.clip(min=0)
+
+    def _scale(self, rows: np.ndarray) -> np.ndarray:
+        squares = sum(np.square(chunk - self.centre).sum(0, dtype=np.float64) for chunk in chunks(self.features, rows))
+        deviation = np.sqrt(squares / len(rows))
+        # A unit that is silent on the sources may fire on a new domain, and must not be blown up.
+        return np.maximum(deviation, max(0.1 * deviation.mean(), 1e-8)).astype(np.float32)
+
+    def inputs(self, rows: np.ndarray) -> np.ndarray:
+        """The standardised features of these rows, (n, width)."""
+        return np.concatenate(list(self._standardised(rows)))
+
+    def probe(self, weight: np.ndarray, bias: np.ndarray) -> LinearProbe:
+        """The probe whose logits are `inputs @ weight.T + bias`."""
+        return self.probe_class(self.centre, (weight / self.scale).astype(np.float32), bias.astype(np.float32))
 
     def _standardised(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         for chunk in chunks(self.features, rows):
@@ -68,7 +83,7 @@ class LinearFitter:
                 point = flat.reshape(classes, -1) * stretch
                 weight = self._unrotate(point[:, :-1])
                 loss, slope, bias_slope = _cross_entropy(
-                    cached or self._standardised(rows), labels, weight, point[:, -1]
+                    cached or self._standardised(rows), labels, weight, point[:, -1], self.balanced
                 )
                 slope = (slope if self._axes is None else slope @ self._axes) + penalty * point[:, :-1]
                 loss += penalty * np.square(point[:, :-1]).sum() / 2
@@ -78,8 +93,7 @@ class LinearFitter:
                 options = {"maxiter": 200, "gtol": tolerance, "ftol": tolerance**2}
                 found = minimize(objective, (solution / stretch).ravel(), jac=True, method="L-BFGS-B", options=options)
             solution = found.x.reshape(classes, -1) * stretch
-            weight = (self._unrotate(solution[:, :-1]) / self.scale).astype(np.float32)
-            yield LinearProbe(self.centre, weight, solution[:, -1].astype(np.float32))
+            yield self.probe(self._unrotate(solution[:, :-1]), solution[:, -1])
 
     def _unrotate(self, weight: np.ndarray) -> np.ndarray:
         return weight if self._axes is None else weight @ self._axes.T
@@ -92,21 +106,34 @@ class LinearFitter:
             return next(self.path(rows, labels, [WITHOUT_VALIDATION])), WITHOUT_VALIDATION
         tried: list[tuple[float, LinearProbe, float]] = []
         for strength, probe in zip(STRENGTHS, self.path(rows, labels, STRENGTHS), strict=True):
-            loss, _, _ = _cross_entropy(
-                self._standardised(validation_rows), validation_labels, probe.weight * self.scale, probe.bias
-            )
+            held = self._standardised(validation_rows)
+            loss, _, _ = _cross_entropy(held, validation_labels, probe.weight * self.scale, probe.bias, self.balanced)
             if tried and loss >= tried[-1][0]:
                 break
             tried.append((loss, probe, strength))
         return tried[-1][1:]
 
 
+class CosineFitter(LinearFitter):
+    """Fits probes on centred features of unit length."""
+
+    probe_class = CosineProbe
+
+    def _scale(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones_like(self.centre)
+
+    def _standardised(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return map(to_unit_length, super()._standardised(rows))
+
+
 def _cross_entropy(
-    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray
+    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray, balanced: bool
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The mean loss, and its gradients for the weight and the bias."""
     loss, slope, bias_slope, start = 0.0, np.zeros(weight.shape), np.zeros(len(bias)), 0
     weight, bias = weight.astype(np.float32), bias.astype(np.float32)
+    sizes = np.bincount(labels)
+    even = (len(labels) / np.count_nonzero(sizes) / sizes.clip(min=1)).astype(np.float32)
     for chunk in parts:
         truth = labels[start : start + len(chunk)], np.arange(len(chunk))
         start += len(chunk)
@@ -116,9 +143,11 @@ def _cross_entropy(
         # The floor keeps denormal numbers, which are very slow, out of the product below.
         shares = np.exp(np.maximum(logits, -40))
         totals = shares.sum(0)
-        loss += float((np.log(totals) - logits[truth]).sum(dtype=np.float64))
+        counts_as = even[truth[0]] if balanced else np.float32(1)
+        loss += float(((np.log(totals) - logits[truth]) * counts_as).sum(dtype=np.float64))
         shares /= totals
         shares[truth] -= 1
+        shares *= counts_as
         slope += shares @ chunk
         bias_slope += shares.sum(1)
     return loss / start, slope / start, bias_slope / start

@@ -10,7 +10,6 @@ from scipy import stats
 ALPHA = 0.05
 # With n pairs the two-sided Wilcoxon p-value is at least 2 / 2^n.
 FEWEST_FOR_WILCOXON = 6
-MOST_FOR_ENUMERATION = 13
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,10 @@ class Paired:
 
 
 def paired(differences: Sequence[float] | np.ndarray) -> Paired:
-    """`differences` holds one method's score minus the other's, for each seed that both have."""
+    """`differences` holds one method's score minus the other's, for each seed that both have.
+
+    The tests are two-sided, so they serve any metric: the first method is ahead where `Metric.sign * difference > 0`.
+    """
     # Rounded, so that equal counts of right answers tie whatever the order of their sums.
     values = np.round(np.asarray(differences, float), 9)
     count = len(values)
@@ -53,13 +55,8 @@ def _signed_ranks(values: np.ndarray) -> np.ndarray:
 
 @cache
 def _wilcoxon(ranks: tuple[float, ...]) -> float:
-    if len(ranks) == 1:
-        return 1.0
-    if len(ranks) > MOST_FOR_ENUMERATION or len(set(np.abs(ranks))) == len(ranks):
-        return float(stats.wilcoxon(ranks).pvalue)
-    # For ties SciPy tries every pattern of signs in a Python loop. This is the same count as one product.
-    signs = 1 - 2 * (np.arange(2 ** len(ranks))[:, None] >> np.arange(len(ranks)) & 1)
-    return float(np.mean(np.abs(signs @ ranks) >= abs(sum(ranks))))
+    """Cached by the ranks, of which few patterns occur, since SciPy is slow with ties."""
+    return float(stats.wilcoxon(ranks).pvalue) if len(ranks) > 1 else 1.0
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

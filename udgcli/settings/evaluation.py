@@ -4,7 +4,16 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from udgcli.settings.base import Count, Group, SomeItems
+from udgcli.settings.base import Group, Items, SomeItems
+
+StoredProbe = Literal["linear", "cosine", "spread", "trees", "linear+trees", "cosine+spread"]
+MetricName = Literal["accuracy", "balanced_accuracy", "auroc", "f1", "calibration_error", "mae", "rmse", "r2"]
+
+
+def _check_parts(parts: int) -> int:
+    if parts == 1:
+        raise ValueError("it should be 2 or more, or 0 for no cross-validation")
+    return parts
 
 
 class ScalingSettings(Group):
@@ -21,13 +30,42 @@ class ProbeSettings(Group):
         0.01, 0.05, 0.1, 1.0,
     ]  # fmt: skip
     """Shares of the sources' labels that a probe may use. The largest gives the headline score."""
-    folds: Count = 3
+    labels_per_class: Annotated[Items[Annotated[int, Field(ge=1, le=10**7)]], AfterValidator(sorted)] = []
+    """Counts of labels for each class and source domain, such as [1, 5]. When set, they replace the fractions."""
+    folds: Annotated[int, Field(ge=1, le=1000)] = 3
     """Draws of the labelled subset at each fraction below 1."""
-    probes: SomeItems[Literal["linear", "knn"]] = ["linear", "knn"]
-    """linear, knn or both."""
-    features: Literal["projection", "backbone"] = "projection"
-    """The layer of the headline score and of a bundle. Both layers are always scored."""
-    knn_neighbours: Count = 1
+    cv_folds: Annotated[int, Field(ge=0, le=100), AfterValidator(_check_parts)] = 5
+    """Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it."""
+    probes: SomeItems[Literal[StoredProbe, "knn"]] = ["linear", "knn"]
+    """Any of linear, knn, cosine, spread and trees, and the averages linear+trees and cosine+spread."""
+    probe: Literal["auto", StoredProbe] = "auto"
+    """The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first."""
+    metric: Literal["auto", MetricName] = "auto"
+    """The score of the headline and of the paired tests. auto: accuracy, or mae for regression."""
+    class_weight: Literal["none", "balanced"] = "none"
+    """balanced makes every class count the same when a probe is fitted. kNN ignores it."""
+    features: Literal["projection", "backbone", "joined"] = "projection"
+    """The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding."""
+    score_all_layers: bool = True
+    """false scores the `features` layer alone, and skips the diagnostics."""
+    knn_neighbours: Annotated[int, Field(ge=1, le=2000)] = 1
     """k of the kNN probe."""
-    knn_exact_rows: Count = 10_000
+    knn_exact_rows: Annotated[int, Field(ge=1, le=10**9)] = 10_000
     """kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them."""
+
+    @property
+    def scored_probes(self) -> list[str]:
+        """`probes`, and `probe` if they omit it."""
+        return [*self.probes, *([] if self.probe in ("auto", *self.probes) else [self.probe])]
+
+    @property
+    def stored_probes(self) -> list[str]:
+        """The scored probes that a bundle could hold."""
+        return [name for name in self.scored_probes if name != "knn"]
+
+    @property
+    def headline_probe(self) -> str:
+        """`probe`, with auto resolved."""
+        if self.probe != "auto":
+            return self.probe
+        return "linear" if "linear" in self.probes else [*self.stored_probes, "knn"][0]

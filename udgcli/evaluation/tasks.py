@@ -1,0 +1,183 @@
+"""What the labels are: classes or numbers. Callers use `TASKS[store.meta.task]` and need not ask which it is.
+
+A task's *truth* is (n,) positions among the classes, or values. Its *outputs* are (n, classes) log-probabilities, or
+(n,) values. A bundle imports this module, so the fitting is imported only when it is asked for.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from udgcli.common.errors import InputError
+from udgcli.datasets.store import Index
+from udgcli.evaluation.calibration import Calibration, fit_temperature, residual_margin
+from udgcli.evaluation.metrics import METRICS, Metric
+
+if TYPE_CHECKING:
+    from udgcli.evaluation.fitting import ProbeFitter
+
+PROBE_TITLES = {"knn": "kNN"}
+
+
+class Task(ABC):
+    """The probes, scores and predictions of one kind of label."""
+
+    name: str
+    metrics: tuple[Metric, ...]
+    """The first is the default headline."""
+    floor_title: str
+    probe_titles = PROBE_TITLES
+
+    def metric(self, name: str = "auto") -> Metric:
+        """The metric that the setting `metric` names."""
+        for metric in self.metrics:
+            if name in ("auto", metric.name):
+                return metric
+        choices = ", ".join(metric.name for metric in self.metrics)
+        raise InputError(f"`metric` cannot be {name} where `task` is {self.name}. Choose from: auto, {choices}.")
+
+    def scores(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
+        """Every metric by name. Those that are undefined on these rows are None."""
+        return {metric.name: metric(truth, outputs) for metric in self.metrics}
+
+    def probe_title(self, name: str) -> str:
+        """A probe's name in a sentence."""
+        return " + ".join(self.probe_titles.get(part, part) for part in name.split("+"))
+
+    @abstractmethod
+    def truth(self, index: Index) -> np.ndarray:
+        """Of every row of a store. It means nothing where `index.label` is -1."""
+
+    @abstractmethod
+    def fitter(self) -> "type[ProbeFitter]":
+        """The class that fits this task's probes."""
+
+    @abstractmethod
+    def classes(self, truth: np.ndarray) -> np.ndarray:
+        """The classes of a probe that is fitted on `truth`, in the order of its outputs. Numbers have none."""
+
+    @abstractmethod
+    def shortfall(self, truth: np.ndarray) -> str | None:
+        """Why no probe can be fitted on these labels, if so."""
+
+    @abstractmethod
+    def floor(self, truth: np.ndarray) -> float:
+        """The one answer that `truth` suggests for every row, with no features."""
+
+    @abstractmethod
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
+        """From the outputs, at temperature 1, of rows that the probe was not fitted on."""
+
+    @abstractmethod
+    def predictions(
+        self,
+        outputs: np.ndarray,
+        classes: Sequence[str] = (),
+        margin: float | None = None,
+        probabilities: bool = False,
+        threshold: float | None = None,
+    ) -> dict[str, np.ndarray]:
+        """The columns that `udg predict` writes, each (n,)."""
+
+
+class Classification(Task):
+    """Labels are classes."""
+
+    name, floor_title = "classification", "the sources' commonest class"
+    metrics = tuple(METRICS[name] for name in ("accuracy", "balanced_accuracy", "auroc", "f1", "calibration_error"))
+
+    def truth(self, index: Index) -> np.ndarray:
+        return index.label
+
+    def fitter(self) -> "type[ProbeFitter]":
+        from udgcli.evaluation.fitting import ClassifierFitter
+
+        return ClassifierFitter
+
+    def classes(self, truth: np.ndarray) -> np.ndarray:
+        return np.unique(truth)
+
+    def shortfall(self, truth: np.ndarray) -> str | None:
+        return {0: "no labels", 1: "labels of one class only"}.get(len(self.classes(truth)))
+
+    def floor(self, truth: np.ndarray) -> float:
+        return int(np.bincount(truth).argmax())
+
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
+        return Calibration(temperature=fit_temperature(truth, outputs))
+
+    def predictions(
+        self,
+        outputs: np.ndarray,
+        classes: Sequence[str] = (),
+        margin: float | None = None,
+        probabilities: bool = False,
+        threshold: float | None = None,
+    ) -> dict[str, np.ndarray]:
+        """`label`, `confidence` and perhaps `p_<class>`. The second of two classes wins from `threshold` up."""
+        shares, chosen = np.exp(outputs), outputs.argmax(1)
+        if threshold is not None:
+            if len(classes) != 2:
+                raise InputError(f"A threshold needs two classes, and this model has {len(classes)}. Leave it out.")
+            if not 0 <= threshold <= 1:
+                raise InputError(f"The threshold is a probability, so it cannot be {threshold}. Give 0 to 1.")
+            chosen = (shares[:, 1] >= threshold).astype(int)
+        columns = {"label": np.array(classes, object)[chosen], "confidence": shares[np.arange(len(chosen)), chosen]}
+        return columns | {f"p_{name}": shares[:, place] for place, name in enumerate(classes) if probabilities}
+
+
+class Regression(Task):
+    """Labels are numbers."""
+
+    name, floor_title = "regression", "the sources' mean"
+    metrics = tuple(METRICS[name] for name in ("mae", "rmse", "r2"))
+    probe_titles = PROBE_TITLES | {"linear": "ridge"}
+
+    def truth(self, index: Index) -> np.ndarray:
+        assert index.value is not None
+        return index.value
+
+    def fitter(self) -> "type[ProbeFitter]":
+        from udgcli.evaluation.fitting import RegressorFitter
+
+        return RegressorFitter
+
+    def classes(self, truth: np.ndarray) -> np.ndarray:
+        return np.empty(0, np.int64)
+
+    def shortfall(self, truth: np.ndarray) -> str | None:
+        return None if len(truth) else "no labels"
+
+    def floor(self, truth: np.ndarray) -> float:
+        return float(truth.mean())
+
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
+        return Calibration(margin=residual_margin(truth, outputs))
+
+    def predictions(
+        self,
+        outputs: np.ndarray,
+        classes: Sequence[str] = (),
+        margin: float | None = None,
+        probabilities: bool = False,
+        threshold: float | None = None,
+    ) -> dict[str, np.ndarray]:
+        """`value`, `low` and `high`. Without a margin, the last two are empty."""
+        if probabilities or threshold is not None:
+            raise InputError("This model predicts a number, so it has no probabilities or threshold. Leave them out.")
+        margin = np.nan if margin is None else margin
+        return {"value": outputs, "low": outputs - margin, "high": outputs + margin}
+
+
+def widen(outputs: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:
+    """Log-probabilities (n, len(classes)) as (n, count), with -inf for the other classes. Values pass through."""
+    if outputs.ndim == 1:
+        return outputs
+    wide = np.full((len(outputs), count), -np.inf, outputs.dtype)
+    wide[:, classes] = outputs
+    return wide
+
+
+TASKS: dict[str, Task] = {task.name: task for task in (Classification(), Regression())}
