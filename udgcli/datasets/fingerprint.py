@@ -8,6 +8,7 @@ from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.images.files import folder_contents, is_manifest
+from udgcli.datasets.images.ignoring import is_ignored
 from udgcli.datasets.mnist import find_idx_files
 from udgcli.datasets.source import source_path
 from udgcli.settings.data import SourceSettings
@@ -33,10 +34,15 @@ def _files(source: Path, settings: SourceSettings) -> list[DiskFile]:
         if settings.is_table:
             raise InputError(f"{source} is a folder. Set `source` to the table's file, or `dataset` to images.")
         contents = folder_contents(source, settings.encoding)
-        return contents.images + contents.archives + (contents.lists if settings.split_lists else [])
+        lists = contents.lists if settings.split_lists else []
+        return _kept(contents.images, settings) + contents.archives + contents.shards + lists
     if settings.is_table or not is_manifest(source):
         return [DiskFile("", str(source))]
     # Imported on demand: only a manifest needs the table libraries.
     from udgcli.datasets.images.manifest import read_manifest
 
-    return [DiskFile("", str(source)), *read_manifest(source, settings)[0]]
+    return [DiskFile("", str(source)), *_kept(read_manifest(source, settings)[0], settings)]
+
+
+def _kept(images: list[DiskFile], settings: SourceSettings) -> list[DiskFile]:
+    return [image for image in images if not is_ignored(image.id, settings.ignore_files)]

@@ -6,9 +6,11 @@ IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".bmp", ".dib", ".gif", ".webp",
     ".heic", ".heif", ".hif", ".avif", ".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".tga",
 )  # fmt: skip
+DICOM_SUFFIXES = (".dcm", ".dicom", ".dic", ".ima")
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 # Listed as images although no decoder here reads them, so that they are named and never passed over.
 FOREIGN_IMAGE_SUFFIXES = (
-    ".dcm", ".dicom", ".nii", ".nii.gz", ".svs", ".ndpi", ".czi", ".nd2", ".jxl", ".exr", ".psd", ".svg",
+    ".svs", ".ndpi", ".czi", ".nd2", ".jxl", ".exr", ".psd", ".svg",
     ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf",
 )  # fmt: skip
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
@@ -22,7 +24,7 @@ _PAPERWORK = re.compile(r"(readme|licen[cs]e)([._-].*)?", re.I)
 
 
 def is_image(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES + FOREIGN_IMAGE_SUFFIXES)
+    return name.lower().endswith(IMAGE_SUFFIXES + DICOM_SUFFIXES + NIFTI_SUFFIXES + FOREIGN_IMAGE_SUFFIXES)
 
 
 def is_archive(name: str) -> bool:

@@ -1,10 +1,12 @@
-"""The largest inputs that the readers accept. docs/inputs.md lists them."""
+"""The largest inputs that the readers accept. docs/inputs.md and docs/image-inputs.md list them."""
 
 from udgcli.common.errors import InputError
 
 GIB = 2**30
 
 IMAGE_PIXELS = 200_000_000
+# Pixels times bands.
+IMAGE_VALUES = 4 * IMAGE_PIXELS
 IMAGE_BYTES = GIB
 FILES = 5_000_000
 FOLDER_DEPTH = 32

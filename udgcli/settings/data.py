@@ -48,15 +48,15 @@ class DataSettings(Group):
     angles: Annotated[SomeItems[Annotated[int, Field(ge=0, lt=360)]], Field(min_length=2)] = [0, 30, 60, 90]
     """The clockwise turn of each rotated-mnist domain, in degrees."""
     image_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
-    """The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights)."""
+    """The side of the stored square, 8 to 1024. auto: the images' own, up to 64 (224 with pretrained weights)."""
     channels: Auto | Annotated[int, AfterValidator(_check_channels)] = "auto"
     """1 or 3. auto: 1 where every image is grey."""
     pixel_range: Literal["auto", "each"] | Annotated[list[float], AfterValidator(_check_range)] = "auto"
-    """Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high]."""
+    """Black and white in images of over 8 bits: auto (one range that holds them all), each, or [low, high]."""
     resize: Literal["squash", "crop", "pad"] = "squash"
-    """How a picture that is not square becomes one: squash, crop (its centre) or pad."""
-    bands: Annotated[Items[Annotated[int, Field(ge=1)]], AfterValidator(_check_bands)] = []
-    """The one or three bands to take from each image, counted from 1. Empty reads the picture as it is."""
+    """How a picture that is not square becomes one: squash, crop (its centre) or pad (with black)."""
+    bands: Annotated[Items[Annotated[int, Field(ge=1, le=10_000)]], AfterValidator(_check_bands)] = []
+    """The one or three bands to take from each image, counted from 1 to 10,000. Empty reads it as it is."""
     ignore_files: Items[str] = []
     """Globs of image files to leave out, such as ['*_mask.png']."""
     task: Literal["classification", "regression"] = "classification"
@@ -106,7 +106,7 @@ class TableSettings(Group):
     categorical_columns: Items[str] = []
     """Names or globs of columns whose values are categories even where they look like numbers."""
     missing_values: Annotated[dict[str, list[Text]], BeforeValidator(_by_column)] = {}
-    """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one."""
+    """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark of numbers written as text: auto, point or comma."""
     sheet: Text = ""
@@ -123,6 +123,11 @@ class SourceSettings(TableSettings, DataSettings):
     @property
     def is_digits(self) -> bool:
         return self.dataset in ("mnist-c", "rotated-mnist")
+
+    @property
+    def unlabelled_names(self) -> set[str]:
+        """The folded names of the folders whose images have no label."""
+        return {name.casefold() for name in self.missing_values.get(EVERY_COLUMN, [])}
 
     @property
     def largest_auto_size(self) -> int:

@@ -139,6 +139,8 @@ def _tar_members(path: Path, encoding: str, stack: ExitStack) -> Iterator[tuple[
                 start = posixpath.dirname(name) if info.issym() else ""
                 target = posixpath.normpath(posixpath.join(start, system_name(info.linkname, encoding)))
                 links[name] = _inner_path(target, path, f"{name} -> ")
+            elif info.sparse is not None:
+                raise InputError(f"{name} in {path} is stored as a sparse file. {_UNPACK}")
             elif info.isfile():
                 files[name] = _TarMember(name, content, info.offset_data, info.size)
                 yield files[name], info.size

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
+DICOM_HEADER_BYTES = 132
+
 
 class Entry(Protocol):
     id: str
@@ -42,6 +44,10 @@ def system_name(name: str, encoding: str = "auto") -> str:
         return name
     parts = name.encode("utf-8", "surrogateescape").split(b"/")
     return "/".join(decode_name(part, encoding, "cp1252") for part in parts)
+
+
+def is_dicom(start: bytes) -> bool:
+    return start[DICOM_HEADER_BYTES - 4 : DICOM_HEADER_BYTES] == b"DICM"
 
 
 def file_name(path: str) -> str:

@@ -1,12 +1,15 @@
 """Reading domains, classes and splits from the folders that images lie in."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.catalogue import SINGLE_DOMAIN
 from udgcli.datasets.names import fold, quoted, tidy
 from udgcli.datasets.splits import SPLIT_WORDS
+from udgcli.datasets.store import TRAIN
 
 _LEVELS = {
     "domain/class": ("domain", "class"),
@@ -22,6 +25,10 @@ _OTHER_READING = {
     "flat": "Sort the images into <domain>/<class>/ folders, or list them in a manifest, to give them either",
 }
 _FILLERS = ("images", "image", "imgs", "img", "data", "files", "jpegimages")
+# Beside folders of splits, these hold the same images once more.
+_WHOLE = re.compile(r"full|all|complete|whole|total|combined|train(ing)?[\W_]*(val(id|idation)?|test)")
+_UNLABELLED = re.compile(r"[\W_]*(un|no[nt]?|without|to)[\W_]*(label(l?ed|s)?|annotated)([\W_]*(data|images))?[\W_]*")
+_LABELLED = re.compile(r"[\W_]*(labell?ed|annotated)([\W_]*(data|images))?[\W_]*")
 
 
 @dataclass(frozen=True)
@@ -35,19 +42,38 @@ def folder_of(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def read_layout(ids: list[str], layout: str, notices: list[str]) -> tuple[str, dict[str, Place]]:
-    """The layout taken, and what each folder means. Folders above the first level are absent from the result."""
+def unlabelled_folders(ids: Iterable[str], classes: Iterable[str] = ()) -> list[str]:
+    """The names of folders that seem to mean no label, such as `unlabelled`, and are not among `classes`."""
+    names = {part for folder in set(map(folder_of, ids)) for part in folder.split("/")}
+    found = {name for name in names if _UNLABELLED.fullmatch(fold(name))}
+    # Beside `torn_label`, `no_label` is a class of bottle.
+    if any("label" in fold(name) and not _LABELLED.fullmatch(fold(name)) for name in names - found):
+        found = {name for name in found if not re.search(r"labels?[\W_]*$", fold(name))}
+    kept = set(map(fold, classes))
+    return sorted(name for name in found if fold(name) not in kept)
+
+
+def read_layout(
+    ids: list[str], layout: str, notices: list[str], no_label: Collection[str] = ()
+) -> tuple[str, dict[str, Place]]:
+    """The layout taken, and what each folder means. Folders whose images are left out are absent from the result.
+
+    Images below a folder whose folded name is in `no_label` have no class.
+    """
     counts = Counter(map(folder_of, ids))
     if layout == "flat":
         return layout, dict.fromkeys(counts, Place(SINGLE_DOMAIN, "", ""))
     paths = _unwrap({folder: folder.split("/") if folder else [] for folder in counts}, counts, layout)
-    splits, is_split_first = _take_split_level(paths)
-    paths = _unwrap(paths, counts, layout)
+    unlabelled = _take_unlabelled(paths, no_label)
+    splits, is_split_first, repeats = _take_split_level(paths)
+    loose = {folder: paths.pop(folder) for folder in unlabelled if not paths.get(folder, True) and any(paths.values())}
+    paths = _unwrap(paths, counts, layout) | loose
     _drop_filler_level(paths)
     depth = max(map(len, paths.values()))
     taken = layout
     if layout == "auto":
-        taken = "domain/class" if depth > 1 else "flat" if depth == 0 else "class" if is_split_first else "domain"
+        are_classes = is_split_first or any(not paths.get(folder, True) for folder in unlabelled)
+        taken = "domain/class" if depth > 1 else "flat" if depth == 0 else "class" if are_classes else "domain"
     levels = _LEVELS[taken]
     if depth < len(levels):
         raise InputError(
@@ -56,23 +82,35 @@ def read_layout(ids: list[str], layout: str, notices: list[str]) -> tuple[str, d
         )
     places = {}
     for folder, parts in paths.items():
-        named = dict(zip(levels, parts, strict=False))
+        if folder in unlabelled:
+            named = {"domain": [*parts, unlabelled[folder]][0]} if "domain" in levels else {}
+            splits |= {folder: splits.get(folder, TRAIN)} if splits else {}
+        else:
+            named = dict(zip(levels, parts, strict=False))
         if "domain" in named or "domain" not in levels:
             domain = named.get("domain", SINGLE_DOMAIN)
             places[folder] = Place(domain if tidy(domain) else "_", named.get("class", ""), splits.get(folder, ""))
     notices.append(_describe(taken, layout, list(places.values())))
     if splits:
         notices.append("Took the splits from the folders named after them.")
-    if depth > len(levels):
+    if repeats:
+        notices.append(
+            f"Left out {sum(counts[folder] for folder in repeats):,} images in folders such as {min(repeats)}, taken "
+            f"for a second copy of the splits' {sum(counts[folder] for folder in splits):,}. Move any that are not."
+        )
+    if unlabelled:
+        notices.append(f"By `missing_values`, the images in {quoted(sorted(set(unlabelled.values())))} have no label.")
+    if depth > len(levels) > 0:
         deepest = max(paths, key=lambda folder: len(paths[folder]))
         notices.append(f"Folders below the {levels[-1]} level, such as {deepest}, count as part of their parent.")
-    if strays := [path for path in ids if folder_of(path) not in places]:
+    if strays := [path for path in ids if folder_of(path) not in places and folder_of(path) not in repeats]:
+        hint = " If the folders are classes, `layout: class` reads these as unlabelled." if taken == "domain" else ""
         if 2 * len(strays) >= len(ids):
             raise InputError(
                 f"{len(strays):,} of {len(ids):,} images, such as {strays[0]}, lie in no domain's folder. "
-                "Move them into one, or set `layout: flat` to ignore the folders."
+                f"Move them into one, or set `layout: flat` to ignore the folders.{hint}"
             )
-        notices.append(f"Left out images that lie in no domain's folder ({len(strays):,}): {some(strays, 3)}.")
+        notices.append(f"Left out images that lie in no domain's folder ({len(strays):,}): {some(strays, 3)}.{hint}")
     return taken, places
 
 
@@ -88,19 +126,36 @@ def _unwrap(paths: dict[str, list[str]], counts: Counter[str], layout: str) -> d
         paths = {folder: parts[1:] for folder, parts in inner.items()}
 
 
-def _take_split_level(paths: dict[str, list[str]]) -> tuple[dict[str, str], bool]:
-    """Remove a level of train, val and test folders. Returns each folder's split, and whether that level led."""
+def _take_unlabelled(paths: dict[str, list[str]], no_label: Collection[str]) -> dict[str, str]:
+    """Remove the levels that only say whether images have labels. Returns that name for each folder without."""
+    found = {folder: part for folder, parts in paths.items() for part in parts if fold(part) in no_label}
+    for parts in paths.values() if found else []:
+        parts[:] = [part for part in parts if fold(part) not in no_label and not _LABELLED.fullmatch(fold(part))]
+    return found
+
+
+def _take_split_level(paths: dict[str, list[str]]) -> tuple[dict[str, str], bool, set[str]]:
+    """Remove a level of train, val and test folders, and any folder beside them that repeats them.
+
+    Returns each folder's split, whether that level led, and the folders removed.
+    """
     for level in range(3):
         deep = {folder: parts for folder, parts in paths.items() if len(parts) > level}
         siblings = defaultdict(set)
         for parts in deep.values():
-            siblings[tuple(parts[:level])].add(SPLIT_WORDS.get(fold(parts[level])))
+            if not _WHOLE.fullmatch(fold(parts[level])):
+                siblings[tuple(parts[:level])].add(SPLIT_WORDS.get(fold(parts[level])))
         parents = {parent: splits for parent, splits in siblings.items() if None not in splits}
         # One split word alone may be a class: DomainNet has `train`.
         if len(set().union(*parents.values())) > 1:
-            inside = {folder: parts for folder, parts in deep.items() if tuple(parts[:level]) in parents}
-            return {folder: SPLIT_WORDS[fold(parts.pop(level))] for folder, parts in inside.items()}, level == 0
-    return {}, False
+            words = {
+                folder: fold(parts.pop(level)) for folder, parts in deep.items() if tuple(parts[:level]) in parents
+            }
+            repeats = {folder for folder, word in words.items() if word not in SPLIT_WORDS}
+            for folder in repeats:
+                del paths[folder], words[folder]
+            return {folder: SPLIT_WORDS[word] for folder, word in words.items()}, level == 0, repeats
+    return {}, False, set()
 
 
 def _drop_filler_level(paths: dict[str, list[str]]) -> None:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.images.entries import Entry, file_name
-from udgcli.datasets.images.files import find_images, is_manifest
-from udgcli.datasets.images.layout import folder_of, read_layout
+from udgcli.datasets.images.files import Contents, find_images, is_manifest
+from udgcli.datasets.images.ignoring import kept_rows
+from udgcli.datasets.images.layout import folder_of, read_layout, unlabelled_folders
 from udgcli.datasets.images.split_lists import apply_split_lists, split_of
-from udgcli.datasets.names import fold
+from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.splits import pool_held_out
 from udgcli.settings.data import SourceSettings
 
@@ -20,27 +21,40 @@ class Listing:
     entries: Sequence[Entry]
     catalogue: Catalogue
     layout: str | None = None
-    """None for a manifest."""
+    """None for a manifest or Parquet."""
+
+    def take(self, rows: Sequence[int]) -> "Listing":
+        return Listing([self.entries[row] for row in rows], self.catalogue.take(rows), self.layout)
 
 
 def list_images(source: Path, settings: SourceSettings, stack: ExitStack) -> Listing:
     """The images of the chosen classes, none of them opened yet. They can be read until `stack` closes."""
+    notices: list[str] = []
+    # Imported on demand: only a manifest or Parquet needs the table libraries.
     if is_manifest(source):
-        # Imported on demand: only a manifest needs the table libraries.
         from udgcli.datasets.images.manifest import read_manifest
 
         listing = Listing(*read_manifest(source, settings))
+    elif (contents := find_images(source, settings.encoding, stack, notices)).shards:
+        from udgcli.datasets.images.parquet import read_shards
+
+        listing = Listing(*read_shards(contents.shards, settings, stack))
     else:
-        listing = _list_folders(source, settings, stack)
-    rows = listing.catalogue.rows_of_classes(settings.classes)
-    return Listing([listing.entries[row] for row in rows], listing.catalogue.take(rows), listing.layout)
+        listing = _list_folders(contents, settings, notices)
+    if listing.layout is None:
+        listing = listing.take(kept_rows(listing.catalogue.ids, settings.ignore_files, listing.catalogue.notices))
+    return listing.take(listing.catalogue.rows_of_classes(settings.classes))
 
 
-def _list_folders(source: Path, settings: SourceSettings, stack: ExitStack) -> Listing:
-    notices: list[str] = []
-    contents = find_images(source, settings.encoding, stack, notices)
-    layout, by_folder = read_layout([entry.id for entry in contents.images], settings.layout, notices)
-    entries = [entry for entry in contents.images if folder_of(entry.id) in by_folder]
+def _list_folders(contents: Contents[Entry], settings: SourceSettings, notices: list[str]) -> Listing:
+    kept = kept_rows([entry.id for entry in contents.images], settings.ignore_files, notices)
+    images = [contents.images[row] for row in kept]
+    ids = [entry.id for entry in images]
+    layout, by_folder = read_layout(ids, settings.layout, notices, settings.unlabelled_names)
+    names = [name for name in unlabelled_folders(ids, settings.classes) if fold(name) not in settings.unlabelled_names]
+    if names and layout != "flat":
+        notices.append(f"If the images in {quoted(names)} have no class, set `missing_values: {names}`.")
+    entries = [entry for entry in images if folder_of(entry.id) in by_folder]
     # By domain and then by file name, so that renaming the class folders does not reorder the batches.
     domain_keys = {folder: fold(place.domain) for folder, place in by_folder.items()}
     label_keys = {folder: fold(place.label) for folder, place in by_folder.items()}

@@ -2,6 +2,7 @@
 
 import shutil
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -17,8 +18,10 @@ from udgcli.datasets.draft import Draft
 from udgcli.datasets.images import decoding
 from udgcli.datasets.images.decoding import Unreadable
 from udgcli.datasets.images.entries import Entry, file_name
+from udgcli.datasets.images.ignoring import mask_warnings
 from udgcli.datasets.images.listing import list_images
-from udgcli.datasets.images.pixels import Recipe, Span, usual_range
+from udgcli.datasets.images.new_listing import CARRIED
+from udgcli.datasets.images.pixels import KINDS, Recipe, Span, usual_range
 from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
 from udgcli.datasets.limits import GIB
 from udgcli.datasets.sample_file import SampleFile
@@ -29,6 +32,8 @@ from udgcli.settings.data import SourceSettings
 
 SMALLEST_SIZE = 16
 IMAGES_MEASURED = 1000
+# A domain is named when the shared range is more than this many times as wide as its own.
+RANGES_DIFFER = 2
 
 
 @dataclass
@@ -40,31 +45,29 @@ class _Findings:
     has_colour: bool = False
     failures: dict[int, Unreadable] = field(default_factory=dict)
     spans: dict[int, Span] = field(default_factory=dict)
-    paged: set[int] = field(default_factory=set)
+    remarks: decoding.Remarks = field(default_factory=decoding.Remarks)
 
 
 def read_images(settings: SourceSettings, samples_path: Path) -> Draft:
-    catalogue, recipe, digests = _write_samples(settings, samples_path)
+    catalogue, recipe, digests, warnings = _write_samples(settings, samples_path)
     draft = Draft(
         "images",
         catalogue.ids,
         catalogue.domains,
         catalogue.labels,
         draw_splits(catalogue, settings.data_seed, file_name) if settings.splits else [TRAIN] * len(catalogue.ids),
-        reading={
-            "ranges": {kind: list(ends) for kind, ends in recipe.ranges.items()},
-            "stretch": recipe.stretch,
-            "encoding": settings.encoding,
-        },
+        reading=recipe.as_reading() | {key: getattr(settings, key) for key in CARRIED},
         notices=catalogue.notices + catalogue.gaps(),
         groups=catalogue.groups,
     )
-    draft.warnings = duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
+    draft.warnings = mask_warnings(draft.ids, settings.ignore_files) + warnings
+    draft.warnings += duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
     return draft
 
 
-def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray]:
-    """Returns the catalogue of the images written, how they were made, and a digest of each."""
+def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray, list[str]]:
+    """Returns the catalogue of the images written, how they were made, a digest of each, and warnings."""
+    warnings = []
     with ExitStack() as stack:
         listing = list_images(source_path(settings), settings, stack)
         entries, notices = listing.entries, listing.catalogue.notices
@@ -79,6 +82,7 @@ def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalo
         )
         if found.spans and settings.pixel_range == "auto":
             recipe = replace(recipe, ranges=_shared_ranges(list(found.spans.values()), notices))
+            warnings = _range_warnings(found.spans, listing.catalogue.domains, recipe)
             # Until now each was scaled alone, which makes a dim image as bright as any other.
             rows = [row for row, span in found.spans.items() if usual_range(span) != recipe.ranges[span.kind]]
             _decode_rows("Scaling deep images", entries, rows, recipe, samples, found)
@@ -90,23 +94,25 @@ def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalo
         notices.append(
             f"`channels: auto` chose {channels}: {'some images have' if channels > 1 else 'none has'} colour."
         )
-    notices += decoding.report_pages([entries[row].id for row in sorted(found.paged)])
+    notices += found.remarks.notices()
     if blank := [entries[row].id for row in np.flatnonzero(found.is_blank).tolist()]:
         notices.append(f"Some images are one flat colour ({len(blank):,}): {some(blank, 3)}.")
-    return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures))
+    return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures)), warnings
 
 
 def _first_recipe(entries: Sequence[Entry], settings: SourceSettings, notices: list[str]) -> Recipe:
+    given = settings.pixel_range
+    ranges = {} if isinstance(given, str) else dict.fromkeys(KINDS, given)
+    channels = 1 if settings.channels == 1 else 3
+    recipe = Recipe(SMALLEST_SIZE, channels, ranges, given == "each", settings.resize, settings.bands)
     size = settings.image_size
     if size == "auto":
         measured = entries[:: -(-len(entries) // IMAGES_MEASURED)]
-        sides = [side for side in decoding.in_parallel(decoding.shorter_side, measured) if isinstance(side, int)]
-        side = median_low(sides or [SMALLEST_SIZE])
+        sides = decoding.in_parallel(lambda entry: decoding.shorter_side(entry, recipe), measured)
+        side = median_low([side for side in sides if isinstance(side, int)] or [SMALLEST_SIZE])
         size = min(max(side, SMALLEST_SIZE), settings.largest_auto_size)
         notices.append(f"`image_size: auto` chose {size} pixels: the images' median shorter side is {side}.")
-    given = settings.pixel_range
-    ranges = {} if isinstance(given, str) else dict.fromkeys(("integer", "float"), given)
-    return Recipe(size, 1 if settings.channels == 1 else 3, ranges, stretch=given == "each")
+    return replace(recipe, size=size)
 
 
 def _check_space(folder: Path, needed: int) -> None:
@@ -135,17 +141,17 @@ def _decode_rows(
             found.digests[row] = digest(pixels)
             found.is_blank[row] = (pixels == pixels[:, :1, :1]).all()
             found.has_colour = found.has_colour or bool((pixels != pixels[0]).any())
+            if row not in found.spans:  # Or else this is its second reading.
+                found.remarks.add(entries[row].id, picture)
             if picture.span:
                 found.spans[row] = picture.span
-            if picture.has_more_pages:
-                found.paged.add(row)
 
 
 def _shared_ranges(spans: list[Span], notices: list[str]) -> dict[str, tuple[float, float]]:
     ranges = {}
     for kind in sorted({span.kind for span in spans}):
         alike = [span for span in spans if span.kind == kind]
-        low, high = usual_range(Span(kind, min(span.low for span in alike), max(span.high for span in alike)))
+        low, high = _range_of(alike)
         ranges[kind] = (low, high)
         dim = sum(span.high - span.low < (high - low) / 16 for span in alike)
         notices.append(
@@ -154,3 +160,26 @@ def _shared_ranges(spans: list[Span], notices: list[str]) -> dict[str, tuple[flo
             + " `pixel_range` takes other ends, or `each` to stretch each image alone."
         )
     return ranges
+
+
+def _range_of(spans: list[Span]) -> tuple[float, float]:
+    return usual_range(Span(spans[0].kind, min(span.low for span in spans), max(span.high for span in spans)))
+
+
+def _range_warnings(spans: dict[int, Span], domains: list[str], recipe: Recipe) -> list[str]:
+    """The one range takes in the targets too, so a site of deeper pixels darkens all the others."""
+    by_domain = defaultdict(list)
+    for row, span in spans.items():
+        by_domain[span.kind, domains[row]].append(span)
+    warnings = []
+    for kind, (low, high) in recipe.ranges.items():
+        own = {domain: _range_of(found) for (its_kind, domain), found in sorted(by_domain.items()) if its_kind == kind}
+        widths = {domain: end - start for domain, (start, end) in own.items()}
+        if RANGES_DIFFER * min(widths.values()) < high - low:
+            ends = (min(widths, key=widths.__getitem__), max(reversed(widths), key=widths.__getitem__))
+            told = " and ".join(f"'{domain}' takes {own[domain][0]:g} to {own[domain][1]:g}" for domain in ends)
+            warnings.append(
+                f"The domains' pixel ranges differ: {told}. `pixel_range: auto` scales all by {low:g} to {high:g}, so "
+                "one domain, even a held-out one, darkens the others. Set `pixel_range` to `each` or to [low, high]."
+            )
+    return warnings

@@ -12,6 +12,7 @@ from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.encoding import find_encoding
 from udgcli.datasets.formats import is_image
 from udgcli.datasets.images.entries import Entry, file_name
+from udgcli.datasets.images.ignoring import is_ignored
 from udgcli.datasets.names import fold, words
 from udgcli.datasets.splits import SPLIT_WORDS
 from udgcli.datasets.store import TEST
@@ -39,6 +40,8 @@ def apply_split_lists(catalogue: Catalogue, lists: list[Entry], settings: Source
     for entry in sorted(chosen, key=lambda entry: split_of(entry.id) == TEST):
         split, rows = split_of(entry.id) or "", []
         for path, label in _read_list(entry, settings.encoding):
+            if is_ignored(path.replace("\\", "/"), settings.ignore_files):
+                continue
             row = finder.find(path, entry.id)
             if row is None:
                 absent.append(f"{path} ({file_name(entry.id)})")

@@ -7,61 +7,37 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from udgcli.datasets.images.entries import decode_name
 
 _ENCRYPTED, _UTF8_NAME, _UNICODE_PATH_FIELD = 0x1, 0x800, 0x7075
-_FIELDS = ("header_offset", "compress_size", "file_size", "CRC", "compress_type", "flag_bits")
-_PACKED = struct.Struct("<qQQIHH")
-
-
-class _Relay(list[zipfile.ZipInfo]):
-    """Stands in for ZipFile's list and dictionary of entries, and keeps none."""
-
-    def __init__(self, receive: Callable[[zipfile.ZipInfo], None]) -> None:
-        self.append = receive  # type: ignore[method-assign]
-
-    def __setitem__(self, *_: Any) -> None:
-        pass
 
 
 class StreamedZip(zipfile.ZipFile):
-    """Hands each entry to `receive` as the directory is read. Kept whole, entries would be most of a run's memory."""
+    """Hands each entry to `receive` on opening."""
 
     def __init__(self, path: Path, receive: Callable[["StreamedZip", zipfile.ZipInfo], None]) -> None:
-        self.lock = threading.Lock()
-        self._relay = _Relay(lambda info: receive(self, info))
         super().__init__(path)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, self._relay if name in ("filelist", "NameToInfo") else value)
-
-    def close(self) -> None:
-        # The receiver holds every member, and each member holds this archive.
-        self._relay.__dict__.clear()
-        super().close()
+        self.lock = threading.Lock()
+        for info in self.infolist():
+            receive(self, info)
 
 
 @dataclass(slots=True)
 class ZipMember:
     id: str
     archive: StreamedZip
-    stored_name: str
-    fields: bytes
+    info: zipfile.ZipInfo
 
     @classmethod
     def of(cls, name: str, archive: StreamedZip, info: zipfile.ZipInfo) -> "ZipMember":
-        stored_name = name if name == info.orig_filename else info.orig_filename
-        return cls(name, archive, stored_name, _PACKED.pack(*(getattr(info, field) for field in _FIELDS)))
+        return cls(name, archive, info)
 
     def open(self) -> IO[bytes]:
-        info = zipfile.ZipInfo(self.stored_name)
-        for field, value in zip(_FIELDS, _PACKED.unpack(self.fields), strict=True):
-            setattr(info, field, value)
-        # ZipFile counts its open members without a lock.
+        # ZipFile makes no promise to threads.
         with self.archive.lock:
-            return io.BytesIO(self.archive.read(info))
+            return io.BytesIO(self.archive.read(self.info))
 
 
 def is_encrypted(info: zipfile.ZipInfo) -> bool:
@@ -70,7 +46,7 @@ def is_encrypted(info: zipfile.ZipInfo) -> bool:
 
 def entry_name(info: zipfile.ZipInfo, encoding: str) -> tuple[str, bool]:
     """The entry's name, and whether its encoding is a guess."""
-    name = info.orig_filename
+    name = info.filename
     if info.flag_bits & _UTF8_NAME:
         return name, False
     if declared := _unicode_path(info.extra):
