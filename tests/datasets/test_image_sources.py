@@ -212,7 +212,7 @@ def test_a_manifest_of_new_images(tmp_path):
     new = describe_new_images(source, store.meta.reading, ["cat"], keep=["patient_id"])
     assert ids == new.ids == NAMES and np.array_equal(samples, store.samples)
     assert (new.labels[1:3], new.columns["patient_id"][:2]) == (["cat", "DOG"], ["000", "001"])
-    with pytest.raises(InputError, match="no column of their paths"):
+    with pytest.raises(InputError, match="lists none"):
         read_new(store, tmp_path / "table.csv")
     with pytest.raises(InputError, match="no column 'age'"):
         describe_new_images(tmp_path / "a", {}, keep=["age"])

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ from udgcli.datasets.images.entries import DiskFile, Entry, file_name
 from udgcli.datasets.images.split_lists import split_of
 from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.splits import SPLIT_WORDS, pool_held_out
+from udgcli.datasets.tables.new_rows import NewRows
 from udgcli.datasets.tables.roles import DOMAIN_NAMES, LABEL_NAMES, find_roles, read_catalogue
 from udgcli.datasets.tables.table import Cells, Table
 from udgcli.settings.data import SourceSettings
@@ -68,7 +69,7 @@ class _Row:
 
 
 @dataclass
-class Shards:
+class _Shards:
     """The rows of one or more files."""
 
     entries: list[Entry]
@@ -88,12 +89,13 @@ def holds_images(path: Path) -> bool:
         return bool(_image_columns(file))
 
 
-def list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_required: bool = True) -> Shards:
+def _list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_required: bool = True) -> _Shards:
     """`wanted` is `path_column`. The images can be read until `stack` closes."""
     spool = _Spool(stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
     entries: list[Entry] = []
     columns: dict[str, list[object]] = {}
-    paths, sources, named_classes = [], [], set()
+    named_classes: set[str] = set()
+    paths, sources = [], []
     for shard in files:
         path, start = Path(shard.path), len(entries)
         with _opened(path) as file:
@@ -118,12 +120,12 @@ def list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_req
     table = Table(title, {name: Cells.of(values) for name, values in columns.items()}, np.arange(1, len(entries) + 1))
     others = named_classes - set(map(table.find, (*DOMAIN_NAMES, "split")))
     is_label = len(others) == 1 and not any(map(table.find, LABEL_NAMES))
-    return Shards(entries, table, sources, others.pop() if is_label else "auto")
+    return _Shards(entries, table, sources, others.pop() if is_label else "auto")
 
 
 def read_shards(files: Sequence[DiskFile], settings: SourceSettings, stack: ExitStack) -> tuple[list[Entry], Catalogue]:
     """Columns give the domain, label and split. Failing that, file names give the split, and folders the domain."""
-    shards = list_shards(files, settings.path_column, stack)
+    shards = _list_shards(files, settings.path_column, stack)
     if settings.label_column == "auto" and shards.label_column not in ("auto", settings.domain_column):
         settings = settings.model_copy(update={"label_column": shards.label_column})
         shards.table.notices.append(f"`label_column: auto` chose '{shards.label_column}'.")
@@ -135,11 +137,20 @@ def read_shards(files: Sequence[DiskFile], settings: SourceSettings, stack: Exit
     roles = find_roles(shards.table, settings, is_manifest=True)
     catalogue = read_catalogue(shards.table, roles, settings)
     catalogue.ids = [entry.id for entry in shards.entries]
+    catalogue.reading["path_column"] = settings.path_column
     splits = {file.id: split_of(file.id) or "" for file in files}
     if roles.split is None and settings.split_column == "auto" and len(set(splits.values())) > 1:
         catalogue.splits = pool_held_out(catalogue.domains, [splits[name] for name in shards.files])
         catalogue.notices.append("Took the splits from the names of the Parquet files.")
     return shards.entries, catalogue
+
+
+def open_shards(files: Sequence[DiskFile], reading: dict[str, Any], stack: ExitStack) -> tuple[list[Entry], NewRows]:
+    """New images, whose columns may have other names than those that the model was trained on."""
+    shards = _list_shards(files, reading.get("path_column", "auto"), stack, is_required=False)
+    if shards.label_column != "auto" and not reading.get("label_column"):
+        reading = reading | {"label_column": shards.label_column}
+    return shards.entries, NewRows(shards.table, reading, [entry.id for entry in shards.entries])
 
 
 @contextmanager

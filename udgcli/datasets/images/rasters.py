@@ -47,7 +47,7 @@ class Raster:
 def read_tiff(file: IO[bytes], pages_are_bands: bool) -> Raster:
     import tifffile
 
-    with tifffile.TiffFile(file) as tiff:  # type: ignore[arg-type]
+    with tifffile.TiffFile(file) as tiff:
         page = tiff.pages.first
         is_stack = pages_are_bands and page.samplesperpixel == 1 and tiff.series[0].ndim == 3
         chosen = tiff.series[0] if is_stack else page

@@ -20,7 +20,6 @@ from udgcli.datasets.images.decoding import Unreadable
 from udgcli.datasets.images.entries import Entry, file_name
 from udgcli.datasets.images.ignoring import mask_warnings
 from udgcli.datasets.images.listing import list_images
-from udgcli.datasets.images.new_listing import CARRIED
 from udgcli.datasets.images.pixels import KINDS, Recipe, Span, usual_range
 from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
 from udgcli.datasets.limits import GIB
@@ -34,6 +33,7 @@ SMALLEST_SIZE = 16
 IMAGES_MEASURED = 1000
 # A domain is named when the shared range is more than this many times as wide as its own.
 RANGES_DIFFER = 2
+_FOR_NEW_IMAGES = {"encoding", "ignore_files", "missing_values"}
 
 
 @dataclass
@@ -49,25 +49,24 @@ class _Findings:
 
 
 def read_images(settings: SourceSettings, samples_path: Path) -> Draft:
-    catalogue, recipe, digests, warnings = _write_samples(settings, samples_path)
+    catalogue, recipe, digests = _write_samples(settings, samples_path)
     draft = Draft(
         "images",
         catalogue.ids,
         catalogue.domains,
         catalogue.labels,
         draw_splits(catalogue, settings.data_seed, file_name) if settings.splits else [TRAIN] * len(catalogue.ids),
-        reading=recipe.as_reading() | {key: getattr(settings, key) for key in CARRIED},
+        reading=catalogue.reading | recipe.as_reading() | settings.model_dump(include=_FOR_NEW_IMAGES),
         notices=catalogue.notices + catalogue.gaps(),
         groups=catalogue.groups,
     )
-    draft.warnings = mask_warnings(draft.ids, settings.ignore_files) + warnings
+    draft.warnings = mask_warnings(draft.ids, settings.ignore_files) + catalogue.warnings
     draft.warnings += duplicate_warnings(draft, digests) + group_warnings(draft, catalogue.groups)
     return draft
 
 
-def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray, list[str]]:
-    """Returns the catalogue of the images written, how they were made, a digest of each, and warnings."""
-    warnings = []
+def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalogue, Recipe, np.ndarray]:
+    """Returns the catalogue of the images written, how they were made, and a digest of each."""
     with ExitStack() as stack:
         listing = list_images(source_path(settings), settings, stack)
         entries, notices = listing.entries, listing.catalogue.notices
@@ -82,7 +81,7 @@ def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalo
         )
         if found.spans and settings.pixel_range == "auto":
             recipe = replace(recipe, ranges=_shared_ranges(list(found.spans.values()), notices))
-            warnings = _range_warnings(found.spans, listing.catalogue.domains, recipe)
+            listing.catalogue.warnings += _range_warnings(found.spans, listing.catalogue.domains, recipe)
             # Until now each was scaled alone, which makes a dim image as bright as any other.
             rows = [row for row, span in found.spans.items() if usual_range(span) != recipe.ranges[span.kind]]
             _decode_rows("Scaling deep images", entries, rows, recipe, samples, found)
@@ -97,7 +96,7 @@ def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalo
     notices += found.remarks.notices()
     if blank := [entries[row].id for row in np.flatnonzero(found.is_blank).tolist()]:
         notices.append(f"Some images are one flat colour ({len(blank):,}): {some(blank, 3)}.")
-    return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures)), warnings
+    return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures))
 
 
 def _first_recipe(entries: Sequence[Entry], settings: SourceSettings, notices: list[str]) -> Recipe:
