@@ -1,32 +1,27 @@
-"""The encoding of a text file."""
+"""The encoding of text: of a table, a list file or a file's name."""
 
 import codecs
+import math
 
 from udgcli.common.errors import InputError
 
 LEGACY = "cp1252"
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
-def find_encoding(content: bytes, setting: str, name: str) -> str:
-    """An encoding that reads all of `content`. Unicode shows itself, so `setting` only names the fallback."""
-    start = content[:4096]
-    if marked := next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None):
-        candidates = [marked]
-    elif 4 * start.count(0) > len(start):
-        candidates = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    else:
-        candidates = ["utf-8", LEGACY if setting == "auto" else setting]
-    for encoding in candidates:
-        try:
-            content.decode(encoding)
-        except UnicodeError:
-            continue
-        return encoding
-    raise InputError(f"{name} is not text in {' or '.join(candidates)}. Save it as UTF-8, or set `encoding`.")
+def find_encoding(content: bytes, setting: str, name: str, legacy: str = LEGACY) -> str:
+    """An encoding that reads all of `content`. Unicode shows itself, so `setting` only names the one after UTF-8."""
+    # Imported on demand: most file names are ASCII, and never come here.
+    from charset_normalizer import from_bytes
+    from charset_normalizer.utils import iana_name
+
+    legacy = legacy if setting == "auto" else setting
+    preferred = ["utf_8", iana_name(codecs.lookup(legacy).name, strict=False)]
+    # Tables look like noise beside prose, so no reading is dropped for that.
+    matches = from_bytes(content, cp_isolation=preferred + _WIDE, threshold=math.inf, preemptive_behaviour=False)
+    # Nearly any bytes are some UTF-16, but not with line breaks.
+    fitting = [match for match in matches if match.encoding in preferred or match.bom or "\n" in str(match)]
+    if not fitting:
+        raise InputError(f"{name} is not text in UTF-8 or {legacy}. Save it as UTF-8, or set `encoding`.")
+    best = min(fitting, key=lambda match: ("\0" in str(match)[:20], match.encoding != "utf_8", match.encoding in _WIDE))
+    return "utf-8-sig" if best.encoding == "utf_8" else best.encoding

@@ -3,7 +3,6 @@
 import gzip
 import math
 import os
-import shutil
 import struct
 import zlib
 from importlib.util import find_spec
@@ -13,7 +12,6 @@ import numpy as np
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError, UdgError
-from udgcli.common.files import replacing_file
 
 MIRRORS = ("https://ossci-datasets.s3.amazonaws.com/mnist/", "https://storage.googleapis.com/cvdf-datasets/mnist/")
 IMAGES, LABELS = "train-images-idx3-ubyte", "train-labels-idx1-ubyte"
@@ -84,21 +82,19 @@ def download_digits() -> Digits:
 
 
 def _download(destination: Path, dimensions: int) -> None:
-    from http.client import HTTPException
-    from urllib.request import urlopen
+    import pooch
 
+    pooch.get_logger().setLevel("WARNING")
     failures = []
-    for mirror in MIRRORS:
-        url = mirror + destination.name
+    for url in (mirror + destination.name for mirror in MIRRORS):
         notice(f"Downloading {url}")
         try:
-            with replacing_file(destination) as partial:
-                with urlopen(url, timeout=30) as response, partial.open("wb") as file:
-                    shutil.copyfileobj(response, file)
-                read_idx(partial, dimensions)
+            # Copies of MNIST differ in their gzip wrapping, so the content is checked and not a hash.
+            read_idx(Path(pooch.retrieve(url, None, destination.name, destination.parent)), dimensions)
             return
         except InputError:
+            destination.unlink()
             failures.append(f"{url} gave something other than a whole idx file")
-        except (OSError, HTTPException) as error:
+        except OSError as error:
             failures.append(f"{url} gave {error}")
     raise InputError(f"Could not download MNIST: {'; '.join(failures)}. {LOCAL_COPY}")

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import pyarrow as pa
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
 from udgcli.datasets.encoding import LEGACY, find_encoding
-from udgcli.datasets.tables.header import ROWS_SEARCHED, check_header, find_header, title_notice, without_footer
+from udgcli.datasets.tables.header import ROWS_SEARCHED, check_header, find_header, samples_only, title_notice
 from udgcli.datasets.tables.missing import NOT_AVAILABLE
 from udgcli.datasets.tables.table import Cells, Table, check_size, name_columns
 
@@ -56,7 +57,7 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], has_sho
     columns, numbers = _collect(name, header, _even_rows(name, header, rows, notices))
     if found_encoding == LEGACY and encoding == "auto":
         notices.append(f"{name} is not UTF-8, so it was read as Windows-1252. If names look wrong, set `encoding`.")
-    return without_footer(Table(name, name_columns(name, header, columns), numbers, separator, notices=notices))
+    return samples_only(Table(name, name_columns(name, header, columns), numbers, separator, notices=notices))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -76,6 +77,7 @@ def _read_bytes(path: Path) -> bytes:
 def _find_separator(lines: list[str], path: Path) -> str:
     """The one that gives the most rows the same number of cells."""
 
+    @cache
     def regular_rows(separator: str) -> int:
         try:
             rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)

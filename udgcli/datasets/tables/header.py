@@ -3,12 +3,18 @@
 import re
 from collections.abc import Collection, Sequence
 
+import numpy as np
+import pyarrow.compute as pc
+
 from udgcli.common.errors import InputError
 from udgcli.datasets.formats import is_image
-from udgcli.datasets.tables.table import Table, column_key
+from udgcli.datasets.names import fold, quoted, tidy
+from udgcli.datasets.tables.missing import MISSING_NUMBER
+from udgcli.datasets.tables.table import UNNAMED, Table, column_key
 
 ROWS_SEARCHED = 50
 _VALUE = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
+_MEASUREMENT = re.compile(r"[<>≤≥~$€£¥ +-]*[\d.,]*\d( ?[^\d/^*].*)?")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg)\s*:?", re.I)
 
 
@@ -21,8 +27,10 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int
     """The first row, unless a later one reads better as a header: by its names, or by being fuller and all words."""
     best, best_filled, best_known = 0, 0, 0
     for position, row in enumerate(rows[:ROWS_SEARCHED]):
-        filled, known = sum(map(bool, row)), expected_count(row, expected)
-        is_words = not any(map(_is_value, row))
+        filled, is_words = sum(map(bool, row)), not any(map(_is_value, row))
+        if filled <= best_filled and not is_words:
+            continue
+        known = expected_count(row, expected)
         if filled > best_filled:
             is_better = best_filled == 0 or known > best_known or (known == best_known and is_words)
             # A header lacks one cell above row names, and every row is then fuller than it.
@@ -50,6 +58,45 @@ def check_header(source: str, header: Sequence[str], expected: Collection[str]) 
 def title_notice(source: str, rows: Sequence[Sequence[str]]) -> list[str]:
     titles = [next(filter(None, row)) for row in rows if any(row)]
     return [f"Passed over the rows above the header of {source}, from '{titles[0][:60]}' on."] if titles else []
+
+
+def samples_only(table: Table) -> Table:
+    """Drop the rows of a sheet that are no samples: copies of the header, units below it, and a footer."""
+    return without_footer(_without_units(_without_header_copies(table)))
+
+
+def _without_header_copies(table: Table) -> Table:
+    """Files that were joined end to end each bring their header."""
+    named = [(name, cells) for name, cells in table.columns.items() if not name.startswith(UNNAMED)]
+    rows = np.arange(len(table) if len(named) > 1 else 0)
+    for name, cells in named:
+        text = cells.text.take(rows)
+        if not len(rows := rows[pc.ends_with(text, name).to_numpy(zero_copy_only=False)]):
+            return table
+    rows = np.array([row for row in rows if all(tidy(cells.text[row].as_py()) == name for name, cells in named)], int)
+    if len(rows):
+        table.notices.append(f"Left out the copies of the header ({len(rows):,}), from {table.where(rows[0])} on.")
+    return table.take(np.delete(np.arange(len(table)), rows))
+
+
+def _without_units(table: Table) -> Table:
+    """A first row is units, or a second header, if it has words above numbers and nothing that a sample would have."""
+    units, has_other_text = [], False
+    for cells in table.columns.values() if len(table) > 1 else ():
+        first, *below = cells.text[:ROWS_SEARCHED].to_pylist()
+        if fold(first) in MISSING_NUMBER:
+            continue
+        if _is_value(first) or _MEASUREMENT.fullmatch(first) or first in below:
+            return table
+        filled = [text for text in below if fold(text) not in MISSING_NUMBER]
+        if 2 * sum(map(_is_value, filled)) > len(filled):
+            units.append(first)
+        else:
+            has_other_text = True
+    if len(units) <= has_other_text:
+        return table
+    table.notices.append(f"Left out {table.where(0)}, {quoted(units, 3)}, as units or a second header.")
+    return table.take(range(1, len(table)))
 
 
 def without_footer(table: Table) -> Table:

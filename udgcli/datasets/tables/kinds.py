@@ -42,6 +42,8 @@ def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind
             return "a date"
         if _is_identifier(name, numbers, distinct):
             return "an identifier"
+    if cells.is_coded:
+        return "category"
     # A column of numbers with stray words stays one, so that reading it names the words.
     if is_number.sum() >= len(texts):
         return "number"

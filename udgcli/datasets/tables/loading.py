@@ -12,7 +12,7 @@ from udgcli.datasets.tables.table import Table, column_key
 from udgcli.datasets.tables.workbook import read_workbook
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-_OTHER_FORMATS = (".json", ".jsonl", ".sav", ".dta", ".rds", ".rdata", ".sas7bdat", ".mat", ".npy", ".pkl", ".feather")
+_OTHER_FORMATS = (".json", ".jsonl", ".rds", ".rdata", ".mat", ".npy", ".pkl", ".feather")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
     keys = {column_key(name) for name in expected}
     name = path.name.lower()
     if path.is_dir() or formats.is_archive(name) or formats.is_image(name) or name.endswith(_OTHER_FORMATS):
-        raise InputError(f"Cannot read {path} as a table. Give a CSV, TSV, Parquet or Excel file.")
+        raise InputError(f"Cannot read {path} as a table. Give a CSV, TSV, Parquet or Excel file, or one of Stata, SPSS or SAS.")
     try:
         if not name.endswith(formats.PARQUET_SUFFIXES):
             limits.check_limit(str(path), path.stat().st_size, limits.TABLE_BYTES, "bytes", "Save it as Parquet.")
@@ -40,6 +40,11 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
             table = read_workbook(path, dialect.sheet, dialect.is_sheet_required, keys)
         elif start == _PARQUET or name.endswith(formats.PARQUET_SUFFIXES):
             table = read_parquet(path)
+        elif name.endswith(formats.STATISTICS_SUFFIXES):
+            # Imported on demand: few tables need its library.
+            from udgcli.datasets.tables.statistics import read_statistics
+
+            table = read_statistics(path, dialect.encoding)
         else:
             table = read_delimited(path, dialect.encoding, keys, dialect.has_short_rows)
     except OSError as error:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,8 @@ class Cells:
     """Every cell as text, or None where all are typed numbers."""
     typed: pa.Array | None = None
     """The typed numbers, and null in other cells."""
+    is_coded: bool = False
+    """Whether each typed number is a code, with its value label as the text."""
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Cells":
@@ -74,7 +77,8 @@ class Cells:
         return list(self.text.to_pylist())
 
     def take(self, rows: np.ndarray) -> "Cells":
-        return Cells(*(None if part is None else part.take(rows) for part in (self.written, self.typed)))
+        written, typed = (None if part is None else part.take(rows) for part in (self.written, self.typed))
+        return Cells(written, typed, self.is_coded)
 
     def is_blank(self) -> bool:
         if self.written is None:
@@ -98,10 +102,10 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.name}, row {self.lines[row]}"
 
-    def take(self, rows: Sequence[int]) -> "Table":
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Table":
         if len(rows) == len(self):
             return self
-        chosen = np.asarray(rows)
+        chosen = np.asarray(rows, np.int64)
         columns = {name: cells.take(chosen) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[chosen])
 
@@ -135,14 +139,18 @@ def column_key(name: str) -> str:
 
 
 def name_columns(source: str, headers: Iterable[str], columns: Iterable[Cells]) -> dict[str, Cells]:
-    """Columns by name. One without a name gets pandas's name for it, or is dropped if it is empty."""
+    """Columns by name. One without a name gets pandas's name for it. Empty unnamed ones and exact copies go."""
     named: dict[str, Cells] = {}
-    for position, (header, cells) in enumerate(zip(headers, columns, strict=True)):
-        name = tidy(header)
-        if name in named:
-            raise InputError(f"{source} has two columns named '{name}'. Rename or remove one.")
-        if name or not cells.is_blank():
-            named[name or f"{UNNAMED}{position}"] = cells
+    names = [tidy(header) for header in headers]
+    for position, (name, cells) in enumerate(zip(names, columns, strict=True)):
+        if name in named and not named[name].text.equals(cells.text):
+            raise InputError(f"{source} has two columns named '{name}', which differ. Rename or remove one.")
+        if name:
+            named[name] = cells
+        elif not cells.is_blank():
+            # A table that pandas saved twice already has a column of that name.
+            spellings = (f"{UNNAMED}{position}{f'.{copy}' if copy else ''}" for copy in count())
+            named[next(spelling for spelling in spellings if spelling not in names)] = cells
     return named
 
 

@@ -1,10 +1,12 @@
 """Excel and OpenDocument workbooks."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -14,6 +16,12 @@ from udgcli.datasets import limits
 from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.tables import header
 from udgcli.datasets.tables.table import Cells, Table, cell_text, check_size, name_columns
+
+
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+# The row and column of the first and the last cell.
+Merged = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass
@@ -31,8 +39,9 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
         _check_unpacked_size(path)
         with CalamineWorkbook.from_path(path) as workbook:
             names = _sheet_names(workbook, sheet, is_sheet_required)
-            sheets = [_read_sheet(path.name, workbook.get_sheet_by_name(name), expected) for name in names]
-    except (CalamineError, zipfile.BadZipFile) as error:
+            merged = _merged_in_ods(path)
+            sheets = [_read_sheet(path.name, workbook.get_sheet_by_name(name), merged[name], expected) for name in names]
+    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from None
     filled = [sheet for sheet in sheets if sheet.rows]
     if not filled:
@@ -48,7 +57,7 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
             f"Read the sheet '{chosen.name}' of {quoted(sheet.name for sheet in filled)}. `sheet` picks another."
         )
     lines = np.array(chosen.lines[len(chosen.top) :], np.int64)
-    return header.without_footer(Table(path.name, columns, lines, notices=notices))
+    return header.samples_only(Table(path.name, columns, lines, notices=notices))
 
 
 def _check_unpacked_size(path: Path) -> None:
@@ -67,11 +76,37 @@ def _sheet_names(workbook: CalamineWorkbook, sheet: str, is_required: bool) -> l
     return [found.name for found in sheets if found.visible == SheetVisibleEnum.Visible]
 
 
-def _read_sheet(source: str, sheet: CalamineSheet, expected: Collection[str]) -> _Sheet:
+def _merged_in_ods(path: Path) -> dict[str, list[Merged]]:
+    """By sheet. Calamine reports merged cells for Excel's formats only."""
+    merged: dict[str, list[Merged]] = defaultdict(list)
+    if not zipfile.is_zipfile(path) or not (content := zipfile.Path(path, "content.xml")).exists():
+        return merged
+    with content.open("rb") as file:
+        found, top = [], 0
+        for _, element in ElementTree.iterparse(file):
+            if element.tag == f"{_ODS}table-row":
+                left = 0
+                for cell in element:
+                    height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
+                    found += [((top, left), (top + height - 1, left + width - 1))] * (height * width > 1)
+                    left += _count(cell, "columns-repeated")
+                top += _count(element, "rows-repeated")
+                element.clear()
+            elif element.tag == f"{_ODS}table":
+                merged[element.get(f"{_ODS}name")], found, top = found, [], 0
+    return merged
+
+
+def _count(element: ElementTree.Element, what: str) -> int:
+    text = element.get(f"{_ODS}number-{what}", "")
+    return int(text) if text.isdecimal() else 1
+
+
+def _read_sheet(source: str, sheet: CalamineSheet, merged: list[Merged], expected: Collection[str]) -> _Sheet:
     check_size(source, sheet.total_height, sheet.total_width)
     grid = sheet.to_python(skip_empty_area=False)
     # Cells merged down a column all mean the top one's value.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or merged:
         if left == right and top < len(grid) and left < len(grid[top]):
             for row in grid[top + 1 : bottom + 1]:
                 row[left] = grid[top][left]
