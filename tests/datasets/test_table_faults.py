@@ -84,7 +84,12 @@ def test_files_of_statistics_programs(tmp_path, suffix):
 @pytest.mark.parametrize("suffix", ["dta", "sav"])
 def test_value_labels_name_codes_and_leave_measurements_alone(tmp_path, suffix):
     frame = pd.DataFrame({"site": [1, 2, 3], "label": [0, 1, 0], "sex": [2, 1, None], "age": [30, 90, 41]})
-    labels = {"site": {1: "Köln", 2: "Oslo"}, "label": {0: "well", 1: "ill"}, "sex": {1: "m", 2: "f"}, "age": {90: "90+"}}
+    labels = {
+        "site": {1: "Köln", 2: "Oslo"},
+        "label": {0: "well", 1: "ill"},
+        "sex": {1: "m", 2: "f"},
+        "age": {90: "90+"},
+    }
     getattr(pyreadstat, f"write_{suffix}")(frame, tmp_path / f"t.{suffix}", variable_value_labels=labels)
     store = prepare(tmp_path / f"t.{suffix}", "table")
     assert (store.meta.domains, store.meta.classes) == (["3", "Köln", "Oslo"], ["ill", "well"])
@@ -107,7 +112,9 @@ def test_merged_cells_of_an_opendocument_sheet_repeat_their_value(tmp_path):
         spans = f'office:value-type="string" table:number-rows-spanned="{rows}"'
         return f"<table:table-cell {spans}><text:p>{text}</text:p></table:table-cell>"
 
-    gap, covered = (f'<table:{kind} table:number-columns-repeated="2"/>' for kind in ("table-cell", "covered-table-cell"))
+    gap, covered = (
+        f'<table:{kind} table:number-columns-repeated="2"/>' for kind in ("table-cell", "covered-table-cell")
+    )
     rows = [cell("site") + cell("label") + cell("x"), cell("a", 2) + cell("p", 2) + cell(1), covered + cell(2)]
     rows += [cell("b") + "<table:table-cell/>" + cell(3)]
     body = "".join(f"<table:table-row>{gap}{row}</table:table-row>" for row in rows)
@@ -155,7 +162,11 @@ def test_a_manifest_with_bare_ids_and_repeating_patients(tmp_path, column):
     rows = "".join(f"P{n // 2 + 2},{n:03},{'pq'[n % 2]}\n" for n in range(12))
     source = write_tree(tmp_path, files | {"m.csv": f"patient_id,{column},label\n{rows}"}) / "m.csv"
     overrides = detect_source(source, {}).overrides
-    assert (overrides["dataset"], overrides["path_column"], overrides["group_column"]) == ("images", column, "patient_id")
+    assert (overrides["dataset"], overrides["path_column"], overrides["group_column"]) == (
+        "images",
+        column,
+        "patient_id",
+    )
     listed, catalogue = read_manifest(source, SourceSettings())
     assert [file.path for file in listed] == [str(tmp_path / name) for name in files]
     assert "`group_column: patient_id`" in catalogue.warnings[0]
@@ -178,7 +189,7 @@ def test_a_code_for_a_missing_value_is_warned_of_and_left_alone(tmp_path, code, 
     assert prepare_text(tmp_path, text, missing_values={"weight": [code]}).meta.warnings == []
 
 
-@pytest.mark.parametrize("values", [ROW % 3 - 1, ROW % 10, ROW % 100, ROW % 20 - 1, np.minimum(ROW + 20, 99)])
+@pytest.mark.parametrize("values", [ROW % 3 - 1, ROW % 10, ROW % 100, ROW % 20 - 8, np.minimum(ROW + 20, 99)])
 def test_ordinary_values_are_not_taken_for_codes(tmp_path, values):
     assert warnings(tmp_path, score=values) == ""
 
@@ -202,4 +213,6 @@ def test_columns_scanned_together_read_as_they_do_alone(tmp_path, monkeypatch):
     for cells in (2, 6, 100):
         monkeypatch.setattr(numbers, "CELLS_IN_A_BLOCK", cells)
         samples = prepare_text(tmp_path, text, missing_values={"e": [0]}).samples
-        np.testing.assert_array_equal(samples, np.float32([[1.5, 0.1, 1, 3, np.nan, 1234.5], [np.nan, 0.2, 0, 4, 7, -2]]))
+        np.testing.assert_array_equal(
+            samples, np.float32([[1.5, 0.1, 1, 3, np.nan, 1234.5], [np.nan, 0.2, 0, 4, 7, -2]])
+        )

@@ -139,6 +139,12 @@ def test_a_mark_that_could_be_either_needs_the_setting(tmp_path):
     assert prepare_text(tmp_path, text, decimal="point").samples[0, 0] == np.float32(1.234)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("site", ["ÅÄÖ", "x²", "é"])
+def test_short_and_odd_text_keeps_its_encoding(tmp_path, site, encoding):
+    assert prepare_text(tmp_path, f"site,x\n{site},1\n".encode(encoding)).meta.domains == [site]
+
+
 def test_another_legacy_encoding(tmp_path):
     assert prepare_text(tmp_path, "site,x\nОмск,1\n".encode("cp1251"), encoding="cp1251").meta.domains == ["Омск"]  # noqa: RUF001
 

@@ -11,8 +11,9 @@ from udgcli.datasets import formats
 from udgcli.datasets.catalogue import Catalogue, check_task
 from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.images.listing import list_images
+from udgcli.datasets.images.manifest import IMAGE_WORDS, find_stem_column
 from udgcli.datasets.mnist import find_idx_files, read_idx
-from udgcli.datasets.names import quoted
+from udgcli.datasets.names import quoted, words
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.tables.features import choose_features
 from udgcli.datasets.tables.guessing import label_candidates, measurement_candidates
@@ -86,7 +87,7 @@ def _detect_images(path: Path, settings: SourceSettings) -> Detection:
 
 def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -> Detection:
     table = load_table(path, Dialect(settings.sheet, settings.encoding), expected_names(settings))
-    path_column = None if given.get("dataset") == "table" else find_path_column(table, settings)
+    path_column = None if given.get("dataset") == "table" else _guess_path_column(path, table, settings)
     is_manifest = given.get("dataset") == "images" or path_column is not None
     roles = _guess_roles(table, settings, path_column, is_manifest)
     if roles.label and "task" not in given:
@@ -115,6 +116,22 @@ def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -
             f"{quoted(column.name for column in features)}. `feature_columns` and `ignore_columns` choose among them."
         )
     return _summarise(overrides, catalogue.take(rows), headline)
+
+
+def _guess_path_column(path: Path, table: Table, settings: SourceSettings) -> str | None:
+    if column := find_path_column(table, settings):
+        return column
+    column = find_stem_column(path, table)
+    if column is None or settings.dataset == "images" or IMAGE_WORDS & set(words(column)):
+        return column
+    # A plain id may only link a table of measurements to pictures of the same samples.
+    trial = replace(table, notices=[])
+    try:
+        choose_features(trial, _guess_roles(trial, settings, column, is_manifest=True), settings)
+    except InputError:
+        return column
+    table.notices.append(f"'{column}' also names images beside the table. `dataset: images` reads those instead.")
+    return None
 
 
 def _guess_roles(table: Table, settings: SourceSettings, path_column: str | None, is_manifest: bool) -> Roles:

@@ -6,7 +6,7 @@ import math
 from udgcli.common.errors import InputError
 
 LEGACY = "cp1252"
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UNMARKED = ("utf_16_le", "utf_16_be")
 
 
 def find_encoding(content: bytes, setting: str, name: str, legacy: str = LEGACY) -> str:
@@ -16,12 +16,12 @@ def find_encoding(content: bytes, setting: str, name: str, legacy: str = LEGACY)
     from charset_normalizer.utils import iana_name
 
     legacy = legacy if setting == "auto" else setting
-    preferred = ["utf_8", iana_name(codecs.lookup(legacy).name, strict=False)]
-    # Tables look like noise beside prose, so no reading is dropped for that.
-    matches = from_bytes(content, cp_isolation=preferred + _WIDE, threshold=math.inf, preemptive_behaviour=False)
-    # Nearly any bytes are some UTF-16, but not with line breaks.
-    fitting = [match for match in matches if match.encoding in preferred or match.bom or "\n" in str(match)]
-    if not fitting:
-        raise InputError(f"{name} is not text in UTF-8 or {legacy}. Save it as UTF-8, or set `encoding`.")
-    best = min(fitting, key=lambda match: ("\0" in str(match)[:20], match.encoding != "utf_8", match.encoding in _WIDE))
-    return "utf-8-sig" if best.encoding == "utf_8" else best.encoding
+    choices = ["utf_8", iana_name(codecs.lookup(legacy).name, strict=False), "utf_16", "utf_32", *_UNMARKED]
+    # Tables look like noise beside prose, so no reading is dropped or preferred for that.
+    matches = from_bytes(content, cp_isolation=choices, threshold=math.inf, preemptive_behaviour=False)
+    for encoding in sorted({found for match in matches for found in match.could_be_from_charset}, key=choices.index):
+        # UTF-16 is valid UTF-8 but for its zeros, and nearly any bytes are UTF-16 but for the line breaks.
+        text = content[: 2**23].decode(encoding, "ignore")
+        if "\0" not in text[:100] and ("\n" in text or encoding not in _UNMARKED):
+            return "utf-8-sig" if encoding == "utf_8" else encoding
+    raise InputError(f"{name} is not text in UTF-8 or {legacy}. Save it as UTF-8, or set `encoding`.")

@@ -3,13 +3,18 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import Catalogue
-from udgcli.datasets.formats import is_junk
+from udgcli.datasets.formats import is_image, is_junk
 from udgcli.datasets.images.entries import DiskFile
+from udgcli.datasets.names import quoted, tidy, words
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.new_rows import NewRows, open_rows
 from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
@@ -19,11 +24,12 @@ from udgcli.settings.loading import project_path
 
 # Enough paths to tell which folder they start from.
 PATHS_TRIED = 50
+IMAGE_WORDS = {"image", "img", "file", "filename", "path", "photo", "picture", "scan"}
 
 
 def read_manifest(source: Path, settings: SourceSettings) -> tuple[list[DiskFile], Catalogue]:
     table = load_table(source, Dialect(settings.sheet, settings.encoding), expected_names(settings))
-    column = find_path_column(table, settings)
+    column = find_path_column(table, settings) or find_stem_column(source, table)
     if column is None:
         raise InputError(
             f"{source} has no column of image paths. Set `path_column`, or `dataset: table` if its rows are the "
@@ -41,6 +47,7 @@ def open_manifest(source: Path, reading: dict[str, Any]) -> NewRows:
     trained = [reading[key] for key in ("path_column", "label_column") if reading.get(key)]
     rows = open_rows(source, [*trained, *expected_names(SourceSettings())], reading)
     column = rows.table.find(reading.get("path_column", "")) or find_path_column(rows.table, SourceSettings())
+    column = column or find_stem_column(source, rows.table)
     if column is None:
         raise InputError(f"This model reads images, and {source} lists none. Add a column of their paths.")
     rows.files = _listed_files(source, rows.table, column)
@@ -53,10 +60,66 @@ def _listed_files(source: Path, table: Table, column: str) -> list[DiskFile]:
     paths = [path.replace("\\", "/") for path in table.columns[column].texts()]
     if "" in paths:
         raise InputError(f"{table.where(paths.index(''))}: '{column}' is empty. Fill it in, or remove the row.")
+    if not any(map(is_image, paths)) and (files := _by_stem(source, paths)):
+        return files
     start = _starting_folder(source, paths)
-    return [
-        DiskFile(name, _locate(start, path)) for name, path in zip(_relative_ids(paths, source), paths, strict=True)
-    ]
+    ids = _relative_ids(paths, source)
+    return [DiskFile(name, _locate(start, path)) for name, path in zip(ids, paths, strict=True)]
+
+
+def find_stem_column(source: Path, table: Table) -> str | None:
+    """A column of ids that are the names of images without their endings."""
+    find = _stem_finder(source)
+    named = [name for name in table.columns if (IMAGE_WORDS | {"id", "name"}) & set(words(name))]
+    for name in sorted(named, key=lambda name: IMAGE_WORDS.isdisjoint(words(name))):
+        first = table.columns[name].text[:PATHS_TRIED].to_pylist()
+        if 2 * sum(bool(find(stem.replace("\\", "/"))) for stem in set(first)) > len(first):
+            return name
+    return None
+
+
+def _by_stem(source: Path, stems: list[str]) -> list[DiskFile]:
+    """Empty if no stem names an image. One that names none stays as it is, and is reported as unreadable."""
+    matches = list(map(_stem_finder(source), stems))
+    if not any(matches):
+        return []
+    files = []
+    for name, stem, found in zip(_relative_ids(stems, source), stems, matches, strict=True):
+        if len(found) > 1:
+            raise InputError(f"'{stem}' in {source.name} could be any of {quoted(found)}. Write the paths in full.")
+        path = found[0] if found else source.parent / stem
+        files.append(DiskFile(name + path.name.removeprefix(_stem(path.name)) if found else name, str(path)))
+    return files
+
+
+def _stem_finder(source: Path) -> Callable[[str], list[Path]]:
+    """Looks in the manifest's folder, and then in those beside the manifest."""
+
+    @cache
+    def images_in(folder: Path) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        with suppress(OSError, ValueError):
+            for path in sorted(path for path in folder.iterdir() if is_image(path.name) and not is_junk(path.name)):
+                found[tidy(_stem(path.name))].append(path)
+        return found
+
+    @cache
+    def beside() -> list[Path]:
+        return [item for item in sorted(source.parent.iterdir()) if not is_junk(item.name) and os.path.isdir(item)]  # noqa: PTH112
+
+    def find(stem: str) -> list[Path]:
+        folder, slash, name = stem.rpartition("/")
+
+        def within(start: Path) -> list[Path]:
+            return images_in(start / (folder + slash)).get(tidy(name), [])
+
+        return within(source.parent) or [path for start in beside() for path in within(start)]
+
+    return find
+
+
+def _stem(name: str) -> str:
+    return Path(name.removesuffix(".gz")).stem
 
 
 def _starting_folder(source: Path, paths: list[str]) -> Path:

@@ -19,12 +19,11 @@ from udgcli.datasets import limits
 from udgcli.datasets.encoding import LEGACY, find_encoding
 from udgcli.datasets.tables.header import ROWS_SEARCHED, check_header, find_header, samples_only, title_notice
 from udgcli.datasets.tables.missing import NOT_AVAILABLE
-from udgcli.datasets.tables.table import Cells, Table, check_size, name_columns
+from udgcli.datasets.tables.table import CELLS_IN_A_BLOCK, Cells, Table, check_size, name_columns
 
 # In the order that settles a tie: a decimal comma makes commas look regular too.
 SEPARATORS = ("\t", ";", "|", ",")
 LINES_SAMPLED = 200
-CELLS_IN_A_BLOCK = 500_000
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.I)
 
 Row = tuple[int, list[str]]
@@ -116,7 +115,7 @@ def _rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
     number = 1
     try:
         for row in reader:
-            cells = [cell.strip() for cell in row]
+            cells = list(map(str.strip, row))
             if any(cells):
                 yield number, cells
             number = reader.line_num + 1
@@ -153,15 +152,22 @@ def _even_rows(name: str, header: list[str], rows: Iterable[Row], notices: list[
 def _collect(name: str, header: list[str], rows: Iterator[Row]) -> tuple[list[Cells], np.ndarray]:
     """Move the cells into Arrow arrays block by block, as Python strings would take ten times the memory."""
     check_size(name, 0, len(header))
-    blocks = [[pa.array([], pa.large_string())] for _ in header]
+    width = len(header)
+    blocks = [pa.array([], pa.large_string())]
     numbers: list[int] = []
-    while block := list(islice(rows, max(64, CELLS_IN_A_BLOCK // len(header)))):
+    while block := list(islice(rows, max(1, CELLS_IN_A_BLOCK // width))):
         numbers += [number for number, _ in block]
-        check_size(name, len(numbers), len(header))
-        for parts, values in zip(blocks, zip(*(cells for _, cells in block), strict=True), strict=True):
-            parts.append(pa.array(values, pa.large_string()))
-    columns = [Cells(pa.concat_arrays(blocks.pop())) for _ in header]
-    return columns[::-1], np.array(numbers, np.int64)
+        check_size(name, len(numbers), width)
+        blocks.append(pa.array(list(chain.from_iterable(cells for _, cells in block)), pa.large_string()))
+    by_row, count = pa.concat_arrays(blocks), len(numbers)
+    blocks.clear()
+    columns = []
+    step = max(1, CELLS_IN_A_BLOCK // max(count, 1))
+    for start in range(0, width, step):
+        places = np.arange(start, min(start + step, width))
+        by_column = by_row.take((places[:, None] + width * np.arange(count)).ravel())
+        columns += [Cells(by_column.slice(place * count, count)) for place in range(len(places))]
+    return columns, np.array(numbers, np.int64)
 
 
 def _ragged(name: str, row: Row, width: int) -> InputError:

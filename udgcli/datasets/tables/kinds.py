@@ -38,9 +38,10 @@ def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind
             return "empty"
         if name.startswith(UNNAMED):
             return "unnamed"
-        if _is_date(name, texts, int(is_number.sum())):
+        named = words(name) or [""]
+        if _is_date(named, texts, int(is_number.sum())):
             return "a date"
-        if _is_identifier(name, numbers, distinct):
+        if _is_identifier(named, numbers, distinct):
             return "an identifier"
     if cells.is_coded:
         return "category"
@@ -60,16 +61,14 @@ def is_row_counter(numbers: Numbers) -> bool:
     return len(values) >= 2 * FEW_VALUES and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _is_date(name: str, texts: list[str], number_count: int) -> bool:
-    named = words(name) or [""]
+def _is_date(named: list[str], texts: list[str], number_count: int) -> bool:
     if named[-1] in _DATE_WORDS or named[:2] == ["date", "of"]:
         return True
     tried = texts[:: max(1, len(texts) // 200)]
     return len(texts) > number_count and 2 * sum(bool(_DATE.fullmatch(text)) for text in tried) > len(tried)
 
 
-def _is_identifier(name: str, numbers: Numbers, distinct_words: set[str]) -> bool:
-    named = words(name) or [""]
+def _is_identifier(named: list[str], numbers: Numbers, distinct_words: set[str]) -> bool:
     is_named = named[-1] in IDENTIFIER_WORDS or named[0] == "id" or (len(named) == 1 and named[0] in _PERSON_WORDS)
     is_counter = named[-1] in _COUNTER_WORDS or (len(named) == 1 and named[0].endswith("id"))
     if not is_named and not is_counter:

@@ -29,7 +29,9 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
     keys = {column_key(name) for name in expected}
     name = path.name.lower()
     if path.is_dir() or formats.is_archive(name) or formats.is_image(name) or name.endswith(_OTHER_FORMATS):
-        raise InputError(f"Cannot read {path} as a table. Give a CSV, TSV, Parquet or Excel file, or one of Stata, SPSS or SAS.")
+        raise InputError(
+            f"Cannot read {path} as a table. Give a CSV, TSV, Parquet or Excel file, or one of Stata, SPSS or SAS."
+        )
     try:
         if not name.endswith(formats.PARQUET_SUFFIXES):
             limits.check_limit(str(path), path.stat().st_size, limits.TABLE_BYTES, "bytes", "Save it as Parquet.")

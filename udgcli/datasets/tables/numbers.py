@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.tables.missing import MISSING_NUMBER, own_spellings
-from udgcli.datasets.tables.table import Cells, Table
+from udgcli.datasets.tables.table import CELLS_IN_A_BLOCK, Cells, Table
 
 POINT, COMMA = "point", "comma"
 _MARKS = {POINT: (".", ","), COMMA: (",", ".")}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 _SYMBOLS = "$€£¥%"
-CELLS_IN_A_BLOCK = 500_000
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def _pattern(mark: str) -> str:
@@ -209,11 +209,10 @@ def _cite(table: Table, name: str, found: np.ndarray) -> str:
 
 def as_float32(table: Table, name: str, numbers: Numbers, mark: str | None, remedy: str) -> np.ndarray:
     """The column as the store holds it. A cell that is not a number is refused with `remedy`."""
-    if numbers.is_word.any():
-        count = int(numbers.is_word.sum())
+    if count := np.count_nonzero(numbers.is_word):
         more = f", nor are {count - 1:,} more of its cells" if count > 1 else ""
         raise InputError(f"In {table.name}, {_cite(table, name, numbers.is_word)} is not a number{more}. {remedy}")
     values = numbers.values(mark or POINT)
-    if (too_large := np.abs(values) > np.finfo(np.float32).max).any():
+    if (too_large := np.abs(values) > _LARGEST).any():
         raise InputError(f"In {table.name}, {_cite(table, name, too_large)} is too large for a 32-bit number. {remedy}")
     return values.astype(np.float32)

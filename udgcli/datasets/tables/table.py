@@ -18,6 +18,8 @@ from udgcli.datasets import limits
 from udgcli.datasets.names import fold, quoted, tidy
 
 UNNAMED = "Unnamed: "
+# Enough to hide the fixed cost of a call to Arrow.
+CELLS_IN_A_BLOCK = 500_000
 
 
 def cell_text(value: Any) -> str:

@@ -17,7 +17,6 @@ from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.tables import header
 from udgcli.datasets.tables.table import Cells, Table, cell_text, check_size, name_columns
 
-
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 # The row and column of the first and the last cell.
@@ -40,7 +39,9 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
         with CalamineWorkbook.from_path(path) as workbook:
             names = _sheet_names(workbook, sheet, is_sheet_required)
             merged = _merged_in_ods(path)
-            sheets = [_read_sheet(path.name, workbook.get_sheet_by_name(name), merged[name], expected) for name in names]
+            sheets = [
+                _read_sheet(path.name, workbook.get_sheet_by_name(name), merged[name], expected) for name in names
+            ]
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from None
     filled = [sheet for sheet in sheets if sheet.rows]
