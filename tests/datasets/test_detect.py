@@ -3,9 +3,11 @@ import struct
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.datasets.generated import index_of, picture_files, prepare, under, write_tree
+from udgcli.common.errors import InputError
 from udgcli.datasets.detect import detect_source
 from udgcli.datasets.prepare import prepare_store
 from udgcli.settings.loading import build_settings
@@ -49,6 +51,15 @@ def test_a_table_of_image_paths_is_a_manifest(tmp_path):
         "path_column": "scan",
     }
     assert prepare(tmp_path / "m.csv", **found.overrides).meta.domains == list(found.domains)
+
+
+def test_a_parquet_file_of_images_is_no_table(tmp_path):
+    images = [{"bytes": content, "path": name} for name, content in picture_files().items()]
+    pd.DataFrame({"image": images, "label": ["p", "q"] * 4, "x": range(8)}).to_parquet(tmp_path / "t.parquet")
+    found = detect_source(tmp_path / "t.parquet", {})
+    assert (found.overrides["dataset"], found.class_counts) == ("images", {"p": 4, "q": 4})
+    with pytest.raises(InputError, match="Set `dataset: images`"):
+        prepare(tmp_path / "t.parquet", "table")
 
 
 def test_idx_files_are_digits(tmp_path):

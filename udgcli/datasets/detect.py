@@ -1,7 +1,6 @@
 """Working out what a source holds, for `udg init --source`."""
 
 from collections import Counter
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,9 @@ from udgcli.common.errors import InputError
 from udgcli.datasets import formats
 from udgcli.datasets.catalogue import Catalogue, check_task
 from udgcli.datasets.digits import digit_styles
-from udgcli.datasets.images.listing import list_images
 from udgcli.datasets.images.manifest import IMAGE_WORDS, find_stem_column
+from udgcli.datasets.images.parquet import holds_images
+from udgcli.datasets.images.survey import survey_images
 from udgcli.datasets.mnist import find_idx_files, read_idx
 from udgcli.datasets.names import quoted, words
 from udgcli.datasets.source import check_exists
@@ -47,7 +47,7 @@ def detect_source(path: Path, given: dict[str, Any]) -> Detection:
     dataset = given.get("dataset")
     if settings.is_digits and (dataset or _holds_idx_files(path)):
         found = _detect_digits(path, settings)
-    elif dataset == "table" or formats.is_table(path.name):
+    elif dataset == "table" or (formats.is_table(path.name) and not holds_images(path)):
         found = _detect_table(path, settings, given)
     else:
         found = _detect_images(path, settings)
@@ -78,11 +78,8 @@ def _detect_digits(path: Path, settings: SourceSettings) -> Detection:
 
 
 def _detect_images(path: Path, settings: SourceSettings) -> Detection:
-    with ExitStack() as stack:
-        listing = list_images(path, settings, stack)
-    # Written down, `flat` would also ignore folders named after splits.
-    overrides = {"dataset": "images"} | ({} if listing.layout in (None, "flat") else {"layout": listing.layout})
-    return _summarise(overrides, listing.catalogue, f"Found {len(listing.entries):,} images.")
+    overrides, catalogue = survey_images(path, settings)
+    return _summarise(overrides, catalogue, f"Found {len(catalogue.ids):,} images.")
 
 
 def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -> Detection:

@@ -38,12 +38,11 @@ def range_warnings(columns: Sequence[Column], samples: np.ndarray, usual: Mappin
         if count and column.name in usual:
             start, end = usual[column.name]
             if max(start - high, low - end) > (end - start) / count:
-                moved.append(f"'{column.name}' runs from {low:.4g} to {high:.4g} here and {start:g} to {end:g} there")
+                moved.append(f"'{column.name}' runs from {low:.4g} to {high:.4g} ({start:g} to {end:g} in training)")
     if not moved:
         return []
     return [
-        f"Some columns lie outside the range of the training table: {some(moved, 5)}. "
-        "Check their units, or the results may be wrong."
+        f"Some columns lie outside their usual range: {some(moved, 5)}. Check their units, or the results may be wrong."
     ]
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from udgcli.common.errors import InputError
 from udgcli.datasets.draft import Draft
+from udgcli.datasets.images.parquet import holds_images
 from udgcli.datasets.leakage import group_warnings, table_warnings
 from udgcli.datasets.source import source_path
 from udgcli.datasets.splits import draw_splits
@@ -22,7 +24,10 @@ _STRAY_WORD_REMEDY = (
 
 
 def read_table(settings: SourceSettings, samples_path: Path) -> Draft:
-    table = load_table(source_path(settings), Dialect(settings.sheet, settings.encoding), expected_names(settings))
+    source = source_path(settings)
+    if not (settings.feature_columns or settings.ignore_columns) and holds_images(source):
+        raise InputError(f"{source} holds images. Set `dataset: images`, or name its `feature_columns`.")
+    table = load_table(source, Dialect(settings.sheet, settings.encoding), expected_names(settings))
     roles = find_roles(table, settings)
     catalogue = read_catalogue(table, roles, settings)
     rows = catalogue.rows_of_classes(settings.classes)
