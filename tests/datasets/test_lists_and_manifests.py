@@ -57,6 +57,12 @@ def test_domainnet_lists_with_a_subset_of_classes(tmp_path):
     assert Counter(store.index.split) == {"train": 8, "validation": 4, "test": 4}
 
 
+def test_a_list_saved_by_a_spreadsheet(tmp_path):
+    files = {"a/1.png": FILES[NAMES[0]], "b/2.png": FILES[NAMES[1]], "train.txt": '"a/1.png";"7"\n;\nb/2.png;'}
+    store = prepare(write_tree(tmp_path / "source", files), split_lists=True)
+    assert index_of(store) == {"a/1.png": ("a", "7", "train"), "b/2.png": ("b", "", "train")}
+
+
 def test_lists_give_the_labels_where_no_folder_does(tmp_path):
     files = {"a/my 1.png": FILES[NAMES[0]], "b/2.png": FILES[NAMES[1]], "train.txt": "a\\my 1.png\t7\nb/2.png -1"}
     store = prepare(write_tree(tmp_path / "source", files), split_lists=True)

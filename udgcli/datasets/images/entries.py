@@ -1,9 +1,11 @@
 """A file on disk or inside an archive."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
+
+from udgcli.common.errors import InputError
+from udgcli.datasets.encoding import LEGACY, find_encoding
 
 DICOM_HEADER_BYTES = 132
 
@@ -32,18 +34,18 @@ class DiskFile:
 
 def decode_name(raw: bytes, encoding: str, fallback: str) -> str:
     """A file name that may come from a system that did not use UTF-8."""
-    for candidate in ("utf-8", fallback if encoding == "auto" else encoding):
-        with suppress(UnicodeError):
-            return raw.decode(candidate)
-    return raw.decode("latin-1")
+    try:
+        return raw.decode("ascii" if raw.isascii() else find_encoding(raw, encoding, "A file's name", fallback))
+    except InputError:
+        return raw.decode("latin-1")
 
 
 def system_name(name: str, encoding: str = "auto") -> str:
     """Replace the stand-ins that Python uses for undecodable bytes, which no UTF-8 file can hold."""
-    if name.isascii():
+    if name.isprintable():
         return name
     parts = name.encode("utf-8", "surrogateescape").split(b"/")
-    return "/".join(decode_name(part, encoding, "cp1252") for part in parts)
+    return "/".join(decode_name(part, encoding, LEGACY) for part in parts)
 
 
 def is_dicom(start: bytes) -> bool:

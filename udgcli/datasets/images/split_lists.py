@@ -18,7 +18,7 @@ from udgcli.datasets.splits import SPLIT_WORDS
 from udgcli.datasets.store import TEST
 from udgcli.settings.data import SourceSettings
 
-_LINE = re.compile(r"""["']?(?P<path>.+?\.\w+)["']?(?:[\s,;]+(?P<label>-?\d+)(?:\.0+)?)?(?:[\s,;]+\d+)?[\s,;]*""")
+_LINE = re.compile(r"""["']?(?P<path>.+?\.\w+)(?:[\s,;"']+(?P<label>-?\d+)(?:\.0+)?)?(?:[\s,;"']+\d+)?[\s,;"']*""")
 _FOLD = re.compile(r"fold[_-]?(\d+)", re.I)
 # DomCLP's lists of labelled subsets.
 _SUBSET = re.compile(r"_ft\d+\.txt$", re.I)
@@ -111,7 +111,7 @@ def _read_list(entry: Entry, encoding: str) -> list[tuple[str, str]]:
         found = _LINE.fullmatch(line)
         if found and is_image(found["path"]):
             pairs.append((found["path"], "" if found["label"] == "-1" else found["label"] or ""))
-        elif line and not line.startswith("#"):
+        elif line.strip(",;") and not line.startswith("#"):
             raise InputError(
                 f"{entry.id}, line {number}: '{line[:80]}' is not an image's path followed by its class number. "
                 "Correct it, or set `split_lists` to a glob that leaves this file out."
