@@ -53,6 +53,7 @@ SAVED = {
     "two files joined": "".join([HEADER, *LINES[:50], "\ufeff", HEADER, *LINES[50:]]),
     "units": below_header(",,bpm,kg\n"),
     "one unit": below_header("-,-,,[kg]\n"),
+    "no units": below_header(",,-,-\n"),
     "units with digits": below_header("name,0/1,1/min,10^3 g\n"),
 }
 

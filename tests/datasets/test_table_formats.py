@@ -38,6 +38,7 @@ SAVED = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without a bom": CLEAN.encode("utf-16-be"),
     "windows-1252": CLEAN.encode("cp1252"),
+    "a stray zero byte": CLEAN.replace("Köln,a", "Köln,a\0"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "titles": "Study of 2024\nExported,2024-01-01\n\n" + CLEAN,

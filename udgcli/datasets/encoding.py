@@ -22,6 +22,6 @@ def find_encoding(content: bytes, setting: str, name: str, legacy: str = LEGACY)
     for encoding in sorted({found for match in matches for found in match.could_be_from_charset}, key=choices.index):
         # UTF-16 is valid UTF-8 but for its zeros, and nearly any bytes are UTF-16 but for the line breaks.
         text = content[: 2**23].decode(encoding, "ignore")
-        if "\0" not in text[:100] and ("\n" in text or encoding not in _UNMARKED):
+        if 8 * text.count("\0") <= len(text) and ("\n" in text or encoding not in _UNMARKED):
             return "utf-8-sig" if encoding == "utf_8" else encoding
     raise InputError(f"{name} is not text in UTF-8 or {legacy}. Save it as UTF-8, or set `encoding`.")

@@ -115,7 +115,7 @@ def _gives_class(values: np.ndarray, labels: np.ndarray, is_ordered: bool, range
     # The classes in the order of their mean rank, each over as many rows as it has. Equal values get one guess.
     classes = np.argsort(np.bincount(labels, ranks) / np.maximum(counts, 1))
     guesses = np.repeat(classes, counts[classes])[_mean_ranks(ranks).astype(int)]
-    return is_ordered and np.count_nonzero(guesses != labels) <= allowed
+    return is_ordered and bool(np.count_nonzero(guesses != labels) <= allowed)
 
 
 def _marks_class(present: np.ndarray, labels: np.ndarray) -> bool:

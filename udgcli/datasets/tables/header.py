@@ -14,7 +14,7 @@ from udgcli.datasets.tables.table import UNNAMED, Table, column_key
 
 ROWS_SEARCHED = 50
 _VALUE = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
-_MEASUREMENT = re.compile(r"[<>≤≥~$€£¥ +-]*[\d.,]*\d( ?[^\d/^*].*)?")
+_MEASUREMENT = re.compile(r"[<>≤≥~($€£¥ \u2212+-]*[\d.,]*\d( ?[^\d/^*].*)?")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg)\s*:?", re.I)
 
 
@@ -81,10 +81,11 @@ def _without_header_copies(table: Table) -> Table:
 
 def _without_units(table: Table) -> Table:
     """A first row is units, or a second header, if it has words above numbers and nothing that a sample would have."""
-    units, has_other_text = [], False
+    units, marks, has_other_text = [], set(), False
     for cells in table.columns.values() if len(table) > 1 else ():
         first, *below = cells.text[:ROWS_SEARCHED].to_pylist()
         if fold(first) in MISSING_NUMBER:
+            marks.add(first)
             continue
         if _is_value(first) or _MEASUREMENT.fullmatch(first) or first in below:
             return table
@@ -93,6 +94,8 @@ def _without_units(table: Table) -> Table:
             units.append(first)
         else:
             has_other_text = True
+    # A file that writes a dash for a missing cell leaves none blank, so beside blanks it says "no unit".
+    units = units or ["-"] * (marks == {"", "-"})
     if len(units) <= has_other_text:
         return table
     table.notices.append(f"Left out {table.where(0)}, {quoted(units, 3)}, as units or a second header.")

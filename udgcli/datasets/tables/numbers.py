@@ -108,11 +108,11 @@ def scan_columns(table: Table, names: Sequence[str], missing_values: Mapping[str
         for start in range(0, len(group), width):
             block = {name: table.columns[name] for name in group[start : start + width]}
             whole = scan_numbers(Cells.joined(list(block.values())), set(own_missing))
-            has_words = whole.is_word.reshape(len(block), rows).any(1)
+            word_counts = np.count_nonzero(whole.is_word.reshape(len(block), rows), axis=1)
             for position, (name, cells) in enumerate(block.items()):
                 part = whole.part(slice(position * rows, (position + 1) * rows)) if len(block) > 1 else whole
                 # A currency or percent sign is judged column by column.
-                has_symbol = has_words[position] and _first_symbols(part.text, part.is_written)
+                has_symbol = word_counts[position] and _first_symbols(part.text, part.is_written)
                 scanned[name] = scan_numbers(cells, set(own_missing)) if has_symbol else part
     return {name: scanned[name] for name in names}
 

@@ -51,7 +51,7 @@ def code_warnings(columns: Sequence[Column], samples: np.ndarray, remedy: str = 
     is_suspect = np.isin(np.fmin.reduce(samples), MISSING_CODES) | np.isin(np.fmax.reduce(samples), MISSING_CODES)
     found = {
         columns[position].name: codes
-        for position in np.flatnonzero(is_suspect)
+        for position in np.flatnonzero(is_suspect).tolist()
         if columns[position].kind == "number" and (codes := _codes(samples[:, position]))
     }
     if not found:

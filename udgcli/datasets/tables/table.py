@@ -66,7 +66,8 @@ class Cells:
     def joined(cls, columns: Sequence["Cells"]) -> "Cells":
         """Columns of one type, end to end."""
         parts = ([cells.written for cells in columns], [cells.typed for cells in columns])
-        return cls(*(part[0] if part[0] is None or len(part) == 1 else pa.concat_arrays(part) for part in parts))
+        written, typed = (part[0] if part[0] is None or len(part) == 1 else pa.concat_arrays(part) for part in parts)
+        return cls(written, typed)
 
     @cached_property
     def text(self) -> pa.Array:

@@ -94,7 +94,7 @@ def _merged_in_ods(path: Path) -> dict[str, list[Merged]]:
                 top += _count(element, "rows-repeated")
                 element.clear()
             elif element.tag == f"{_ODS}table":
-                merged[element.get(f"{_ODS}name")], found, top = found, [], 0
+                merged[element.get(f"{_ODS}name", "")], found, top = found, [], 0
     return merged
 
 
