@@ -10,6 +10,7 @@ run: install
 	@test -e .git || git init -q
 	$(BIN)/dvc repro
 	@$(BIN)/udg report --show --out out
+	@echo "dvc.lock records this run. Leave it untracked here; commit it in your own project (docs/pipeline.md)."
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal

@@ -17,17 +17,17 @@ stages:
       target: ${targets}
       seed: ${seeds}
     cmd: udg pretrain --method ${item.method} --target ${item.target} --seed ${item.seed} --out out --data data/prepared
-    deps: [data/prepared, "out/config/pretrain-${item.method}.json"]
+    deps: [data/prepared/training.json, "out/config/pretrain-${item.method}.json"]
     outs: ["out/pretrain/${key}"]
   extract:
     matrix: *grid
     cmd: udg extract --method ${item.method} --target ${item.target} --seed ${item.seed} --out out --data data/prepared
-    deps: [data/prepared, out/config/extract.json, "out/pretrain/${key}"]
+    deps: [data/prepared/samples.npy, "out/config/extract-${item.method}.json", "out/pretrain/${key}"]
     outs: ["out/extract/${key}"]
   probe:
     matrix: *grid
     cmd: udg probe --method ${item.method} --target ${item.target} --seed ${item.seed} --out out --data data/prepared
-    deps: [data/prepared, out/config/probe.json, "out/extract/${key}"]
+    deps: [data/prepared, "out/config/probe-${item.method}.json", "out/extract/${key}"]
     outs: ["out/probe/${key}"]
   report:
     cmd: udg report --out out --data data/prepared

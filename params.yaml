@@ -1,7 +1,8 @@
 # Every setting of udg. Change values here, or for one command with -S key=value.
 
 # --- Grid: one run for each method, target and seed
-methods: [scl, domclp, simclr, untrained]  # `udg list` shows them all.
+methods: [scl, domclp, simclr, untrained]  # Methods (`udg list` shows them all) and variants.
+variants: null                  # Named methods with their own network, training or probe settings: {strong: {method: scl, lambda2: 4}}.
 targets: [warped]               # Held-out domains. a+b holds two out together; none trains on every domain.
 seeds: [0]                      # Use three or more to tell a gain from noise.
 
@@ -10,11 +11,11 @@ dataset: mnist-c                # mnist-c, rotated-mnist, images or table.
 source: ""                      # A folder, archive, manifest or table. With `digits: full`, a folder of idx files, or empty to download them.
 digits: embedded                # embedded (5,000 digits, offline) or full (60,000).
 angles: [0, 30, 60, 90]         # The clockwise turn of each rotated-mnist domain, in degrees.
-image_size: auto                # The side of the stored square. auto: the images' own size, up to 64 (224 with pretrained weights).
+image_size: auto                # The side of the stored square, 8 to 1024. auto: the images' own, up to 64 (224 with pretrained weights).
 channels: auto                  # 1 or 3. auto: 1 where every image is grey.
-pixel_range: auto               # Black and white in 16-bit and float images: auto (one range that holds them all), each, or [low, high].
-resize: squash                  # How a picture that is not square becomes one: squash, crop (its centre) or pad.
-bands: []                       # The one or three bands to take from each image, counted from 1. Empty reads the picture as it is.
+pixel_range: auto               # Black and white in images of over 8 bits: auto (one range that holds them all), each, or [low, high].
+resize: squash                  # How a picture that is not square becomes one: squash, crop (its centre) or pad (with black).
+bands: []                       # The one or three bands to take from each image, counted from 1 to 10,000. Empty reads it as it is.
 ignore_files: []                # Globs of image files to leave out, such as ['*_mask.png'].
 task: classification            # What the labels are: classification (classes) or regression (numbers).
 classes: []                     # Keep only these classes. Empty keeps all.
@@ -34,13 +35,15 @@ group_column: ""                # Rows that share this column's value (a patient
 feature_columns: []             # Names or globs. Empty takes every other column.
 ignore_columns: []              # Names or globs to leave out.
 categorical_columns: []         # Names or globs of columns whose values are categories even where they look like numbers.
-missing_values: null            # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one.
+missing_values: null            # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name.
 decimal: auto                   # The decimal mark of numbers written as text: auto, point or comma.
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 
 # --- Network
-backbone: auto                  # auto, strided_cnn, narrow_cnn, strided_cnn4, edge_cnn, paper_cnn, mlp (tables) or any timm name.
+backbone: auto                  # auto, a small network such as edge_cnn or mlp, a timm name, or a Hugging Face id or folder.
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
+input_size: auto                # The side at which the network sees the stored images. auto: as stored, or a published model's own.
+freeze: false                   # Compute the backbone's features once, and train only a small network on them. auto is then DINOv2-small.
 
 # --- Scaling of a table's columns
 imputation: median              # What stands in for a missing number: the training rows' median or mean.
@@ -53,7 +56,7 @@ optimizer: adamw                # adamw, adam or sgd (with momentum 0.9, and 30 
 learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18.
 learning_rate_warmup: 0.1       # The share of the run over which the rate rises. It then falls along a cosine.
 weight_decay: 0.0001            # Applied to weight matrices, not to biases or norm layers.
-augment: auto                   # The policy that makes the views; `udg list` shows them.
+augment: auto                   # The policy that makes the views; `udg list` shows them. FILE.py:NAME is your own.
 augment_exclude: []             # Operations to leave out of the policy, such as [solarize].
 flip: auto                      # Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text.
 max_rotation: auto              # The views' largest turn in degrees. auto: the policy's own.
@@ -82,9 +85,15 @@ kernel: gaussian                # HSIC's kernel: gaussian, laplacian, linear, po
 
 # --- Probe
 label_fractions: [0.01, 0.05, 0.1, 1.0]  # Shares of the sources' labels that a probe may use. The largest gives the headline score.
+labels_per_class: []            # Counts of labels for each class and source domain, such as [1, 5]. When set, they replace the fractions.
 folds: 3                        # Draws of the labelled subset at each fraction below 1.
-probes: [linear, knn]           # linear, knn or both.
-features: projection            # The layer of the headline score and of a bundle. Both layers are always scored.
+cv_folds: 5                     # Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it.
+probes: [linear, knn]           # Any of linear, knn, cosine, spread and trees, and the averages linear+trees and cosine+spread.
+probe: auto                     # The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first.
+metric: auto                    # The score of the headline and of the paired tests. auto: accuracy, or mae for regression.
+class_weight: none              # balanced makes every class count the same when a probe is fitted. kNN ignores it.
+features: projection            # The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding.
+score_all_layers: true          # false scores the `features` layer alone, and skips the diagnostics.
 knn_neighbours: 1               # k of the kNN probe.
 knn_exact_rows: 10000           # kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them.
 

@@ -2,13 +2,9 @@
 
 import argparse
 import csv
-import multiprocessing
-import os
 import platform
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -23,8 +19,7 @@ from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
-from udgcli.stages.grid import become_worker, failure_summary, run_grid
-from udgcli.stages.prepare import prepare_data
+from udgcli.stages.grid import failure_summary, run_grids
 from udgcli.stages.records import Record, open_record
 from udgcli.stages.workspace import Workspace
 
@@ -46,36 +41,17 @@ def workspace_for(name: str, settings: Settings) -> Workspace:
 
 def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tuple[str, Record, Record]]:
     """The grid's name, training record and probe record of every run. Runs that are up to date are not repeated."""
-    names, cells = [], []
-    for name, settings in grids.items():
-        workspace = workspace_for(name, settings)
-        prepare_data(workspace, only_if_stale=True)
-        for run in workspace.grid:
-            alone = {"methods": [run.method], "targets": [run.target], "seeds": [run.seed]}
-            names.append(name)
-            cells.append(replace(workspace, settings=settings.model_copy(update=alone)))
-    # One pool for all the grids, since many hold a single run.
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), become_worker, (jobs,)) as pool:
-        try:
-            for name, records in zip(names, pool.map(_finish, cells), strict=True):
-                yield name, *records
-        except KeyboardInterrupt:
-            raise SystemExit("Stopped. Run the same command to carry on.") from None
-
-
-def _finish(workspace: Workspace) -> tuple[Record, Record]:
+    workspaces = {name: workspace_for(name, settings) for name, settings in grids.items()}
     try:
-        failures = run_grid(workspace)
+        outcomes = run_grids(list(workspaces.values()), jobs)
     except (Interrupted, KeyboardInterrupt):
-        # The pool catches every exception, and would hand this worker the runs that it has already queued.
-        os._exit(1)
-    if failures:
-        raise failure_summary(failures)
-    (run,) = workspace.grid
-    return (
-        open_record(workspace.folder("pretrain", run), "pretrain", ""),
-        open_record(workspace.folder("probe", run), "probe", ""),
-    )
+        raise SystemExit("Stopped. Run the same command to carry on.") from None
+    for (name, workspace), failures in zip(workspaces.items(), outcomes, strict=True):
+        if failures:
+            raise failure_summary(failures)
+        for run in workspace.grid:
+            trained = open_record(workspace.folder("pretrain", run), "pretrain", "")
+            yield name, trained, open_record(workspace.folder("probe", run), "probe", "")
 
 
 def mean_over_fractions(scores: Iterable[Record], layer: str = "projection") -> float:

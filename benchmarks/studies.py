@@ -22,7 +22,6 @@ from benchmarks.shared import (
     write_rows,
 )
 from udgcli.datasets.digits import MNIST_C
-from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings
 from udgcli.stages.records import Record
 
@@ -39,6 +38,11 @@ class Study:
     """Further overrides for each grid of the study."""
 
 
+# By name, so that a new method does not make the stored study stale.
+MEASURED_METHODS = (
+    "scl", "naive-scl", "domclp", "simclr", "untrained", "moco", "byol", "swav", "adco", "darling", "brad", "dn2a",
+    "simclr-bss", "swav-bss", "sagnet", "ssrl-md", "ddm", "raw",
+)  # fmt: skip
 STUDIES = {
     "mnist-c": Study((THREE_SEEDS,), "mnist-c"),
     "left-out": Study(
@@ -50,7 +54,9 @@ STUDIES = {
         },
     ),
     "scl-paper": Study(("methods=[scl,naive-scl,untrained]", f"seeds={list(range(10))}"), "scl-paper"),
-    "all-methods": Study((f"methods=[{','.join(METHODS)}]", f"targets=[{','.join(MNIST_C)}]", "steps=400", *NARROW)),
+    "all-methods": Study(
+        (f"methods=[{','.join(MEASURED_METHODS)}]", f"targets=[{','.join(MNIST_C)}]", "steps=400", *NARROW)
+    ),
     "rotated-mnist": Study(("methods=[scl,naive-scl,simclr,untrained]",), "rotated-mnist"),
     "rotation-steps": Study(
         ("methods=[scl,naive-scl,untrained]", "targets=[0]"),

@@ -1,17 +1,36 @@
-"""Unsupervised domain generalization. `load_bundle` opens an exported model."""
+"""Unsupervised domain generalization. `fit` makes a model, `run` compares methods, and `load_bundle` opens a model."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from udgcli.common.errors import InputError
 
 if TYPE_CHECKING:
     from pathlib import Path
 
+    import pandas as pd
+
     from udgcli.deploy.bundle import Bundle
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
+__all__ = ["InputError", "load_bundle", "run"]
+
+
+def run(
+    out: "str | Path" = "runs", *, params: "str | Path | None" = None, jobs: int = 1, **settings: Any
+) -> "pd.DataFrame":
+    """Run a grid as `udg run` does, write its report under `out`, and return the rows of results.csv.
+
+    `settings` are the keys of params.yaml, on top of the file `params` if one is given. A section is a dictionary, as
+    in `domclp={"clusters": [7]}`. `source` is a path or a DataFrame. Without `dataset` it is read as `udg init` reads
+    it, and without `targets` each of its domains is held out in turn. A mistake raises `InputError`.
+    """
+    from udgcli.stages.python import run_grid_from_python
+
+    return run_grid_from_python(out, params, jobs, settings)
 
 
 def load_bundle(path: "str | Path", device: str = "cpu") -> "Bundle":
-    """Open a folder written by `udg export`."""
+    """Open a folder written by `udg fit`, `udg export` or `udg adapt`."""
     from udgcli.deploy.bundle import Bundle
 
     return Bundle.load(path, device)

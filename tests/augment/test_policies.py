@@ -7,7 +7,7 @@ import torch
 from udgcli.augment.draws import Draws
 from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.augment.policies import IMAGE_POLICIES, TABLE_POLICIES
-from udgcli.settings.schema import Operation, TrainingSettings
+from udgcli.settings.schema import Operation
 
 EVERY_OPERATION = get_args(Operation)
 ACTIVE = [name for name in IMAGE_POLICIES if name != "none"]
@@ -23,9 +23,7 @@ def copies(count=64):
 
 def test_the_settings_and_the_list_name_the_policies_that_exist():
     names = {*IMAGE_POLICIES, *TABLE_POLICIES}
-    assert (
-        names == set(POLICY_SUMMARIES) == set(get_args(TrainingSettings.model_fields["augment"].annotation)) - {"auto"}
-    )
+    assert names == set(POLICY_SUMMARIES)
     used = {name for policy in (*IMAGE_POLICIES.values(), *TABLE_POLICIES.values()) for name in policy.operations}
     assert used | {"flip"} == set(EVERY_OPERATION)
 

@@ -9,7 +9,6 @@ import pytest
 
 from tests.helpers import ENVIRONMENT, overrides, read_csv, shell, udg, write_images
 from udgcli.common.errors import Interrupted
-from udgcli.training.recipe import resolve
 from udgcli.training.trainer import Trainer
 
 WEIGHTS = "pretrain/domclp-west-0/model.safetensors"
@@ -75,11 +74,9 @@ def test_changed_settings_code_or_data_start_afresh(monkeypatch):
     assert "Resuming" in udg("pretrain", **SETTINGS)
 
 
-@pytest.mark.parametrize("is_first_release", [True, False])
-def test_a_run_resumes_with_the_network_and_views_that_auto_gave_it(monkeypatch, is_first_release):
-    write_images("images", size=48)
+def test_a_run_does_not_resume_once_auto_means_something_else(monkeypatch):
+    write_images("images")
     settings, step = SETTINGS | {"steps": 4, "checkpoint_seconds": 0}, Trainer.step
-    first = {"backbone": "strided_cnn4", "augment": "photo"}
 
     def stop_at_the_third(trainer, number):
         if number == 2:
@@ -88,9 +85,8 @@ def test_a_run_resumes_with_the_network_and_views_that_auto_gave_it(monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "step", stop_at_the_third)
-        if is_first_release:
-            patch.setattr("udgcli.training.model.resolve", lambda *given: resolve(*given).model_copy(update=first))
         udg("pretrain", **settings, status=1)
+    with monkeypatch.context() as patch:
+        patch.setattr("udgcli.modalities.images.SMALL_IMAGE", 8)
+        assert "Resuming" not in udg("pretrain", **settings)
     assert "Resuming domclp-west-0 at step 2" in udg("pretrain", **settings)
-    udg("pretrain", "--out", "unbroken", **settings, **(first if is_first_release else {"backbone": "edge_cnn"}))
-    assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()

@@ -1,6 +1,5 @@
 """The stages as a user meets them: through the command line, on a small table."""
 
-import dataclasses
 import sys
 from pathlib import Path
 
@@ -9,7 +8,6 @@ import pytest
 
 from tests.helpers import read_csv, read_json, shell, udg, write_images, write_table
 from udgcli.common.files import exclusive
-from udgcli.methods.registry import METHODS
 
 RUN = Path("runs/pretrain/scl-west-0")
 
@@ -157,11 +155,6 @@ def test_the_processes_setting_launches_torchrun():
     udg("pretrain", processes=2)
     assert read_json(RUN / "run.json")["processes"] == 2
     udg("extract")
-
-
-def test_a_method_for_one_process_is_refused_in_several(monkeypatch):
-    monkeypatch.setitem(METHODS, "scl", dataclasses.replace(METHODS["scl"], one_process_only="it cannot share"))
-    assert "scl cannot run in several processes: it cannot share" in udg("pretrain", processes=2, status=2)
 
 
 def test_discovery_records_how_well_it_matched_the_true_domains():

@@ -21,6 +21,8 @@ class Draws:
     total: int
     own: slice
     shared: bool = False
+    neighbour: Callable[[np.ndarray], Tensor] | None = None
+    """From one draw in [0, 1) for each row of each view to one of that row's nearest neighbours."""
 
     def for_whole_views(self) -> "Draws":
         """Draws that are the same for every row of a view."""

@@ -9,5 +9,6 @@ POLICY_SUMMARIES = {
     "table": "30% of the cells come from the same column of another row (tables)",
     "table-drift": "The same, and the whole row moves along another row's distance from the mean (tables)",
     "table-noise": "Gaussian noise on every scaled cell (tables)",
+    "neighbours": "One of the ten nearest samples of the same domain, with dropout (tables, frozen features)",
     "none": "Both views are the sample itself",
 }

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from inspect import signature
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from udgcli.augment import edges, pixels
 from udgcli.augment.cells import drift_rows, swap_cells
-from udgcli.augment.draws import Draws, change_rows
+from udgcli.augment.draws import Draws, change_rows, send
 from udgcli.augment.geometry import Geometry, draw_maps, warp
 from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
+from udgcli.common.errors import InputError
 
 Range = tuple[float, float]
 ANY: Range = (0, 1)
@@ -106,10 +110,18 @@ class TablePolicy:
     steps: tuple[Step, ...] = ()
     column_of: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     drift: float = 0
+    neighbours: int = 0
+    """Each view starts from one of this many nearest rows of the sample's own domain."""
+    dropout: float = 0
     max_rotation = 0.0
 
     def __call__(self, rows: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
-        views = swap_cells(rows, draws, self.swap, self.column_of)
+        if self.neighbours and draws.neighbour:
+            views = draws.neighbour(draws.unit())
+        else:
+            views = swap_cells(rows, draws, self.swap, self.column_of)
+        if self.dropout:
+            views = views * send((draws.unit(rows.shape[1]) >= self.dropout) / np.float32(1 - self.dropout), rows)
         if self.drift:
             views = drift_rows(views, rows, draws, self.drift)
         for step in self.steps:
@@ -118,15 +130,42 @@ class TablePolicy:
 
     @property
     def operations(self) -> list[str]:
-        amounts = {"swap": self.swap, "drift": self.drift} | {step.name: step.probability for step in self.steps}
+        amounts = {name: getattr(self, name) for name in ("neighbours", "swap", "drift", "dropout")}
+        amounts |= {step.name: step.probability for step in self.steps}
         return [name for name, amount in amounts.items() if amount]
 
     def adjusted(self, excluded: Collection[str], column_of: np.ndarray) -> "TablePolicy":
-        swap, drift = (0 if name in excluded else getattr(self, name) for name in ("swap", "drift"))
-        return TablePolicy(swap, _without(self.steps, excluded), column_of, drift)
+        left_out: dict[str, Any] = {name: 0 for name in ("neighbours", "swap", "drift", "dropout") if name in excluded}
+        return replace(self, steps=_without(self.steps, excluded), column_of=column_of, **left_out)
 
 
-Policy = ImagePolicy | TablePolicy
+@dataclass(frozen=True)
+class OwnViews:
+    """The user's function from a batch to one view of it. It may take the step's `Draws` as a second argument."""
+
+    name: str
+    function: Callable[..., Tensor]
+    max_rotation = 0.0
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"{self.name} is not a policy. Make it a function from a batch to one view of it.")
+
+    def __call__(self, samples: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
+        parameters = signature(getattr(self.function, "forward", self.function)).parameters.values()
+        required = [each for each in parameters if each.default is each.empty and each.kind != each.VAR_KEYWORD]
+        more = [replace(draws, views=1)] if len(required) > 1 else []
+        views = [self.function(samples.clone(), *more) for _ in range(draws.views)]
+        if getattr(views[0], "shape", None) != samples.shape:
+            raise InputError(f"{self.name} must return a tensor of its input's shape, {tuple(samples.shape)}.")
+        return torch.cat(views)
+
+    @property
+    def operations(self) -> list[str]:
+        return [self.name]
+
+
+Policy = ImagePolicy | TablePolicy | OwnViews
 
 
 def _without(steps: tuple[Step, ...], excluded: Collection[str]) -> tuple[Step, ...]:
@@ -174,5 +213,6 @@ TABLE_POLICIES = {
     "table": TablePolicy(swap=0.3),
     "table-drift": TablePolicy(swap=0.3, drift=0.9),
     "table-noise": TablePolicy(steps=(Step("noise", pixels.noise, 1, ((0.1, 0.5), ANY)),)),
+    "neighbours": TablePolicy(neighbours=10, dropout=0.3),
     "none": TablePolicy(),
 }

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from udgcli.cli.options import find_run
 from udgcli.common.console import notice
 
 BundleFolder = Annotated[Path, Argument(metavar="BUNDLE", help="A folder that `udg export` wrote.")]
@@ -14,14 +15,16 @@ Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 
 
 def export(
-    run_dir: Annotated[Path, Argument(metavar="RUN_DIR", help="A run's folder, such as out/pretrain/scl-none-0.")],
+    run_dir: Annotated[
+        Path, Argument(metavar="RUN_DIR", help="A run's key, such as scl-none-0, or its pretrain folder.")
+    ],
     to: Annotated[Path, Option(metavar="DIR", help="The bundle's folder.")],
     onnx: Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")] = False,
 ) -> None:
     """Write a self-contained bundle: weights, preprocessing, class names and the headline probe."""
     from udgcli.stages.export import export
 
-    bundle = export(run_dir, to, onnx)
+    bundle = export(find_run(run_dir), to, onnx)
     notice(f"Wrote {to}" + (f", which predicts {len(bundle.classes)} classes." if bundle.classes else "."))
 
 

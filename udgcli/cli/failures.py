@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from udgcli.common.errors import Interrupted, UdgError, explain_os_error
+from udgcli.common.errors import Interrupted, explain
 from udgcli.common.text import printable
 
 
@@ -15,12 +15,11 @@ def explained(command: Callable[..., None]) -> Callable[..., None]:
     def wrapped(**options: Any) -> None:
         try:
             return command(**options)
-        except UdgError as error:
-            failure = error
-        except BrokenPipeError:
+        except (BrokenPipeError, typer.Exit):
             raise
-        except OSError as error:
-            failure = explain_os_error(error)
+        except Exception as error:
+            if (failure := explain(error)) is None:
+                raise
         except KeyboardInterrupt:
             failure = Interrupted("Stopped. Run the same command to carry on.")
         typer.echo(printable(str(failure) if isinstance(failure, Interrupted) else f"Error: {failure}"), err=True)

@@ -9,7 +9,7 @@ from typer import Option
 if TYPE_CHECKING:
     from udgcli.stages.workspace import Workspace
 
-DEFAULT_OUT = Path("runs")
+DEFAULT_OUT, DVC_OUT, DVC_DATA = Path("runs"), Path("out"), Path("data/prepared")
 
 Params = Annotated[Path | None, Option(metavar="FILE", help="The settings.", show_default="params.yaml, if it exists")]
 Overrides = Annotated[
@@ -17,9 +17,20 @@ Overrides = Annotated[
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for runs and the report.")]
 Data = Annotated[Path | None, Option(metavar="DIR", help="The prepared store.", show_default="OUT/data")]
-Method = Annotated[str | None, Option(help="The method.", show_default="the first of `methods`")]
+Method = Annotated[str | None, Option(help="The method or variant.", show_default="the first of `methods`")]
 Target = Annotated[str | None, Option(help="The held-out domain, or none.", show_default="the first of `targets`")]
 Seed = Annotated[int | None, Option(min=0, help="The seed.", show_default="the first of `seeds`")]
+
+
+def found_out() -> Path:
+    """Where the results are: in the folder of `udg run`, or else in that of `dvc repro`."""
+    return DVC_OUT if DVC_OUT.is_dir() and not DEFAULT_OUT.exists() else DEFAULT_OUT
+
+
+def find_run(name: Path) -> Path:
+    """A run's pretrain folder, from its path or from its key alone."""
+    places = [name, *(out / "pretrain" / name for out in (DEFAULT_OUT, DVC_OUT) if len(name.parts) == 1)]
+    return next((place for place in places if place.is_dir()), name)
 
 
 def open_workspace(

@@ -1,10 +1,23 @@
 """The commands of the pipeline."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from udgcli.cli.options import DEFAULT_OUT, Data, Method, Out, Overrides, Params, Seed, Target, open_workspace
+from udgcli.cli.options import (
+    DEFAULT_OUT,
+    DVC_DATA,
+    Data,
+    Method,
+    Out,
+    Overrides,
+    Params,
+    Seed,
+    Target,
+    found_out,
+    open_workspace,
+)
 from udgcli.common.console import notice
 
 
@@ -34,9 +47,11 @@ def pretrain(
 ) -> None:
     """Train one run's encoder without class labels. Prepares the data first if need be."""
     from udgcli.stages.launch import launch_pretrain
+    from udgcli.stages.outputs import check_outputs
     from udgcli.stages.prepare import prepare_data
 
     workspace = open_workspace(params, overrides, out, data, method=method, target=target, seed=seed)
+    check_outputs(workspace)
     launch_pretrain(workspace, prepare_data(workspace, only_if_stale=True), workspace.grid[0])
     notice(f"Wrote {workspace.folder('pretrain', workspace.grid[0])}")
 
@@ -70,20 +85,21 @@ def probe(
     out: Out = DEFAULT_OUT,
     data: Data = None,
 ) -> None:
-    """Fit linear and kNN probes on one run's features, and score the sources and the target."""
+    """Fit the probes on one run's features, and score the sources and the target."""
     from udgcli.stages.prepare import current_store
-    from udgcli.stages.probe import headline_means, probe
+    from udgcli.stages.probe import headline_line, probe
 
     workspace = open_workspace(params, overrides, out, data, method=method, target=target, seed=seed)
-    means = headline_means(probe(workspace, current_store(workspace), workspace.grid[0]))
-    scores = ", ".join(f"{role if role == 'validation' else role.upper()} {mean:.1f}%" for role, mean in means.items())
-    typer.echo(f"{workspace.grid[0].key}: {scores or 'no scores'}")
+    record = probe(workspace, current_store(workspace), workspace.grid[0])
+    typer.echo(f"{workspace.grid[0].key}: {headline_line(record)}")
 
 
 def report(
     params: Params = None,
     overrides: Overrides = None,
-    out: Out = DEFAULT_OUT,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The runs' folder.", show_default="runs, or else out")
+    ] = None,
     data: Data = None,
     experiments: Annotated[bool, typer.Option("--experiments", help="Add the sweeps among DVC's experiments.")] = False,
     partial: Annotated[bool, typer.Option("--partial", help="Report the finished runs, and name the others.")] = False,
@@ -92,6 +108,9 @@ def report(
     """Tables, statistics and figures for the grid."""
     from udgcli.cli.results import show_report, show_stored
 
+    out = out or found_out()
+    if data is None and (out / "config").is_dir() and not (out / "data").exists() and DVC_DATA.exists():
+        data = DVC_DATA
     if show:
         return show_stored(out)
     from udgcli.stages.report import report
@@ -108,8 +127,10 @@ def run(
 ) -> None:
     """Run every stage for the whole grid, with no git or DVC. Skips what is up to date."""
     from udgcli.stages.grid import failure_summary, run_grid
+    from udgcli.stages.outputs import REPORT, check_outputs
 
     workspace = open_workspace(params, overrides, out, data)
+    check_outputs(workspace, REPORT)
     failures = run_grid(workspace, jobs)
     if len(failures) < len(workspace.grid):
         from udgcli.cli.results import show_report

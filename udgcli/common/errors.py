@@ -1,8 +1,11 @@
 """Failures that end in one message instead of a traceback."""
 
 import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_NO_MEMORY = re.compile("out of memory|allocate memory|not enough memory|ALLOC_FAILED|bad_alloc|Invalid buffer size")
 
 
 class UdgError(Exception):
@@ -38,6 +41,23 @@ def unknown(what: str, name: str, choices: Iterable[str], hint: str = "") -> Inp
     return InputError(f"Unknown {what} '{name}'.{suggestion} {hint or f'Choose from: {some(by_folded.values(), 40)}.'}")
 
 
+def explain(error: BaseException) -> UdgError | None:
+    """The message for a failure that is no fault in code. None where a traceback serves better."""
+    from udgcli.common.user_code import is_from_user_code
+
+    if isinstance(error, UdgError):
+        return error
+    is_full = isinstance(error, OSError) and error.errno == errno.ENOMEM
+    # torch raises a RuntimeError, in other words on each device.
+    is_full |= isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
+    if is_full or isinstance(error, MemoryError):
+        return InputError(
+            "Memory ran out. Lower `batch_size` first, then `input_size` or `image_size`, then any size of the "
+            "method's that you raised, and --jobs."
+        )
+    return explain_os_error(error) if isinstance(error, OSError) and not is_from_user_code(error) else None
+
+
 def explain_os_error(error: OSError) -> UdgError:
     where = f" ({error.filename})" if error.filename else ""
     # NumPy reports a short write in words alone.
@@ -49,6 +69,6 @@ def explain_os_error(error: OSError) -> UdgError:
     is_path = isinstance(
         error, FileNotFoundError | FileExistsError | NotADirectoryError | IsADirectoryError | PermissionError
     )
-    if is_path:
+    if is_path or error.errno == errno.EROFS:
         return InputError(f"{error.strerror}{where}. Check that path and its permissions.")
     return UdgError(f"{error.strerror or error}{where}.")

@@ -4,8 +4,9 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,27 @@ from udgcli.common.errors import InputError
 
 # Resume state and cached hashes. Under the working directory, so that queued DVC jobs do not share it.
 STATE_DIR = Path(".udg")
+# Marks a folder as udg's own, so that its pictures are never read as samples.
+MARKER = ".udg-output"
+
+
+def check_writable(folder: Path, remedy: str) -> None:
+    """Make the folder, or its target if it is a link, and prove that it takes files."""
+    try:
+        folder.resolve().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot write in {folder}: {getattr(error, 'strerror', None) or error}. {remedy}") from None
+
+
+def state_folder(project: Path = Path()) -> Path:
+    """The project's `.udg`, or a stand-in in the user's cache where the project is read-only."""
+    with suppress(InputError):
+        check_writable(project / STATE_DIR, "")
+        return project / STATE_DIR
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    check_writable(folder := cache / "udg" / hash_json(str(project.resolve())), "Run udg from a writable folder.")
+    return folder
 
 
 @contextmanager
@@ -32,6 +54,8 @@ def replacing_file(destination: Path) -> Iterator[Path]:
 @contextmanager
 def replacing_folder(destination: Path) -> Iterator[Path]:
     """Yield an empty folder that takes the place of `destination` on success. For folders that udg names."""
+    # A link stays, and the folder that it leads to is replaced.
+    destination = destination.resolve() if destination.is_symlink() else destination
     partial, old = (destination.with_name(f".{destination.name}.{state}") for state in ("partial", "old"))
     if old.exists() and not destination.exists():
         old.rename(destination)
@@ -58,7 +82,7 @@ def replacing_files(destination: Path, owned: Collection[str], record: str) -> I
     if destination.exists() and not destination.is_dir():
         raise InputError(f"{destination} is a file. Give a folder to write to.")
     clashes = [name for name in owned if (destination / name).exists()]
-    if clashes and not swapping.exists() and not _is_record(destination / record):
+    if clashes and not swapping.exists() and not is_record(destination / record):
         raise InputError(
             f"{destination} already holds {', '.join(clashes)}, and no intact {record} shows that udg wrote there. "
             "Choose another folder, or remove those files."
@@ -80,10 +104,10 @@ def replacing_files(destination: Path, owned: Collection[str], record: str) -> I
             destination.rmdir()
 
 
-def _is_record(path: Path) -> bool:
+def is_record(path: Path) -> bool:
     try:
-        return "format_version" in json.loads(path.read_bytes())
-    except (OSError, ValueError, TypeError):
+        return isinstance(json.loads(path.read_bytes())["format_version"], int)
+    except (OSError, ValueError, TypeError, KeyError):
         return False
 
 

@@ -1,23 +1,40 @@
 """The JSON record of a stored folder: read through a typed model, with a hash of each file beside it."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file, read_record
+from udgcli.common.files import hash_file, hash_json, read_record
 
 R = TypeVar("R", bound=BaseModel)
+SEAL = "seal"
 
 
-def read_typed(model: type[R], path: Path, newest_version: int, remedy: str) -> R:
+def sealed(record: dict[str, Any]) -> dict[str, Any]:
+    """With a hash of its own content, since an edit may leave a record well formed and wrong."""
+    return record | {SEAL: hash_json(json.loads(json.dumps(record)))}
+
+
+def read_checked(model: type[BaseModel], path: Path, newest_version: int, remedy: str) -> dict[str, Any]:
+    """A record's plain values, after checking their types and, beyond format 1, its seal."""
+    record = read_record(path, newest_version, remedy)
+    seal = record.pop(SEAL, None)
     try:
-        return model.model_validate(read_record(path, newest_version, remedy))
+        model.model_validate(record)
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(f"{path} is damaged{f' at `{where}`' if where else ''}. {remedy}") from None
+    if seal not in (None, hash_json(record)):
+        raise InputError(f"{path} is damaged, or was changed after udg wrote it. {remedy}")
+    return record
+
+
+def read_typed(model: type[R], path: Path, newest_version: int, remedy: str) -> R:
+    return model.model_validate(read_checked(model, path, newest_version, remedy))
 
 
 def folder_hashes(folder: Path) -> dict[str, str]:

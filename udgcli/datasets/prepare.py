@@ -1,25 +1,49 @@
 """Reading a source once into a prepared store."""
 
 import csv
+import hashlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from udgcli.common.files import hash_json, replacing_files, write_json
-from udgcli.common.records import folder_hashes
+from udgcli.common.moved import moved
+from udgcli.common.records import folder_hashes, sealed
+from udgcli.datasets.catalogue import check_task
 from udgcli.datasets.draft import Draft
-from udgcli.datasets.fingerprint import source_fingerprint
 from udgcli.datasets.slugs import make_slugs
-from udgcli.datasets.store import GROUPS, INDEX, INDEX_COLUMNS, META, SAMPLES, Store, StoreMeta
-from udgcli.settings import Settings
-from udgcli.settings.fingerprints import data_settings
+from udgcli.datasets.store import (
+    GROUPS,
+    INDEX,
+    INDEX_COLUMNS,
+    META,
+    SAMPLES,
+    STORE_FILES,
+    TRAIN,
+    TRAINING,
+    Store,
+    StoreMeta,
+)
+from udgcli.settings.data import SourceSettings
+
+__getattr__ = moved(prepare_store="stages.prepare:prepare_store")
 
 
-def prepare_store(settings: Settings, destination: Path, code: str | None = None) -> Store:
-    """Write the store. On any failure an earlier store at `destination` stays whole."""
-    source = source_fingerprint(settings)
-    with replacing_files(destination, (SAMPLES, INDEX, GROUPS, META), META) as folder:
-        draft = _read(settings, folder / SAMPLES)
+def write_store(
+    read: Callable[[Path], Draft], settings: SourceSettings, destination: Path, /, **made_from: Any
+) -> Store:
+    """`read` writes the samples. On any failure an earlier store at `destination` stays whole."""
+    check_task(settings)
+    with replacing_files(destination, STORE_FILES, META) as folder:
+        draft = read(folder / SAMPLES)
+        samples = np.load(folder / SAMPLES, mmap_mode="r")
+        shape, training = list(samples.shape[1:]), _training_hashes(draft, np.asarray(samples))
+        # Windows cannot rename a file that is still mapped.
+        del samples
+        columns = [column.model_dump() for column in draft.columns]
+        write_json(folder / TRAINING, {"domains": training, "shape": shape, "columns": hash_json(columns)})
         with (folder / INDEX).open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(INDEX_COLUMNS)
@@ -32,7 +56,7 @@ def prepare_store(settings: Settings, destination: Path, code: str | None = None
         meta = StoreMeta(
             kind=draft.kind,
             dataset=settings.dataset,
-            shape=list(np.load(folder / SAMPLES, mmap_mode="r").shape[1:]),
+            shape=shape,
             domains=sorted(set(draft.domains)),
             slugs=make_slugs(set(draft.domains)),
             classes=sorted(set(draft.labels) - {""}) if settings.task == "classification" else [],
@@ -41,26 +65,18 @@ def prepare_store(settings: Settings, destination: Path, code: str | None = None
             reading=draft.reading,
             notices=draft.notices,
             warnings=draft.warnings,
-            settings=data_settings(settings),
-            source_fingerprint=source,
-            code=code,
-            fingerprint=hash_json([hashes[SAMPLES], hashes[INDEX], [column.model_dump() for column in draft.columns]]),
+            fingerprint=hash_json([hashes[SAMPLES], hashes[INDEX], columns]),
             hashes=hashes,
+            training_hashes=training,
+            **made_from,
         )
-        write_json(folder / META, meta.model_dump(mode="json"))
+        write_json(folder / META, sealed(meta.model_dump(mode="json")))
     return Store(destination, meta)
 
 
-def _read(settings: Settings, samples: Path) -> Draft:
-    # Imported on demand: each reader brings libraries that the others do not need.
-    if settings.dataset == "images":
-        from udgcli.datasets.images.reader import read_images
-
-        return read_images(settings, samples)
-    if settings.is_table:
-        from udgcli.datasets.tables.reader import read_table
-
-        return read_table(settings, samples)
-    from udgcli.datasets.digits import read_digits
-
-    return read_digits(settings, samples)
+def _training_hashes(draft: Draft, samples: np.ndarray) -> dict[str, str]:
+    sums = dict.fromkeys(sorted(set(draft.domains)), 0)
+    for row, (domain, split) in enumerate(zip(draft.domains, draft.splits, strict=True)):
+        if split == TRAIN:
+            sums[domain] += int.from_bytes(hashlib.sha256(samples[row].tobytes()).digest()[:16])
+    return {domain: f"{total:x}" for domain, total in sums.items()}

@@ -10,12 +10,16 @@ import numpy as np
 from pydantic import BaseModel
 
 from udgcli.common.errors import InputError, unknown
+from udgcli.common.files import hash_file, hash_json
 from udgcli.common.records import check_hashes, read_typed
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.settings.schema import NO_TARGET
 
 FORMAT_VERSION = 2
 SAMPLES, INDEX, GROUPS, META = "samples.npy", "index.csv", "groups.npy", "meta.json"
+# What pretraining depends on, as a file of its own so that DVC can watch it alone.
+TRAINING = "training.json"
+STORE_FILES = (SAMPLES, INDEX, GROUPS, TRAINING, META)
 INDEX_COLUMNS = ("id", "domain", "label", "split")
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 REMEDY = "Run `udg prepare-data`."
@@ -54,6 +58,10 @@ class StoreMeta(BaseModel):
     """Of samples.npy and index.csv."""
     hashes: dict[str, str] = {}
     """By file name. Format 1 has none."""
+    training_hashes: dict[str, str] = {}
+    """Of each domain's training samples, whatever their order and labels."""
+    source_name: str | None = None
+    """A hash of the `source` setting, by which an absent source is told from a mistyped one."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,22 @@ class Store:
     def source_domains(self, target: str) -> list[str]:
         held_out = self.target_domains(target)
         return [name for name in self.meta.domains if name not in held_out]
+
+    @property
+    def samples_fingerprint(self) -> str:
+        return self.meta.hashes.get(SAMPLES) or self.meta.fingerprint or hash_file(self.path / SAMPLES)
+
+    @property
+    def labels_fingerprint(self) -> str:
+        """Of all that a probe sees besides the features."""
+        return hash_json([self.meta.fingerprint, self.meta.task, self.meta.hashes.get(GROUPS)])
+
+    def training_fingerprint(self, target: str) -> str:
+        """Of all that pretraining sees with this target held out."""
+        if not self.meta.training_hashes:
+            return self.meta.fingerprint
+        hashes = {name: self.meta.training_hashes[name] for name in self.source_domains(target)}
+        return hash_json([hashes, self.meta.shape, [column.model_dump() for column in self.meta.columns]])
 
     def rows(self, domains: list[str], split: str | None = None) -> np.ndarray:
         chosen = np.isin(self.index.domain, [self.meta.domains.index(name) for name in domains])

@@ -5,14 +5,18 @@ import torch
 from udgcli.losses.banks import adco_bank_gradient, adco_loss
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.bank import BankMethod
-from udgcli.settings.methods import AdcoSettings
+from udgcli.settings.options import AdversarialBankSettings
 
 
 class Adco(BankMethod):
-    options: AdcoSettings
+    class Options(AdversarialBankSettings):
+        symmetric: bool = False
+        """Average the loss over both orders of the views."""
+
+    options: Options
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context, context.settings.adco, banks=1)
+        super().__init__(context, context.options, banks=1)
 
     def forward(self, batch: Batch) -> Terms:
         first, second = batch.views.chunk(2)

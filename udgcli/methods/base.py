@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from udgcli.common.ranks import gather, world_size
 from udgcli.networks import Backbone
-from udgcli.networks.factory import require_split
+from udgcli.networks.factory import backbone_for, require_split
 from udgcli.networks.heads import Head
-from udgcli.settings import Settings
+from udgcli.settings.base import Group
 
 Terms = dict[str, Tensor]
 
@@ -22,21 +22,45 @@ class Context:
     """What a method may know when it is built."""
 
     name: str
-    settings: Settings
-    """With every `auto` resolved, and `steps` and `batch_size` as they will run."""
+    settings: Any
+    """A read-only view of every setting as it will run. An own method's options also lie under its variant's name."""
     backbone: Backbone
     shape: tuple[int, ...]
     """Of one network input."""
     rows: int
     domains: int
     seed: int
+    backbone_name: str = ""
+    """Of the network that is trained, which under `freeze` is not the `backbone` setting."""
+
+    @property
+    def options(self) -> Any:
+        """The values of the method's `Options`."""
+        return getattr(self.settings, self.name.replace("-", "_"), self.settings)
+
+    @property
+    def steps(self) -> int:
+        return self.settings.steps
+
+    @property
+    def batch_size(self) -> int:
+        """Over all processes."""
+        return self.settings.batch_size
+
+    @property
+    def has_pixels(self) -> bool:
+        return len(self.shape) == 3
 
     @property
     def steps_per_epoch(self) -> int:
-        return max(1, self.rows // self.settings.batch_size)
+        return max(1, self.rows // self.batch_size)
 
     def step_at(self, share: float) -> int:
-        return round(share * self.settings.steps)
+        return round(share * self.steps)
+
+    def second_backbone(self) -> Backbone:
+        """Another of the same kind, with random weights."""
+        return backbone_for(self.backbone_name or self.settings.backbone, self.shape, False, self.backbone.published)
 
     def middle_shape(self) -> torch.Size:
         """Of one sample's early feature map. A backbone that has none is refused."""
@@ -84,6 +108,10 @@ class Method(nn.Module):
     Keep all state in parameters and buffers: they are what a checkpoint holds.
     """
 
+    Options: ClassVar[type[Group]] = Group
+    """Types and defaults for `context.options`. A field's docstring is its comment in params.yaml."""
+    images_only: ClassVar[str] = ""
+    """For your own method: why it needs pixels, if it does."""
     balanced_batches: ClassVar[bool] = False
     """Ask for equally many rows from each domain."""
     head: Head | None
@@ -132,5 +160,5 @@ class Method(nn.Module):
         """
         if world_size() == 1:
             return values
-        by_row = values.unflatten(0, (-1, self.context.settings.batch_size // world_size())).transpose(0, 1)
+        by_row = values.unflatten(0, (-1, self.context.batch_size // world_size())).transpose(0, 1)
         return gather(by_row).transpose(0, 1).flatten(0, 1)

@@ -1,7 +1,10 @@
 """Bridge Across Domains (Harary et al., 2022), with a Canny teacher or fixed Canny edges."""
 
+from typing import Annotated, Literal
+
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from udgcli.augment.draws import send
@@ -16,16 +19,33 @@ from udgcli.methods.parts.queue import Queue
 from udgcli.networks.heads import critic
 from udgcli.networks.mapper import EdgeMapper
 from udgcli.networks.modes import evaluating
+from udgcli.settings.options import Count, KeyedContrast, Share, Weight
 
 # The encoder opposes a discriminator only while that is at least this accurate.
 ACCURACY_GATE = 0.18
 
 
 class Brad(MomentumMethod):
+    class Options(KeyedContrast):
+        bridge: Literal["learned", "canny"] = "learned"
+        """learned (a mapper for each domain, taught by Canny) or canny (fixed edges)."""
+        warmup: Share = 0.3
+        """The share of the run in which the teacher's edges are the bridge, while the mappers learn to draw them."""
+        mapper_width: Annotated[int, Field(ge=1, le=256)] = 4
+        """Channels in a mapper's first stage. The paper's HED has 64."""
+        queue: Count = 1024
+        """Keys in each domain's queue, capped at twice the mean domain's rows."""
+        edge_weight: Weight = 1.0
+        """The weight of the mappers' distance from the Canny teacher."""
+        edge_error: Literal["squared", "absolute"] = "squared"
+        """squared or absolute."""
+        adversary_weight: Weight = 1.0
+        """The weight of the terms that hide the domain in the bridge."""
+
     balanced_batches = True
 
     def __init__(self, context: Context) -> None:
-        self.options = options = context.settings.brad
+        self.options = options = context.options
         super().__init__(context, options, moco_head(context.backbone.width, options))
         self.weights = {"edge": options.edge_weight}
         size = self.facts["queue"] = max(1, min(options.queue, 2 * context.rows // context.domains))

@@ -9,7 +9,7 @@ from udgcli.common.ranks import gather
 from udgcli.methods.base import Augment, Context
 from udgcli.methods.simclr import TwoViewContrast
 from udgcli.methods.swav import SwavWithoutQueue
-from udgcli.settings.methods import StyleWindow
+from udgcli.settings.options import Contrastive, Share, StyleWindow, SwavBase
 
 
 def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generator, window: StyleWindow) -> Tensor:
@@ -22,18 +22,25 @@ def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generat
 
 
 class SimclrBss(TwoViewContrast):
+    class Options(StyleWindow, Contrastive):
+        pass
+
     def __init__(self, context: Context) -> None:
-        super().__init__(context, context.settings.simclr_bss.temperature, layers=2)
+        super().__init__(context, context.options.temperature, layers=2)
 
     def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
-        return one_style_views(samples, augment, random, self.context.settings.simclr_bss)
+        return one_style_views(samples, augment, random, self.context.options)
 
 
 class SwavBss(SwavWithoutQueue):
     """A queue would mix styles, so there is none."""
 
+    class Options(StyleWindow, SwavBase):
+        max_ratio: Share = 0.1
+        """The largest side of the swapped frequency window."""
+
     def __init__(self, context: Context) -> None:
-        super().__init__(context, context.settings.swav_bss)
+        super().__init__(context, context.options)
 
     def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
-        return one_style_views(samples, augment, random, self.context.settings.swav_bss)
+        return one_style_views(samples, augment, random, self.context.options)

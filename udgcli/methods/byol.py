@@ -6,18 +6,25 @@ from udgcli.losses.contrastive import byol_loss
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.momentum import MomentumMethod
 from udgcli.networks.heads import Head
+from udgcli.settings.options import Memory, Momentum, Width
 
 OUTPUT = 256
 
 
 class Byol(MomentumMethod):
+    class Options(Momentum):
+        momentum_span: Memory = 0.02
+        """The share of the run that the slow copy averages over at first. Its momentum then rises to 1."""
+        hidden: Width = 512
+        """The hidden width of the projector and predictor."""
+
     def __init__(self, context: Context) -> None:
-        options = context.settings.byol
+        options = context.options
         super().__init__(context, options, Head(context.backbone.width, options.hidden, OUTPUT))
         self.predictor = Head(OUTPUT, options.hidden, OUTPUT)
 
     def momentum_at(self, step: int) -> float:
-        return 1 - (1 - self.momentum) * (1 + math.cos(math.pi * step / self.context.settings.steps)) / 2
+        return 1 - (1 - self.momentum) * (1 + math.cos(math.pi * step / self.context.steps)) / 2
 
     def forward(self, batch: Batch) -> Terms:
         first, second = self.predictor(self.project(self.encode(batch.views))).chunk(2)

@@ -7,6 +7,7 @@ from udgcli.losses.adversarial import domain_classification_loss
 from udgcli.losses.banks import darling_loss
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.bank import BankMethod
+from udgcli.settings.options import AdversarialBankSettings, Weight
 
 PREDICTOR_WIDTH = 64
 
@@ -24,10 +25,14 @@ def _domain_predictor(middle: torch.Size, domains: int) -> nn.Sequential:
 
 
 class Darling(BankMethod):
+    class Options(AdversarialBankSettings):
+        domain_weight: Weight = 1.0
+        """The weight of the domain predictor's loss."""
+
     def __init__(self, context: Context) -> None:
-        super().__init__(context, context.settings.darling, banks=context.domains)
+        super().__init__(context, context.options, banks=context.domains)
         self.predictor = _domain_predictor(context.middle_shape(), context.domains)
-        self.weights = {"domain": context.settings.darling.domain_weight}
+        self.weights = {"domain": context.options.domain_weight}
 
     def forward(self, batch: Batch) -> Terms:
         first, second = batch.views.chunk(2)

@@ -12,12 +12,27 @@ from udgcli.losses.precision import full_precision, masked_mean
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.simclr import simclr_head
 from udgcli.networks.heads import critic
+from udgcli.settings.options import Contrastive, Count, Positive, Weight
 
 
 class Ddm(Method):
+    class Options(Contrastive):
+        prefix: Count = 24
+        """The number of leading features that carry the domain."""
+        prefix_temperature: Positive = 0.5
+        """The temperature of the prefix's loss."""
+        prefix_weight: Weight = 0.5
+        """The weight of the prefix's loss."""
+        invariance_weight: Weight = 0.5
+        """The weight of the Wasserstein term."""
+        gradient_penalty: Weight = 10.0
+        """The weight of the critic's gradient penalty."""
+        critic_learning_rate: Positive = 0.005
+        """The step size of the critic's Adam."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.options = options = context.settings.ddm
+        self.options = options = context.options
         if options.prefix >= self.backbone.width:
             raise InputError(f"ddm.prefix must be below the backbone's {self.backbone.width} features. Lower it.")
         self.domain_prefix = options.prefix

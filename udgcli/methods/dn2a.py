@@ -1,16 +1,35 @@
 """Dual Nearest Neighbours with strong Augmentation (Liu et al., 2023), re-implemented from its description."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from udgcli.losses.contrastive import domain_wise_loss, simclr_loss
 from udgcli.losses.neighbours import find_neighbours, neighbour_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.parts.queue import Queue
 from udgcli.methods.simclr import simclr_head
+from udgcli.settings.options import Contrastive, Count, Positive, Share, Weight
 
 
 class Dn2a(Method):
+    class Options(Contrastive):
+        temperature: Positive = 0.3
+        """The temperature of the contrastive loss."""
+        support: Count = 2048
+        """Past embeddings searched for cross-domain neighbours, capped at the training rows."""
+        neighbours: Annotated[int, Field(ge=1, le=1000)] = 1
+        """k in both consistency checks."""
+        neighbour_weight: Weight = 1.0
+        """The weight of the neighbour term."""
+        warmup: Share = 0.1
+        """The share of the run before the neighbour term starts."""
+        cross_domain_negatives: bool = True
+        """Keep other domains' views among SimCLR's negatives."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.options = context.settings.dn2a
+        self.options = context.options
         self.head = simclr_head(self.backbone.width)
         self.support = Queue(min(self.options.support, context.rows))
         self.weights = {"neighbour": self.options.neighbour_weight}

@@ -1,6 +1,7 @@
 """Domain-wise Contrastive Learning with Prototype Mixup (Lee, Kim and Lee, 2025)."""
 
 import math
+from typing import Literal
 
 import numpy as np
 import torch
@@ -17,9 +18,28 @@ from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
 from udgcli.methods.parts.kmeans import kmeans
 from udgcli.networks.heads import EMBEDDING, Head
 from udgcli.networks.modes import evaluating
+from udgcli.settings.options import Contrastive, Count, Positive, Share, SomeItems, Weight, Width
 
 
 class Domclp(Method):
+    class Options(Contrastive):
+        clusters: SomeItems[Width] = [10, 20, 40]
+        """Prototypes per domain, one clustering for each entry."""
+        warmup: Share = 0.1
+        """The share of the run before the prototype terms start."""
+        cluster_steps: Count = 50
+        """Cluster every epoch, or every few epochs so that at least this many steps lie between."""
+        dcon_weight: Weight = 1.0
+        """The weight of domain-wise contrast."""
+        pcl_weight: Weight = 1.0
+        """The weight of prototypical contrast."""
+        pmix_weight: Weight = 1.0
+        """The weight of prototype mixup."""
+        pmix_form: Literal["l2", "cosine"] = "l2"
+        """l2 (the paper) or cosine (the released code, which also keeps the larger share for the first image)."""
+        mixup_alpha: Positive = 4.0
+        """The mixing share is drawn from Beta(alpha, alpha)."""
+
     prototypes: Tensor
     phi: Tensor
     cluster: Tensor
@@ -27,7 +47,7 @@ class Domclp(Method):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.options = options = context.settings.domclp
+        self.options = options = context.options
         self.head = Head(self.backbone.width, self.backbone.width, EMBEDDING, hidden_norm=False)
         self.weights = {"dcon": options.dcon_weight, "pcl": options.pcl_weight, "pmix": options.pmix_weight}
         self.start = context.step_at(options.warmup if options.pcl_weight or options.pmix_weight else 1)

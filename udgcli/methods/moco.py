@@ -1,14 +1,25 @@
 """MoCo v1 and v2 (He et al., 2020; Chen et al., 2020)."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from udgcli.losses.contrastive import info_nce
 from udgcli.methods.base import Batch, Context, Terms
 from udgcli.methods.parts.momentum import MomentumMethod, moco_head
 from udgcli.methods.parts.queue import Queue
+from udgcli.settings.options import Count, KeyedContrast
 
 
 class Moco(MomentumMethod):
+    class Options(KeyedContrast):
+        version: Annotated[int, Field(ge=1, le=2)] = 2
+        """1 has a linear head, 2 an MLP."""
+        queue: Count = 4096
+        """Keys in the queue, capped at half the training rows."""
+
     def __init__(self, context: Context) -> None:
-        options = context.settings.moco
+        options = context.options
         super().__init__(context, options, moco_head(context.backbone.width, options, layers=options.version))
         self.temperature = options.temperature
         self.queue = Queue(min(options.queue, context.rows // 2))

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from udgcli.common.errors import InputError, unknown
-from udgcli.settings import Settings
+from udgcli.common.errors import unknown
+from udgcli.common.moved import moved
+from udgcli.common.user_code import is_user_code
 
 
 @dataclass(frozen=True)
@@ -12,13 +13,11 @@ class Entry:
     """`module:Class` under udgcli.methods."""
     idea: str
     settings: tuple[str, ...] | None = None
-    """The keys and sections that it reads. By default, the section with its own name."""
+    """The top-level keys that hold its options. By default they are the section with its own name."""
     uses_domains: bool = False
     trains: bool = True
     images_only: str = ""
-    """Why it cannot run on a table."""
-    one_process_only: str = ""
-    """Why it cannot run under torchrun."""
+    """Why it needs pixels."""
 
     @property
     def module(self) -> str:
@@ -55,15 +54,11 @@ RAW = "raw"
 
 
 def method_entry(name: str) -> Entry:
+    if is_user_code(name):
+        return Entry("base:Method", "Your own method", (), uses_domains=True)
     if name not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name]
 
 
-def check_method(name: str, settings: Settings, processes: int = 1) -> None:
-    """Refuse what can be seen from the settings alone."""
-    entry = method_entry(name)
-    if settings.is_table and entry.images_only:
-        raise InputError(f"{name} cannot run on a table: {entry.images_only}. Take it out of `methods`.")
-    if max(processes, settings.processes) > 1 and entry.one_process_only:
-        raise InputError(f"{name} cannot run in several processes: {entry.one_process_only}. Set `processes: 1`.")
+__getattr__ = moved(check_method="released:check_method")

@@ -10,19 +10,25 @@ from udgcli.losses.contrastive import simclr_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.parts.style import randomise_content, randomise_style
 from udgcli.methods.simclr import simclr_head
-from udgcli.networks.factory import backbone_for
+from udgcli.settings.options import Contrastive, Positive, Weight
 
-NORM_LAYERS = (nn.modules.batchnorm._BatchNorm, nn.LayerNorm, nn.GroupNorm)
+NORM_LAYERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, nn.LayerNorm, nn.GroupNorm)
 
 
 class Sagnet(Method):
+    class Options(Contrastive):
+        adversary_weight: Weight = 0.1
+        """The weight of the term that makes the style branch useless."""
+        adversary_clip: Positive = 0.1
+        """The largest norm of that term's gradient."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         context.middle_shape()
-        self.options = context.settings.sagnet
+        self.options = context.options
         self.head = simclr_head(self.backbone.width)
         # Only its late part runs.
-        self.style_branch = backbone_for(context.settings.backbone, context.shape)
+        self.style_branch = context.second_backbone()
         self.style_head = simclr_head(self.backbone.width)
 
     def forward(self, batch: Batch) -> Terms:

@@ -1,11 +1,28 @@
 """Structured Contrastive Learning, and the same network without its domain terms."""
 
+from typing import Literal
+
 from udgcli.losses.scl import domain_loss, hsic, semantic_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.networks.heads import EMBEDDING, Head
+from udgcli.settings.options import Group, Positive, Weight
 
 
 class NaiveScl(Method):
+    class Options(Group):
+        title = "SCL (naive-scl reads tau_s alone)"
+
+        lambda1: Weight = 1.0
+        """The weight of the domain loss."""
+        lambda2: Weight = 1.0
+        """The weight of the HSIC term that separates the two heads."""
+        tau_s: Positive = 0.2
+        """The temperature of the semantic loss."""
+        tau_d: Positive = 0.1
+        """The temperature of the domain loss."""
+        kernel: Literal["gaussian", "laplacian", "linear", "polynomial", "sigmoid"] = "gaussian"
+        """HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         width = self.backbone.width
@@ -15,7 +32,7 @@ class NaiveScl(Method):
 
     def forward(self, batch: Batch) -> Terms:
         first, second = self.project(self.encode(batch.views)).chunk(2)
-        return {"semantic": semantic_loss(first, second, self.context.settings.tau_s)}
+        return {"semantic": semantic_loss(first, second, self.context.options.tau_s)}
 
 
 class Scl(NaiveScl):
@@ -23,15 +40,15 @@ class Scl(NaiveScl):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.weights = {"domain": context.settings.lambda1, "hsic": context.settings.lambda2}
+        self.weights = {"domain": context.options.lambda1, "hsic": context.options.lambda2}
 
     def forward(self, batch: Batch) -> Terms:
-        settings = self.context.settings
+        options = self.context.options
         features = self.encode(batch.views)
         semantic, semantic_pair = self.project(features).chunk(2)
         domain, domain_pair = self.domain_head(features).chunk(2)
         return {
-            "semantic": semantic_loss(semantic, semantic_pair, settings.tau_s),
-            "domain": domain_loss(domain, domain_pair, batch.domains, settings.tau_d, batch.known),
-            "hsic": hsic(semantic, domain, settings.kernel),
+            "semantic": semantic_loss(semantic, semantic_pair, options.tau_s),
+            "domain": domain_loss(domain, domain_pair, batch.domains, options.tau_d, batch.known),
+            "hsic": hsic(semantic, domain, options.kernel),
         }

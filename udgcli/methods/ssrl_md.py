@@ -1,6 +1,7 @@
 """Self-supervised learning from multi-domain data (Feng, Xu and Tao, 2019), re-implemented from its description."""
 
 import math
+from typing import Literal
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from udgcli.losses.contrastive import simclr_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.simclr import simclr_head
 from udgcli.networks.heads import critic
+from udgcli.settings.options import Contrastive, Positive, Weight
 
 QUARTER_TURNS = 4
 
@@ -29,15 +31,25 @@ def domain_partners(domains: np.ndarray, random: np.random.Generator) -> np.ndar
 
 
 class SsrlMd(Method):
+    class Options(Contrastive):
+        temperature: Positive = 0.3
+        """The temperature of the contrastive loss."""
+        pretext: Literal["simclr", "rotation"] = "simclr"
+        """simclr, or rotation (images only)."""
+        domain_weight: Weight = 0.1
+        """The weight of the domain adversary."""
+        information_weight: Weight = 0.1
+        """The weight of the within-domain mutual information term."""
+
     balanced_batches = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.options, width = context.settings.ssrl_md, self.backbone.width
+        self.options, width = context.options, self.backbone.width
         if self.options.pretext == "simclr":
             self.head = simclr_head(width)
-        elif context.settings.is_table:
-            raise InputError("ssrl-md cannot rotate the rows of a table. Set `ssrl-md.pretext: simclr`.")
+        elif not context.has_pixels:
+            raise InputError("ssrl-md cannot rotate samples that have no pixels. Set `ssrl-md.pretext: simclr`.")
         else:
             self.turn_classifier = nn.Linear(width, QUARTER_TURNS)
         self.adversary = critic(width, 256, context.domains)
@@ -58,7 +70,7 @@ class SsrlMd(Method):
             first, second = self.project(features).chunk(2)
             pretext = simclr_loss(first, second, self.options.temperature)
 
-        strength = 2 / (1 + math.exp(-10 * batch.step / self.context.settings.steps)) - 1
+        strength = 2 / (1 + math.exp(-10 * batch.step / self.context.steps)) - 1
         logits = self.adversary(reverse_gradient(features[:count], lambda: strength))
         own = middle[: len(middle) // 2]
         pooled = self.gathered(own.mean(tuple(range(2, own.ndim))) if own.ndim > 2 else own)

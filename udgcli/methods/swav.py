@@ -1,8 +1,10 @@
 """SwAV (Caron et al., 2020), with two full-size views."""
 
 import math
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from udgcli.losses.precision import unit
@@ -10,7 +12,7 @@ from udgcli.losses.swav import swav_loss
 from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
 from udgcli.methods.parts.queue import Queue
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.methods import SwavBase
+from udgcli.settings.options import Share, SwavBase
 
 
 class SwavWithoutQueue(Method):
@@ -39,13 +41,19 @@ class SwavWithoutQueue(Method):
 
 
 class Swav(SwavWithoutQueue):
+    class Options(SwavBase):
+        queue: Annotated[int, Field(ge=0, le=10_000_000)] = 512
+        """Past embeddings that join Sinkhorn, capped at half the training rows. 0 turns the queue off."""
+        queue_start: Share = 0.3
+        """The share of the run before the queue starts to fill."""
+
     def __init__(self, context: Context) -> None:
-        options = context.settings.swav
+        options = context.options
         super().__init__(context, options)
         self.size = self.facts["queue"] = min(options.queue, context.rows // 2)
         self.first_queue, self.second_queue = Queue(self.size), Queue(self.size)
         self.fills_from = context.step_at(options.queue_start)
-        self.full_from = self.fills_from + math.ceil(self.size / context.settings.batch_size)
+        self.full_from = self.fills_from + math.ceil(self.size / context.batch_size)
 
     def queued(self, step: int) -> Tensor | None:
         if self.size and step >= self.full_from:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,10 +16,13 @@ from torch.nn.functional import normalize
 
 from udgcli.common.errors import InputError
 from udgcli.networks.backbone import Backbone
-from udgcli.networks.factory import backbone_for
+from udgcli.networks.factory import IDENTITY, backbone_for
 from udgcli.networks.heads import Head, HeadSpec
-from udgcli.networks.inputs import TableScaling, make_inputs
-from udgcli.networks.modes import evaluating, seeded_weights
+from udgcli.networks.inputs import ImageInputs, UnitInputs, make_inputs
+from udgcli.networks.modes import evaluating, exact_float32, seeded_weights
+from udgcli.networks.published import Published
+from udgcli.networks.scaling import TableScaling
+from udgcli.settings.loading import project_path
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -27,28 +31,66 @@ VALUES_IN_A_CHUNK = 2**20
 
 
 class EncoderSpec(BaseModel):
+    """All that is needed to rebuild an encoder, with no settings, method or network connection."""
+
     backbone: str
     shape: list[int]
-    """Of one stored sample."""
+    """Of one stored sample, or of the trunk's features."""
+    input_size: int | None = None
+    """The side to which stored images are resized."""
     scaling: TableScaling | None = None
     head: HeadSpec | None = None
     domain_head: HeadSpec | None = None
     domain_prefix: int = 0
     """The number of leading backbone features that form the domain layer instead."""
+    published: Published | None = None
+    whole_image: bool = False
+    """False in format 1, whose ViTs left out what did not fill a patch."""
+    trunk: "EncoderSpec | None" = None
+    """The frozen backbone in front of this encoder."""
+    centre: list[float] | None = None
+    """Of the trunk's features in the training rows."""
+    weights_hash: str = ""
+    """Of a trunk, whose weights a run does not hold."""
 
     @property
     def input_shape(self) -> list[int]:
+        if self.input_size:
+            return [self.shape[0], self.input_size, self.input_size]
         return [len(self.scaling.column)] if self.scaling else self.shape
+
+    def inputs(self) -> nn.Module:
+        """The layer in front of the backbone."""
+        if self.trunk:
+            return UnitInputs(self.centre) if self.centre else nn.Identity()
+        return ImageInputs((self.shape[-1], self.input_size)) if self.input_size else make_inputs(self.scaling)
+
+
+def new_backbone(spec: EncoderSpec, pretrained: bool | str) -> tuple[EncoderSpec, Backbone]:
+    """A backbone as a run starts with it, and the specification that rebuilds it."""
+    weights = project_path(pretrained) if isinstance(pretrained, str) else pretrained
+    backbone = backbone_for(spec.backbone, spec.input_shape, weights, spec.published)
+    return spec.model_copy(update={"published": backbone.published, "whole_image": True}), backbone
 
 
 class Encoder(nn.Module):
+    trunk: "Encoder | None"
+    """A bundle's frozen backbone. A run's encoder has none, and takes that backbone's cached features instead."""
+
     def __init__(self, spec: EncoderSpec, backbone: Backbone, head: Head | None, domain_head: Head | None) -> None:
         super().__init__()
-        self.spec, self.inputs = spec, make_inputs(spec.scaling)
+        self.spec, self.inputs, self.trunk = spec, spec.inputs(), None
         self.backbone, self.head, self.domain_head = backbone, head, domain_head
+        self.is_joined = False
+        """Also give the layer `joined`: the backbone's inputs beside the projection."""
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
-        return self.layers(self.backbone(self.inputs(samples)))
+        inputs = self.inputs(samples if self.trunk is None else self.trunk(samples)["backbone"])
+        layers = self.layers(self.backbone(inputs))
+        if self.is_joined:
+            parts = [inputs.flatten(1), layers["projection"]]
+            layers["joined"] = parts[0] if self.spec.backbone == IDENTITY else torch.cat(parts, 1)
+        return layers
 
     def layers(self, features: Tensor) -> dict[str, Tensor]:
         """`backbone`, `projection` and perhaps `domain`, from the backbone's output. Heads give unit vectors."""
@@ -63,25 +105,42 @@ class Encoder(nn.Module):
 
     def embed(self, samples: np.ndarray, device: torch.device | str = "cpu") -> Iterator[dict[str, np.ndarray]]:
         """The layers of stored samples in chunks, always in float32 so that a bundle gives the same vectors."""
-        rows = chunk_rows(self.spec.shape)
+        first = self.trunk.spec if self.trunk else self.spec
+        rows = min(chunk_rows(first.shape), chunk_rows(first.input_shape))
         for start in range(0, len(samples), rows):
-            with evaluating(self), torch.no_grad():
+            with evaluating(self), exact_float32(), torch.no_grad():
                 layers = self(torch.from_numpy(np.array(samples[start : start + rows])).to(device))
-            yield {name: values.cpu().numpy() for name, values in layers.items()}
+            yield {name: values.float().cpu().numpy() for name, values in layers.items()}
+
+    def weights(self) -> bytes:
+        return save({key: value.cpu().contiguous() for key, value in self.state_dict().items()})
 
     def save(self, path: Path) -> None:
-        path.write_bytes(save({key: value.cpu().contiguous() for key, value in self.state_dict().items()}))
+        path.write_bytes(self.weights())
 
     @classmethod
     def load(cls, spec: EncoderSpec, path: Path, remedy: str) -> "Encoder":
-        with seeded_weights(0, "discarded"):
-            heads = [None if head is None else Head.from_spec(head) for head in (spec.head, spec.domain_head)]
-            encoder = cls(spec, backbone_for(spec.backbone, spec.input_shape), *heads)
         try:
-            encoder.load_state_dict(load_file(path))
+            weights = load_file(path)
+            encoder = cls._unloaded(spec)
+            if spec.trunk and any(key.startswith("trunk.") for key in weights):
+                encoder.trunk = cls._unloaded(spec.trunk)
+            encoder.load_state_dict(weights)
         except (OSError, SafetensorError, RuntimeError):
+            made = (spec.trunk or spec).published
+            if made and made.library_version != version(made.library):
+                remedy += f" It was written with {made.library} {made.library_version}: try that version."
             raise InputError(f"{path} is missing, damaged or from another network. {remedy}") from None
         return channels_last(encoder).eval()
+
+    @classmethod
+    def _unloaded(cls, spec: EncoderSpec) -> "Encoder":
+        with seeded_weights(0, "discarded"):
+            heads = [None if head is None else Head.from_spec(head) for head in (spec.head, spec.domain_head)]
+            backbone = backbone_for(
+                spec.backbone, spec.input_shape, False, spec.published, whole_image=spec.whole_image
+            )
+        return cls(spec, backbone, *heads)
 
 
 def chunk_rows(shape: list[int] | tuple[int, ...]) -> int:

@@ -13,10 +13,10 @@ from udgcli.common.errors import InputError
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
 from udgcli.networks.published import USUAL_SIZE, Published, describe
-from udgcli.networks.small import SMALL_CNNS, identity, mlp
+from udgcli.networks.small import SMALL_CNNS, adapter, identity, mlp
 from udgcli.settings.backbones import is_published
 
-MLP, IDENTITY = "mlp", "identity"
+MLP, IDENTITY, ADAPTER = "mlp", "identity", "adapter"
 
 
 def create_backbone(
@@ -87,6 +87,8 @@ def backbone_for(
     """The backbone for network inputs of this shape, be they images or table rows. See `create_backbone`."""
     if name == IDENTITY:
         return identity(math.prod(shape))
+    if name == ADAPTER:
+        return adapter(shape[0])
     if len(shape) == 3:
         return create_backbone(name, shape[0], shape[1], pretrained, published, **options)
     if name != MLP:

@@ -28,3 +28,13 @@ def seeded_weights(seed: int, part: str) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(derive_seed(seed, "weights", part))
         yield
+
+
+@contextmanager
+def exact_float32() -> Iterator[None]:
+    """cuDNN rounds float32 convolutions to TF32 by default, so a GPU's vectors would differ from a CPU's."""
+    earlier, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = earlier

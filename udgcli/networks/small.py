@@ -116,6 +116,11 @@ def mlp(features: int) -> Staged:
     return Staged([nn.Linear(features, 128), nn.ReLU()], [], [nn.Linear(128, WIDTH)], WIDTH)
 
 
+def adapter(features: int) -> Staged:
+    """What is trained on a frozen backbone's features."""
+    return Staged([nn.Linear(features, 128, bias=False)], [], [], 128)
+
+
 def identity(features: int) -> Staged:
     return Staged([], [], [nn.Flatten()], features)
 

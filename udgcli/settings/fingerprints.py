@@ -1,7 +1,8 @@
 """What a stage's output depends on: its settings, and the code that it imports."""
 
-import re
+import ast
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 from udgcli.common.files import hash_file, hash_json
 from udgcli.settings.base import Group
 from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.loading import default_values
 from udgcli.settings.rendering import yaml_value
 from udgcli.settings.schema import Settings, flatten
 
 _PACKAGE_PARENT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^\s*from (udgcli[\w.]*) import (\([^)]*\)|.*)", re.M)
+_READERS = "udgcli.datasets"
 # These hold values that are compared directly, or only print.
 _UNTRACKED = ("udgcli.settings", "udgcli.methods.registry", "udgcli.common.console", "udgcli.common.errors")
 
@@ -24,25 +26,32 @@ def pick(settings: Settings, *wanted: str | type[Group]) -> dict[str, Any]:
     return dict(sorted(flatten({key: value for key, value in settings.as_dict().items() if key in keys}).items()))
 
 
+def pick_changed(settings: Settings, *wanted: str | type[Group]) -> dict[str, Any]:
+    return {key: value for key, value in pick(settings, *wanted).items() if value != default_values()[key]}
+
+
 def data_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape the prepared store. The source counts by its content, not by its path."""
     if settings.is_digits:
         angles = ["angles"] if settings.dataset == "rotated-mnist" else []
-        return pick(settings, "dataset", "digits", "data_seed", "classes", "image_size", "channels", *angles)
+        return pick(
+            settings, "dataset", "digits", "data_seed", "classes", "image_size", "channels", *angles
+        ) | pick_changed(settings, "splits", "task")
     values = pick(settings, DataSettings, TableSettings)
     for unused in ("source", "digits", "angles"):
         del values[unused]
     if settings.dataset == "images" and settings.image_size == "auto":
-        values["pretrained"] = bool(settings.pretrained)
+        values["pretrained"] = settings.largest_auto_size > 64
     return values
 
 
 def differences(recorded: dict[str, Any], current: dict[str, Any]) -> list[str]:
-    """Describe each setting that changed. A key that an older release did not record is no change."""
+    """Describe each setting that changed. A key that one side lacks counts there as its default."""
+    before, now = default_values() | recorded, default_values() | current
     return [
-        f"{key} was {yaml_value(recorded[key])} and is now {yaml_value(value)}"
-        for key, value in current.items()
-        if key in recorded and recorded[key] != value
+        f"{key} was {yaml_value(before.get(key))} and is now {yaml_value(now.get(key))}"
+        for key in current | recorded
+        if before.get(key) != now.get(key)
     ]
 
 
@@ -52,20 +61,58 @@ def code_hash(modules: Iterable[str]) -> str:
     pending = list(modules)
     while pending:
         module = pending.pop()
-        if module not in hashes and not module.startswith(_UNTRACKED) and (scanned := _scan(module)):
-            hashes[module] = scanned[0]
-            pending += scanned[1]
+        if module not in hashes and not module.startswith(_UNTRACKED) and (code := _scan(module)):
+            hashes[module] = code.hash
+            # What the readers do reaches the later stages through the store's fingerprints.
+            pending += [name for name in code.imports if module.startswith(_READERS) or not name.startswith(_READERS)]
     return hash_json(hashes)
 
 
+@dataclass(frozen=True)
+class Code:
+    hash: str
+    """It ignores comments, docstrings and layout."""
+    imports: list[str]
+    attributes: set[str]
+
+
 @cache
-def _scan(module: str) -> tuple[str, list[str]] | None:
+def _scan(module: str) -> Code | None:
     base = _PACKAGE_PARENT.joinpath(*module.split("."))
     path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
-    if module == "udgcli" or not path.is_file():
+    if not module.startswith("udgcli.") or not path.is_file():
         return None
-    imported = []
-    for parent, names in _IMPORT.findall(path.read_text(encoding="utf-8")):
-        imported += [parent, *(f"{parent}.{name}" for name in re.findall(r"\b[a-z_]\w*", names))]
+    code = _parse(path)
     templates = sorted(file for file in (path.parent / "templates").glob("*") if file.is_file())
-    return hash_json([hash_file(file) for file in (path, *templates)]), imported
+    return replace(code, hash=hash_json([code.hash, *map(hash_file, templates)]))
+
+
+def scan_user_file(path: Path) -> Code:
+    """Together with the files beside it that it imports."""
+    found, pending = {}, [path]
+    while pending:
+        if (file := pending.pop()) not in found and file.is_file():
+            found[file] = _parse(file)
+            bases = [path.parent.joinpath(*name.split(".")) for name in found[file].imports if name]
+            pending += [each for base in bases for each in (base.with_suffix(".py"), base / "__init__.py")]
+            pending = [each for each in pending if "udgcli" not in each.relative_to(path.parent).parts]
+    codes = found.values()
+    imports = [name for code in codes for name in code.imports]
+    return Code(hash_json([code.hash for code in codes]), imports, set().union(*(code.attributes for code in codes)))
+
+
+def _parse(path: Path) -> Code:
+    tree, imports, attributes = ast.parse(path.read_bytes(), path), [], set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            attributes.add(node.attr)
+        elif isinstance(node, ast.ImportFrom):
+            imports += [node.module or "", *(f"{node.module}.{name.name}" for name in node.names)]
+        elif isinstance(node, ast.Import):
+            imports += [name.name for name in node.names]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [
+                each for each in node.body if not (isinstance(each, ast.Expr) and isinstance(each.value, ast.Constant))
+            ]
+    # As source, which unlike a dump of the tree is the same in every version of Python.
+    return Code(hash_json(ast.unparse(tree)), imports, attributes)

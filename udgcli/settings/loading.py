@@ -12,10 +12,12 @@ from pydantic import ValidationError
 
 from udgcli.common.errors import InputError, unknown
 from udgcli.settings.schema import SECTIONS, Settings, flatten
+from udgcli.settings.variants import VARIANT_EXAMPLE, check_variant
 
 DEFAULT_PARAMS = Path("params.yaml")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.A)
 _FLAG_OR_TEXT = ("pretrained", "split_lists")
 # Unquoted, these reach a DVC command spelt differently: 01 as 1, 1e3 as 1000.0, True as true.
 _RESPELT_BY_DVC = re.compile(r"0[\d_]+|\d[\d_]*_[\d_]*|\d+[eE]\d+|0[xob][\da-fA-F_]+|True|TRUE|False|FALSE")
@@ -35,27 +37,40 @@ def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
 
 
 def build_settings(values: Mapping[str, Any]) -> Settings:
-    """Check a mapping whose method keys are either nested or dotted."""
+    """Check a mapping whose keys are either nested or dotted."""
     nested: dict[str, Any] = {}
+    variants: dict[str, dict[str, Any]] = {}
     for key, value in flatten(dict(values)).items():
         section, _, name = key.partition(".")
-        if section == "missing_values" and name:
+        if section == "variants":
+            variant, _, own_key = name.partition(".")
+            if own_key:
+                variants.setdefault(variant, {})[own_key] = value
+            elif value is not None:
+                raise InputError(f"'{key}' is a section. Write it as in {VARIANT_EXAMPLE}.")
+        elif section == "missing_values" and name:
             earlier = nested.get(section) or []
             nested[section] = [*(earlier if isinstance(earlier, list) else [earlier]), {name: value}]
         elif key in SECTIONS:
             if value is not None:
                 raise InputError(f"'{key}' is a section. Set one of its keys, such as {_first_key(key)}.")
-        elif key not in _defaults():
-            raise unknown("setting", key, _defaults(), "params.yaml, as `udg init` writes it, lists every key.")
+        elif key not in default_values():
+            raise unknown("setting", key, default_values(), "params.yaml, as `udg init` writes it, lists every key.")
         elif name:
             nested.setdefault(section, {})[name] = value
         else:
             is_flag = key in _FLAG_OR_TEXT and isinstance(value, str | None)
             nested[key] = _BOOLEANS.get((value or "false").lower(), value) if is_flag else value
     try:
-        return Settings.model_validate(nested)
+        settings = Settings.model_validate(nested)
     except ValidationError as error:
-        raise InputError(_explain(error)) from None
+        raise InputError(explain_invalid(error)) from None
+    base = flatten(settings.as_dict())
+    checked = {
+        name: check_variant(name, own, lambda changes: flatten(build_settings(base | changes).as_dict()))
+        for name, own in variants.items()
+    }
+    return settings.model_copy(update={"variants": checked})
 
 
 def read_params(path: Path) -> dict[str, Any]:
@@ -84,17 +99,19 @@ def parse_override(override: str) -> tuple[str, Any]:
     if not equals or not key.strip():
         raise InputError(f"Cannot read -S '{override}'. Write it as key=value, such as -S lambda2=1.5.")
     key, text = key.rpartition(":")[2].strip().lstrip("+"), text.strip()
-    is_list = isinstance(_defaults().get(key), list | dict) or key.startswith("missing_values.")
+    own_key = re.sub(r"^variants\.[^.]+\.", "", key)
+    is_list = isinstance(default_values().get(own_key), list | dict) or key.startswith("missing_values.")
+    is_option = own_key.partition(".")[0] == "options"
     if not text.startswith(("[", "{", "'", '"')):
         if not is_list or text in _NULLS:
-            return key, None if text in _NULLS else text
+            return key, _scalar(text, is_option)
         text = f"[{text}]"
     # DVC's override grammar needs neither a space after a colon nor quotes around a glob. YAML needs both.
     quoted = r"""("[^"]*"|'[^']*')"""
     text = re.sub(quoted + r"|:(?=\S)", lambda found: found[1] or (": " if "{" in text else ":"), text)
     text = re.sub(quoted + r"|(?<=[\[,{])\s*([*?][^,\]}:]*)", lambda found: found[1] or f"'{found[2]}'", text)
     try:
-        return key, _plain_values(yaml.compose(text, Loader=yaml.BaseLoader), f"-S {key}")
+        return key, _plain_values(yaml.compose(text, Loader=yaml.BaseLoader), f"-S {key}", is_option)
     except yaml.YAMLError:
         raise InputError(f"Cannot read the value in -S '{override}'. Write a list as [a,b].") from None
 
@@ -105,26 +122,38 @@ def project_path(text: str) -> Path:
 
 
 @cache
-def _defaults() -> dict[str, Any]:
+def default_values() -> dict[str, Any]:
     return flatten(Settings().as_dict())
 
 
 def _first_key(section: str) -> str:
-    return next(key for key in _defaults() if key.startswith(f"{section}."))
+    return next(key for key in default_values() if key.startswith(f"{section}."))
 
 
-def _plain_values(node: Any, origin: str) -> Any:
+def _plain_values(node: Any, origin: str, is_option: bool = False) -> Any:
     """Scalars stay text until their setting's type casts them, so a site called `no` or `01` survives."""
     if isinstance(node, yaml.SequenceNode):
-        return [_plain_values(item, origin) for item in node.value]
+        return [_plain_values(item, origin, is_option) for item in node.value]
     if isinstance(node, yaml.MappingNode):
         mapping = {}
         for key, value in node.value:
-            if str(key.value) in mapping:
-                raise InputError(f"{origin}, line {key.start_mark.line + 1}: '{key.value}' is set twice. Keep one.")
-            mapping[str(key.value)] = _plain_values(value, origin)
+            name = str(key.value)
+            if name in mapping:
+                raise InputError(f"{origin}, line {key.start_mark.line + 1}: '{name}' is set twice. Keep one.")
+            mapping[name] = _plain_values(value, origin, is_option or "options" in name.split("."))
         return mapping
-    return None if not node.style and node.value in _NULLS else node.value
+    return node.value if node.style else _scalar(node.value, is_option)
+
+
+def _scalar(text: str, is_option: bool) -> Any:
+    """A variant's `options` may have no declared types, so they are read as YAML 1.2 reads them."""
+    if text in _NULLS:
+        return None
+    if is_option and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if is_option and _NUMBER.fullmatch(text):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return text
 
 
 def _check_target_spelling(root: yaml.MappingNode, path: Path) -> None:
@@ -137,9 +166,12 @@ def _check_target_spelling(root: yaml.MappingNode, path: Path) -> None:
                     )
 
 
-def _explain(error: ValidationError) -> str:
+def explain_invalid(error: ValidationError) -> str:
     problems = error.errors()
     location = problems[0]["loc"]
+    if problems[0]["type"] in ("extra_forbidden", "missing"):
+        fault = "missing. Add it" if problems[0]["type"] == "missing" else "unknown. Check its spelling"
+        return f"{location[0]} is {fault}."
     depth = 2 if location[0] in SECTIONS else 1
     reasons = [
         problem["msg"].removeprefix("Value error, ").split(", unable to")[0].replace("Input should", "it should")

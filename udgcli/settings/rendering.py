@@ -43,6 +43,9 @@ def render_params(settings: Settings) -> str:
             if isinstance(value, Group):
                 lines.append(f"{key}:")
                 lines += [_line(f"  {name}", item, note) for name, item, note in _entries(type(value), value)]
+            elif key == "variants" and value:
+                lines.append(f"{'variants:':<30}  # {comment}")
+                lines += [f"  {yaml_value(name)}: {yaml_value(own)}" for name, own in value.items()]
             else:
                 lines.append(_line(key, value, comment))
         lines.append("")
@@ -60,10 +63,16 @@ def render_reference() -> str:
     lines = []
     for group in GROUPS:
         lines += [f"## {group.title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        for key, value, comment in _entries(group, Settings()):
-            rows = [(key, value, comment)]
-            if isinstance(value, Group):
-                rows = [(f"{key}.{name}", item, note) for name, item, note in _entries(type(value), value)]
-            lines += [f"| `{name}` | `{yaml_value(item)}` | {note} |" for name, item, note in rows]
-        lines.append("")
+        lines += [*_reference_rows(group, Settings()), ""]
     return "\n".join(lines)
+
+
+def _reference_rows(group: type[Group], values: Group, prefix: str = "") -> Iterator[str]:
+    schemas = group.model_json_schema()["properties"]
+    for key, value, comment in _entries(group, values):
+        if isinstance(value, Group):
+            yield from _reference_rows(type(value), value, f"{key}.")
+        else:
+            bound = re.search(r'"maximum": (\d{3,})', json.dumps(schemas[key]))
+            limit = f" At most {int(bound[1]):,}." if bound else ""
+            yield f"| `{prefix}{key}` | `{yaml_value(value)}` | {comment}{limit} |"

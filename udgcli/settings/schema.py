@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from udgcli.augment.names import POLICY_SUMMARIES
+from udgcli.common.user_code import is_user_code
+from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
 from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
 from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
@@ -15,7 +18,7 @@ DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"
 Operation = Literal[
     "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
-    "swap", "drift",
+    "swap", "drift", "neighbours", "dropout",
 ]  # fmt: skip
 
 
@@ -37,11 +40,19 @@ def _check_device(device: str) -> str:
     return device
 
 
+def _check_policy(name: str) -> str:
+    if name != "auto" and name not in POLICY_SUMMARIES and not is_user_code(name):
+        raise ValueError(f"it should be auto, {', '.join(POLICY_SUMMARIES)} or FILE.py:NAME")
+    return name
+
+
 class GridSettings(Group):
     title = "Grid: one run for each method, target and seed"
 
     methods: SomeItems[str] = ["scl", "domclp", "simclr", "untrained"]
-    """`udg list` shows them all."""
+    """Methods (`udg list` shows them all) and variants."""
+    variants: dict[str, dict[str, Any]] = {}
+    """Named methods with their own network, training or probe settings: {strong: {method: scl, lambda2: 4}}."""
     targets: SomeItems[Annotated[str, AfterValidator(_check_target)]] = ["warped"]
     """Held-out domains. a+b holds two out together; none trains on every domain."""
     seeds: SomeItems[Annotated[int, Field(ge=0)]] = [0]
@@ -52,9 +63,13 @@ class NetworkSettings(Group):
     title = "Network"
 
     backbone: str = "auto"
-    """auto, strided_cnn, narrow_cnn, strided_cnn4, edge_cnn, paper_cnn, mlp (tables) or any timm name."""
+    """auto, a small network such as edge_cnn or mlp, a timm name, or a Hugging Face id or folder."""
     pretrained: bool | str = False
     """false, true (the backbone's published weights) or a .safetensors file."""
+    input_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
+    """The side at which the network sees the stored images. auto: as stored, or a published model's own."""
+    freeze: bool = False
+    """Compute the backbone's features once, and train only a small network on them. auto is then DINOv2-small."""
 
 
 class TrainingSettings(Group):
@@ -62,9 +77,9 @@ class TrainingSettings(Group):
 
     steps: Count = 500
     """The length of a run, in batches."""
-    epochs: Count | None = None
+    epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
     """The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg."""
-    batch_size: Annotated[int, Field(ge=2)] = 256
+    batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
     """Rows in a batch, over all processes; capped at the training rows."""
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
     """adamw, adam or sgd (with momentum 0.9, and 30 times the automatic rate)."""
@@ -74,10 +89,8 @@ class TrainingSettings(Group):
     """The share of the run over which the rate rises. It then falls along a cosine."""
     weight_decay: Weight = 1e-4
     """Applied to weight matrices, not to biases or norm layers."""
-    augment: Literal[
-        "auto", "general", "photo", "photo-mild", "weak", "randaugment", "table", "table-drift", "table-noise", "none"
-    ] = "auto"
-    """The policy that makes the views; `udg list` shows them."""
+    augment: Annotated[str, AfterValidator(_check_policy)] = "auto"
+    """The policy that makes the views; `udg list` shows them. FILE.py:NAME is your own."""
     augment_exclude: Items[Operation] = []
     """Operations to leave out of the policy, such as [solarize]."""
     flip: Auto | bool = "auto"
@@ -89,7 +102,7 @@ class TrainingSettings(Group):
 class DiscoverySettings(Group):
     title = "Domain discovery, for sources without domain labels"
 
-    discover_domains: Annotated[int, Field(ge=0)] = 0
+    discover_domains: Annotated[int, Field(ge=0, le=1000)] = 0
     """Find this many domains by clustering and give them to the domain-aware methods. 0 uses the data's own."""
     discovery_features: Literal["style", "backbone"] = "style"
     """What is clustered: style (channel statistics of the early feature map) or backbone (its output, as in DDM)."""
@@ -110,7 +123,7 @@ class MachineSettings(Group):
     """Of training. auto: half precision for image networks where the hardware has it."""
     compile: Auto | bool = "auto"
     """Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps."""
-    processes: Count = 1
+    processes: Annotated[int, Field(ge=1, le=1024)] = 1
     """Above 1, training relaunches itself under torchrun with this many processes, one for each GPU."""
     checkpoint_seconds: Weight = 60.0
     """The time between saves of the resume state."""
@@ -134,11 +147,25 @@ class Settings(
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values under the keys of params.yaml."""
-        return self.model_dump(mode="json", by_alias=True)
+        values = self.model_dump(mode="json", by_alias=True)
+        return values | {"variants": values["variants"] or None}
+
+    def method_of(self, name: str) -> str:
+        """The built-in method or FILE.py:NAME that a name in `methods` stands for."""
+        return self.variants[name]["method"] if name in self.variants else name
+
+    def of(self, name: str) -> "Settings":
+        """The settings of one name in `methods`: a variant's own values, and these for the rest."""
+        own = {key: value for key, value in self.variants.get(name, {}).items() if key not in ("method", "options")}
+        if "steps" in own:
+            own.setdefault("epochs", None)
+        for key in own.keys() & SECTIONS:
+            own[key] = self.as_dict()[key] | own[key]
+        return Settings.model_validate(self.as_dict() | own) if own else self
 
     @property
     def largest_auto_size(self) -> int:
-        return 224 if self.pretrained else 64
+        return 224 if self.pretrained or self.freeze or is_published(self.backbone) else 64
 
 
 GROUPS: tuple[type[Group], ...] = (
@@ -148,14 +175,16 @@ GROUPS: tuple[type[Group], ...] = (
 
 
 def flatten(values: dict[str, Any]) -> dict[str, Any]:
-    """Turn method sections into dotted keys, as `-S` spells them."""
-    flat = {}
+    """Turn method sections and variants into dotted keys, as `-S` spells them."""
+    flat: dict[str, Any] = {}
     for key, value in values.items():
-        if key in SECTIONS and isinstance(value, dict):
-            flat.update({f"{key}.{name}": inner for name, inner in value.items()})
+        if isinstance(value, dict) and _NESTED.fullmatch(key):
+            flat |= flatten({f"{key}.{name}": inner for name, inner in value.items()})
         else:
             flat[key] = value
     return flat
 
 
 SECTIONS = tuple(field.alias or name for name, field in MethodSections.model_fields.items())
+_SECTION = "|".join(SECTIONS)
+_NESTED = re.compile(rf"{_SECTION}|variants(\.[^.]+(\.(options|{_SECTION}))?)?")

@@ -1,28 +1,40 @@
 """The pipeline's first stage: one small file for each stage and method, which changes only when it has to rerun."""
 
-from udgcli.common.files import replacing_folder, write_json
+from udgcli.common.files import write_json
 from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.fingerprint import source_fingerprint
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
-from udgcli.stages import dependencies
-from udgcli.stages.records import FORMAT_VERSION
-from udgcli.stages.workspace import Workspace
+from udgcli.stages.dependencies import STAGES
+from udgcli.stages.outputs import CONFIG, REPORT, check_dvc_outputs, check_outputs, replacing_output
+from udgcli.stages.prepare import store_without_source
+from udgcli.stages.workspace import RUN_STAGES, Workspace
+
+FORMAT_VERSION = 1
 
 
 def configure(workspace: Workspace) -> None:
+    """It runs before DVC clears any output, so it refuses all that it can."""
     settings = workspace.settings
+    check_dvc_outputs(workspace)
+    check_outputs(workspace, CONFIG, REPORT)
     if settings.is_digits:
-        # Before DVC clears any output. Other data sets' domains are known only once they have been read.
+        # Other data sets' domains are known only once they have been read.
         for target in settings.targets:
             resolve_target(target, make_slugs(digit_styles(settings)))
-    marks = {
-        "data": dependencies.of_data(settings) | {"source": source_fingerprint(settings)},
-        **{f"pretrain-{method}": dependencies.of_pretrain(settings, method) for method in settings.methods},
-        "extract": dependencies.of_extract(settings),
-        "probe": dependencies.of_probe(settings),
-        "report": dependencies.of_report(settings),
-    }
-    with replacing_folder(workspace.out / "config") as folder:
+    marks = {name: stage.reads(settings, "") for name, stage in STAGES.items() if name != "pretrain"}
+    if store := store_without_source(workspace):
+        # As when the store was made, since DVC could not make it again.
+        made = store.meta
+        marks["data"] |= {"settings": made.settings, "code": made.code, "source": made.source_fingerprint}
+    else:
+        marks["data"]["source"] = source_fingerprint(settings)
+    for stage in RUN_STAGES:
+        for name in settings.methods:
+            mark = marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)
+            # The dvc.yaml of version 0.1 has one file for all methods' extraction, and one for their probes.
+            if stage in marks and mark["settings"] != marks[stage]["settings"]:
+                marks[stage][name] = mark["settings"]
+    with replacing_output(workspace.out / CONFIG, CONFIG) as folder:
         for name, mark in marks.items():
             write_json(folder / f"{name}.json", {"format_version": FORMAT_VERSION, **mark})

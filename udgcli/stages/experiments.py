@@ -6,8 +6,7 @@ from udgcli.common.errors import InputError
 from udgcli.methods.registry import METHODS
 from udgcli.report.study import ROLE_NAMES
 from udgcli.report.sweeps.finder import Experiment, Experiments
-from udgcli.settings import Settings
-from udgcli.settings.schema import flatten
+from udgcli.settings.loading import default_values
 
 REMEDY = "Queue some with `dvc exp run --queue -S lambda2=0.5,1,1.5`, and run them with `dvc exp run --run-all`."
 
@@ -25,11 +24,16 @@ def read_experiments() -> Experiments:
 
 
 def experiments_from(rows: list[dict[str, Any]]) -> Experiments:
-    keys, finished, unfinished = flatten(Settings().as_dict()), [], []
+    finished, unfinished = [], []
     # The workspace and the commit are no experiments, and their scores may be older than their settings.
     for row in (row for row in rows if row["typ"] != "baseline"):
         name, state = str(row["Experiment"] or row["rev"]), (row.get("State") or "").lower()
-        scores = {method: found for method in METHODS if (found := _scores(row, method))}
+        variants = [key for key in row if key.startswith("variants.") and row[key] is not None]
+        keys, names = (
+            [*default_values(), *variants],
+            dict.fromkeys([*METHODS, *(key.split(".")[1] for key in variants)]),
+        )
+        scores = {method: found for method in names if (found := _scores(row, method))}
         if scores and state in ("", "success"):
             finished.append(Experiment(name, {key: _text(row[key]) for key in keys if key in row}, scores))
         else:

@@ -6,7 +6,8 @@ from udgcli.common.console import notice
 from udgcli.common.errors import InputError
 from udgcli.deploy.bundle import Bundle, Manifest
 from udgcli.evaluation.classifier import PROBE_WEIGHTS, LinearProbe
-from udgcli.networks.encoder import WEIGHTS, Encoder
+from udgcli.networks.frozen import find_trunk
+from udgcli.stages.extract import load_encoder
 from udgcli.stages.records import RECORDS, open_record
 
 
@@ -33,6 +34,9 @@ def export(run_folder: Path, destination: Path, onnx: bool = False) -> Bundle:
             notice("This run has no linear probe, which needs labels, so the bundle can embed but not predict.")
     else:
         notice(f"This run has not been probed, so the bundle can embed but not predict. {rerun}")
-    bundle = Bundle(manifest, Encoder.load(manifest.encoder, run_folder / WEIGHTS, remedy), probe)
+    encoder = load_encoder(trained, run_folder, remedy)
+    if encoder.spec.trunk:
+        encoder.trunk = find_trunk(encoder.spec.trunk, trained["settings"]["pretrained"], run_folder)
+    bundle = Bundle(manifest, encoder, probe)
     bundle.save(destination, onnx)
     return bundle

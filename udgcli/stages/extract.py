@@ -1,18 +1,30 @@
 """The extract stage: a run's feature layers for every row of the store."""
 
 from contextlib import ExitStack
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from pydantic import ValidationError
 
 from udgcli.common.console import progress
 from udgcli.common.errors import InputError
-from udgcli.common.files import replacing_folder
 from udgcli.datasets.store import Store
 from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec
-from udgcli.stages.records import current_records, stage_inputs, write_record
+from udgcli.networks.frozen import FeatureCache
+from udgcli.stages.outputs import replacing_output
+from udgcli.stages.records import Record, current_records, inputs_of, write_record
+from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, tune_process
+
+
+def load_encoder(trained: Record, folder: Path, remedy: str) -> Encoder:
+    """Of the pretrain folder whose record is `trained`."""
+    try:
+        return Encoder.load(EncoderSpec.model_validate(trained["encoder"]), folder / WEIGHTS, remedy)
+    except ValidationError:
+        raise InputError(f"The record in {folder} is damaged at `encoder`. {remedy}") from None
 
 
 def extract(workspace: Workspace, store: Store, run: Run) -> None:
@@ -21,14 +33,19 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
         remedy = f"Run {workspace.command('pretrain', run)}."
         device = choose_device(workspace.settings.device)
         tune_process(device)
-        spec = EncoderSpec.model_validate(trained["encoder"])
-        encoder = Encoder.load(spec, workspace.folder("pretrain", run) / WEIGHTS, remedy).to(device)
-        total, done = len(store.samples), 0
-        with replacing_folder(workspace.folder("extract", run)) as folder:
+        encoder = load_encoder(trained, workspace.folder("pretrain", run), remedy).to(device)
+        encoder.is_joined, samples = workspace.settings.of(run.method).features == "joined", store.samples
+        if encoder.spec.trunk:
+            cache = FeatureCache(run_spec(run, workspace.settings, store, device).network, store.meta.shape)
+            if cache.spec.weights_hash != encoder.spec.trunk.weights_hash:
+                raise InputError(f"{cache.spec.backbone} has changed since {run.key} was trained. {remedy}")
+            samples = cache.features(store)
+        total, done = len(samples), 0
+        with replacing_output(workspace.folder("extract", run), "extract") as folder:
             with ExitStack() as stack, progress(f"Extracting {run.key}", total) as advance:
                 # Plain writes: on a full disk they fail with a reason, where a memory map would crash the process.
                 files: dict[str, BinaryIO] = {}
-                for layers in encoder.embed(store.samples, device):
+                for layers in encoder.embed(samples, device):
                     for name, values in layers.items():
                         if not np.isfinite(values).all():
                             raise InputError(
@@ -45,5 +62,5 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
                         files[name].write(values.tobytes())
                     done += len(layers["backbone"])
                     advance(done)
-            inputs = stage_inputs(workspace, "extract", run, trained["fingerprint"])
+            inputs = inputs_of(workspace, store, "extract", run, trained)
             write_record(folder, "extract", run, inputs, {"model": trained["model"], "layers": list(files)})

@@ -5,45 +5,60 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
+from functools import lru_cache
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from typing import Any
 
 from udgcli.common.console import PLAIN_VARIABLE, notice
 from udgcli.common.cores import usable_cores
-from udgcli.common.errors import InputError, Interrupted, UdgError, explain_os_error, some
+from udgcli.common.errors import InputError, Interrupted, UdgError, explain, some
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.stages.launch import check_run, launch_pretrain
+from udgcli.stages.outputs import check_outputs
 from udgcli.stages.prepare import prepare_data
 from udgcli.stages.records import is_up_to_date
-from udgcli.stages.workspace import Run, Workspace
+from udgcli.stages.workspace import RUN_STAGES, Run, Workspace
 
 Failures = dict[Run, UdgError]
 
 
 def run_grid(workspace: Workspace, jobs: int = 1) -> Failures:
     """Bring each run up to date. A run that fails does not stop the others."""
+    return run_grids([workspace], jobs)[0]
+
+
+def run_grids(workspaces: Sequence[Workspace], jobs: int = 1) -> list[Failures]:
+    """The same for several grids, which share the `jobs` workers."""
     if "WORLD_SIZE" in os.environ and os.environ["WORLD_SIZE"] != "1":
         raise InputError("Under torchrun, start `udg pretrain`. For a whole grid, use `udg run -S processes=N`.")
-    if jobs > 1 and workspace.settings.processes > 1:
+    if jobs > 1 and any(workspace.settings.processes > 1 for workspace in workspaces):
         raise InputError("--jobs and `processes` both share out the machine. Set one of them to 1.")
+    pending = [(workspace, store, run) for workspace in workspaces for store, run in _pending(workspace)]
+    if jobs > 1 and len(pending) > 1:
+        outcomes = _side_by_side([(workspace, run) for workspace, _, run in pending], min(jobs, len(pending)))
+    else:
+        outcomes = [_attempt(*job) for job in pending]
+    return [
+        {run: error for (owner, _, run), error in zip(pending, outcomes, strict=True) if error and owner is workspace}
+        for workspace in workspaces
+    ]
+
+
+def _pending(workspace: Workspace) -> list[tuple[Store, Run]]:
+    check_outputs(workspace)
     store = prepare_data(workspace, only_if_stale=True)
     for target in workspace.settings.targets:
         store.target_domains(target)
-    untrained = [run for run in workspace.grid if not is_up_to_date(workspace, store, run, "pretrain")]
+    pending = [run for run in workspace.grid if not is_up_to_date(workspace, store, run, "probe")]
+    untrained = [run for run in pending if not is_up_to_date(workspace, store, run, "pretrain")]
     for run in {run.method: run for run in untrained}.values():
         check_run(workspace, store, run)
-    pending = [run for run in workspace.grid if run in untrained or not _is_scored(workspace, store, run)]
     if len(pending) < len(workspace.grid):
         notice(f"{len(workspace.grid) - len(pending)} of {len(workspace.grid)} runs are up to date.")
-    if jobs > 1 and len(pending) > 1:
-        return _side_by_side(workspace, pending, min(jobs, len(pending)))
-    outcomes = {run: _attempt(workspace, store, run) for run in pending}
-    return {run: error for run, error in outcomes.items() if error}
-
-
-def _is_scored(workspace: Workspace, store: Store, run: Run) -> bool:
-    return is_up_to_date(workspace, store, run, "extract") and is_up_to_date(workspace, store, run, "probe")
+    return [(store, run) for run in pending]
 
 
 def _attempt(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
@@ -51,63 +66,62 @@ def _attempt(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
     from udgcli.stages.probe import probe
 
     try:
-        if not is_up_to_date(workspace, store, run, "pretrain"):
-            launch_pretrain(workspace, store, run)
-        if not is_up_to_date(workspace, store, run, "extract"):
-            extract(workspace, store, run)
-        if not is_up_to_date(workspace, store, run, "probe"):
-            probe(workspace, store, run)
+        for stage, work in zip(RUN_STAGES, (launch_pretrain, extract, probe), strict=True):
+            if not is_up_to_date(workspace, store, run, stage):
+                work(workspace, store, run)
         return None
     except Interrupted:
         raise
-    except UdgError as error:
-        failure = error
-    except OSError as error:
-        failure = explain_os_error(error)
     except Exception as error:
-        traceback.print_exc()
-        failure = UdgError(f"{type(error).__name__}: {error}")
+        if (failure := explain(error)) is None:
+            traceback.print_exc()
+            failure = UdgError(f"{type(error).__name__}: {error}")
     notice(f"{run.key} failed; the reason follows at the end.")
     return failure
 
 
-def _side_by_side(workspace: Workspace, pending: list[Run], jobs: int) -> Failures:
+def _side_by_side(pending: list[tuple[Workspace, Run]], jobs: int) -> list[UdgError | None]:
     """One worker for each job. A worker that dies loses its own run alone, and is replaced."""
     from udgcli.training.devices import choose_device
 
-    device, queue = choose_device(workspace.settings.device), list(reversed(pending))
-    spawn, failures = multiprocessing.get_context("spawn"), Failures()
-    busy: dict[Connection, tuple[int, BaseProcess, Run]] = {}
+    wanted = pending[0][0].settings.device
+    has_gpus = choose_device(wanted).type == "cuda" and ":" not in wanted
+    spawn, queue = multiprocessing.get_context("spawn"), list(reversed(range(len(pending))))
+    outcomes: list[UdgError | None] = [None] * len(pending)
+    # By pipe, whose class differs between systems.
+    busy: dict[Any, tuple[int, BaseProcess, int]] = {}
     workers: list[BaseProcess] = []
 
-    def assign(slot: int, worker: tuple[Connection, BaseProcess] | None) -> None:
+    def assign(slot: int, worker: tuple[Any, BaseProcess] | None) -> None:
         if not queue:
             return
         if worker is None:
             ours, theirs = spawn.Pipe()
-            gpu = slot if device.type == "cuda" and ":" not in workspace.settings.device else None
-            process = spawn.Process(target=_work, args=(workspace, theirs, jobs, gpu))
+            process = spawn.Process(target=_work, args=(theirs, jobs, slot if has_gpus else None))
             process.start()
             theirs.close()
             workers.append(process)
             worker = ours, process
         busy[worker[0]] = slot, worker[1], queue[-1]
-        worker[0].send(queue.pop())
+        worker[0].send(pending[queue.pop()])
 
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         for slot in range(jobs):
             assign(slot, None)
         while busy:
-            for pipe in wait(list(busy)):
-                assert isinstance(pipe, Connection)
-                slot, process, run = busy.pop(pipe)
+            ready = wait(list(busy))
+            for pipe in [pipe for pipe in busy if pipe in ready]:
+                slot, process, place = busy.pop(pipe)
                 try:
-                    error, survivor = pipe.recv(), (pipe, process)
+                    outcomes[place], survivor = pipe.recv(), (pipe, process)
                 except (EOFError, ConnectionError):
                     process.join()
-                    error, survivor = UdgError(f"Its process ended with status {process.exitcode}."), None
-                failures |= {run: error} if error else {}
+                    hint = " If memory ran out, lower --jobs or `batch_size`." * (process.exitcode == -9)
+                    outcomes[place], survivor = (
+                        UdgError(f"Its process ended with status {process.exitcode}.{hint}"),
+                        None,
+                    )
                 assign(slot, survivor)
     finally:
         signal.signal(signal.SIGTERM, earlier)
@@ -116,7 +130,7 @@ def _side_by_side(workspace: Workspace, pending: list[Run], jobs: int) -> Failur
             worker.terminate()
         for worker in workers:
             worker.join()
-    return failures
+    return outcomes
 
 
 def become_worker(jobs: int, gpu: int | None = None) -> None:
@@ -133,12 +147,13 @@ def become_worker(jobs: int, gpu: int | None = None) -> None:
         os.environ["LOCAL_RANK"] = str(gpu % torch.cuda.device_count())
 
 
-def _work(workspace: Workspace, pipe: Connection, jobs: int, gpu: int | None) -> None:
+def _work(pipe: Connection, jobs: int, gpu: int | None) -> None:
     become_worker(jobs, gpu)
-    store = Store.open(workspace.data)
+    open_store = lru_cache(1)(Store.open)
     try:
         while True:
-            pipe.send(_attempt(workspace, store, pipe.recv()))
+            workspace, run = pipe.recv()
+            pipe.send(_attempt(workspace, open_store(workspace.data), run))
     except (Interrupted, KeyboardInterrupt, EOFError, ConnectionError):
         sys.exit(1)
 

@@ -12,12 +12,14 @@ from udgcli.common.files import replacing_file
 from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
-from udgcli.methods.registry import RAW, check_method
+from udgcli.modalities import MODALITIES
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
 from udgcli.settings.rendering import render_params
 from udgcli.settings.schema import NO_TARGET
+from udgcli.stages.outputs import CONFIG, REPORT
+from udgcli.stages.workspace import RUN_STAGES, check_name
 
 PACKAGE = Path(__file__).parents[1]
 # Lines that are added to these files, which a folder may already have.
@@ -40,20 +42,33 @@ class Project:
 def init(directory: Path, preset: str | None, source: Path | None, overrides: Sequence[str]) -> Project:
     if directory.exists() and not directory.is_dir():
         raise InputError(f"{directory} is a file. Give a folder for the project.")
-    if taken := [name for name in ("params.yaml", "dvc.yaml") if (directory / name).exists()]:
+    # A wheel carries the pipeline inside the package, and a checkout beside it.
+    pipeline = next(path for path in (PACKAGE / "dvc.yaml", PACKAGE.parent / "dvc.yaml") if path.exists()).read_bytes()
+    # params.yaml is written last, so udg's pipeline without it is what a failed attempt left.
+    taken = [name for name in ("params.yaml", "dvc.yaml") if (directory / name).exists()]
+    if taken and (taken != ["dvc.yaml"] or (directory / "dvc.yaml").read_bytes() != pipeline):
         raise InputError(f"{directory} already has {' and '.join(taken)}. Choose another folder.")
     project = _plan(directory, read_preset(preset) if preset else {}, source, read_overrides(overrides))
-
-    # A wheel carries the pipeline inside the package, and a checkout beside it.
-    pipeline = next(path for path in (PACKAGE / "dvc.yaml", PACKAGE.parent / "dvc.yaml") if path.exists())
+    if project.settings.source:
+        _check_source(directory, directory / project.settings.source)
     files = {name: _with_lines(directory / name, lines) for name, lines in ADDED_LINES.items()}
     files |= {} if (directory / ".dvc/config").exists() else {".dvc/config": DVC_CONFIG.encode()}
-    files |= {"dvc.yaml": pipeline.read_bytes(), "params.yaml": render_params(project.settings).encode()}
+    files |= {"dvc.yaml": pipeline, "params.yaml": render_params(project.settings).encode()}
     for name, content in files.items():
         with replacing_file(directory / name) as partial:
             partial.write_bytes(content)
-    project.notes += _start_repository(directory, list(files))
+    try:
+        project.notes += _start_repository(directory, list(files))
+    except BaseException:
+        (directory / "params.yaml").unlink()
+        raise
     return project
+
+
+def _check_source(directory: Path, source: Path) -> None:
+    for name in ("data/prepared", *(f"out/{stage}" for stage in (CONFIG, *RUN_STAGES, REPORT))):
+        if source.resolve().is_relative_to((directory / name).resolve()):
+            raise InputError(f"{source} lies in {name}, which DVC empties. Move it elsewhere, such as data/raw.")
 
 
 def _plan(directory: Path, preset: dict[str, Any], source: Path | None, overrides: dict[str, Any]) -> Project:
@@ -80,8 +95,7 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     every_domain = list(slugs.values()) if len(slugs) > 1 else [NO_TARGET]
     if "targets" not in values and (source is not None or project.settings.dataset != Settings().dataset):
         values["targets"] = every_domain
-    if values.get("dataset") == "table":
-        values.setdefault("methods", [*Settings().methods, RAW])
+    values.setdefault("methods", [*Settings().methods, *MODALITIES[build_settings(values).dataset].controls])
     try:
         for target in build_settings(values).targets if slugs else []:
             resolve_target(target, slugs)
@@ -94,7 +108,7 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
         values["targets"] = every_domain
     project.settings = build_settings(values)
     for method in project.settings.methods:
-        check_method(method, project.settings)
+        check_name(method, project.settings)
     return project
 
 

@@ -19,16 +19,23 @@ from udgcli.stages.workspace import Run, Workspace
 
 def check_run(workspace: Workspace, store: Store, run: Run) -> None:
     """Refuse now whatever this run could not train with."""
-    from udgcli.training.devices import choose_device
-    from udgcli.training.model import Model
+    from udgcli.stages.resolve import run_spec
+    from udgcli.training.devices import choose_device, tune_process
+    from udgcli.training.learner import Learner
 
-    Model(run.method, workspace.settings, store, run.target, run.seed, choose_device(workspace.settings.device))
+    device = choose_device(workspace.settings.device)
+    tune_process(device)
+    Learner(run_spec(run, workspace.settings, store, device), store)
 
 
 def launch_pretrain(workspace: Workspace, store: Store, run: Run) -> None:
     store.target_domains(run.target)
     processes = workspace.settings.processes
-    if processes == 1 or "WORLD_SIZE" in os.environ or not method_entry(run.method).trains:
+    if (
+        processes == 1
+        or "WORLD_SIZE" in os.environ
+        or not method_entry(workspace.settings.method_of(run.method)).trains
+    ):
         from udgcli.stages.pretrain import pretrain
 
         return pretrain(workspace, store, run)

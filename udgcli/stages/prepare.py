@@ -1,55 +1,84 @@
 """The prepare-data stage, and the check that a store still fits the settings."""
 
+from functools import partial
+from pathlib import Path
+
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
-from udgcli.common.files import exclusive
+from udgcli.common.files import exclusive, hash_json
 from udgcli.datasets.fingerprint import source_fingerprint
-from udgcli.datasets.store import Store
+from udgcli.datasets.store import META, STORE_FILES, Store
+from udgcli.modalities import MODALITIES
+from udgcli.settings import Settings
 from udgcli.settings.fingerprints import data_settings, differences
 from udgcli.settings.loading import project_path
 from udgcli.stages import dependencies
 from udgcli.stages.workspace import Workspace
 
 
+def prepare_store(settings: Settings, destination: Path, code: str | None = None) -> Store:
+    """Read the source into a store at `destination`."""
+    from udgcli.datasets.prepare import write_store
+
+    if settings.source and project_path(settings.source).resolve() in [destination.resolve() / n for n in STORE_FILES]:
+        raise InputError(f"The source is a file of the store in {destination}. Copy it out, or choose another --data.")
+    return write_store(
+        partial(MODALITIES[settings.dataset].read, settings),
+        settings,
+        destination,
+        settings=data_settings(settings),
+        source_fingerprint=source_fingerprint(settings),
+        source_name=hash_json(settings.source),
+        code=code,
+    )
+
+
 def prepare_data(workspace: Workspace, only_if_stale: bool = False) -> Store:
     settings, folder = workspace.settings, workspace.data
     code = dependencies.of_data(settings)["code"]
-    if only_if_stale and (store := _reusable_store(workspace, code)):
+    if only_if_stale and (store := store_without_source(workspace) or _reusable_store(workspace, code)):
         return store
     # Processes that need the same store queue up, and all but the first find it done.
     with exclusive(folder.resolve().with_name(f".{folder.resolve().name}.lock"), str(folder), wait=True):
         if only_if_stale and (store := _reusable_store(workspace, code)):
             return store
-        from udgcli.datasets.prepare import prepare_store
-
         store = prepare_store(settings, folder, code)
     for message in (*store.meta.notices, *(f"Warning: {warning}" for warning in store.meta.warnings)):
         notice(message)
-    shape, unit = " x ".join(map(str, store.meta.shape)), "columns" if settings.is_table else "pixels"
-    notice(f"Prepared {len(store.samples):,} samples of {shape} {unit} in {folder}.")
+    size = MODALITIES[settings.dataset].describe(store.meta.shape)
+    notice(f"Prepared {len(store.samples):,} samples of {size} in {folder}.")
     return store
 
 
 def current_store(workspace: Workspace) -> Store:
     """The store, refused if it is missing or was made from other settings or another source."""
     settings, folder = workspace.settings, workspace.data
-    remedy = f"Run {workspace.command('prepare-data')}."
+    is_at_hand = not settings.source or project_path(settings.source).exists()
+    remedy = f"Run {workspace.command('prepare-data')}{'' if is_at_hand else f', which needs {settings.source}'}."
     store = Store.open(folder, remedy)
     if changes := differences(store.meta.settings, data_settings(settings)):
         raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
-    # A store pulled from a DVC remote stays usable without the raw files.
-    is_at_hand = not settings.source or project_path(settings.source).exists()
     if is_at_hand and source_fingerprint(settings) != store.meta.source_fingerprint:
         raise InputError(f"The `source` has changed since {folder} was made. {remedy}")
     return store
 
 
+def store_without_source(workspace: Workspace) -> Store | None:
+    """The store, where its source is absent, as after `dvc pull`. A mistyped source does not pass for that."""
+    source = workspace.settings.source
+    if not source or project_path(source).exists() or not (workspace.data / META).exists():
+        return None
+    store = current_store(workspace)
+    # Format 1 did not record the name, so there only a source typed after -S is in doubt.
+    is_same = store.meta.source_name == hash_json(source) if store.meta.source_name else source not in workspace.flags
+    return store if is_same else None
+
+
 def _reusable_store(workspace: Workspace, code: str | None) -> Store | None:
-    # Not caught: a mistyped source must not pass for the one that the store was made from.
-    source = source_fingerprint(workspace.settings)
+    if workspace.settings.source and not project_path(workspace.settings.source).exists():
+        return None
     try:
         store = current_store(workspace)
-        is_whole = len(store.samples) > 0
+        return store if len(store.samples) and code in (None, store.meta.code) else None
     except InputError:
         return None
-    return store if is_whole and source == store.meta.source_fingerprint and code in (None, store.meta.code) else None

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.metadata import version
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from udgcli import __version__
 from udgcli.common.console import notice
-from udgcli.common.files import STATE_DIR, hash_file, hash_json, replacing_folder
+from udgcli.common.files import hash_file, hash_json, state_folder
 from udgcli.common.ranks import rank, world_size
 from udgcli.datasets.store import TRAIN, VALIDATION, Store
 from udgcli.evaluation.knn import knn_predict
@@ -21,15 +22,17 @@ from udgcli.evaluation.subsets import thin
 from udgcli.networks.encoder import WEIGHTS, Encoder
 from udgcli.settings import Settings
 from udgcli.settings.rendering import yaml_value
-from udgcli.stages.records import stage_inputs, write_record
+from udgcli.stages.outputs import replacing_output
+from udgcli.stages.records import inputs_of, write_record
+from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.checkpoints import Checkpoints
 from udgcli.training.devices import choose_device, hardware, tune_process
 from udgcli.training.history import History
+from udgcli.training.learner import Learner
 from udgcli.training.loop import train
-from udgcli.training.model import Model
 from udgcli.training.processes import process_group
-from udgcli.training.recipe import first_release_choices
+from udgcli.training.spec import RunSpec
 from udgcli.training.trainer import Trainer
 
 HISTORY = "history.csv"
@@ -40,83 +43,85 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
     device = choose_device(workspace.settings.device)
     tune_process(device)
     with process_group(device), workspace.lock(run.key) if rank() == 0 else nullcontext():
-        inputs = stage_inputs(workspace, "pretrain", run, store.meta.fingerprint)
-        model = Model(run.method, workspace.settings, store, run.target, run.seed, device)
-        destination = workspace.folder("pretrain", run)
-        identity = [inputs, str(destination.resolve()), device.type, model.settings.precision, world_size()]
-        checkpoints = _checkpoints(identity)
-        if earlier := first_release_choices(workspace.settings, model.settings):
-            if checkpoints.folder.exists():
-                as_begun = workspace.settings.model_copy(update=earlier)
-                model = Model(run.method, as_begun, store, run.target, run.seed, device)
-            else:
-                checkpoints = _checkpoints([*identity, {key: getattr(model.settings, key) for key in earlier}])
-        settings, encoder = model.settings, model.encoder()
-        resolved = settings.as_dict() | {"max_rotation": model.policy.max_rotation}
-        _announce(run, workspace.settings, resolved)
+        inputs = inputs_of(workspace, store, "pretrain", run, None)
+        spec = run_spec(run, workspace.settings, store, device)
+        learner, training = Learner(spec, store), spec.training
+        destination, encoder = workspace.folder("pretrain", run), learner.encoder()
+        resolved = spec.settings.as_dict() | {"max_rotation": learner.policy.max_rotation}
+        checkpoints = _checkpoints(
+            [inputs, str(destination.resolve()), device.type, training.precision, world_size()], resolved
+        )
+        _announce(spec, workspace.settings.of(run.method), resolved)
         history = History(0)
-        if settings.steps:
-            trainer = Trainer(model, store.samples, device)
-            history = train(trainer, run.key, checkpoints, _monitor(encoder, store, run, device, settings))
+        if training.steps:
+            samples = spec.modality.samples(spec.network, store)
+            history = train(
+                Trainer(learner, samples, device), run.key, checkpoints, _monitor(encoder, samples, store, spec, device)
+            )
         if rank() > 0:
             return
 
-        with replacing_folder(destination) as folder:
+        with replacing_output(destination, "pretrain") as folder:
             encoder.save(folder / WEIGHTS)
-            history.write(folder / HISTORY, model.method.context.steps_per_epoch)
-            spec = model.spec.model_dump(mode="json")
+            history.write(folder / HISTORY, learner.method.context.steps_per_epoch)
+            network = learner.spec.model_dump(mode="json")
             content = {
+                "base_method": workspace.settings.method_of(run.method),
+                "options": spec.options.model_dump(mode="json"),
                 "settings": resolved,
                 "versions": {"udg": __version__, "python": platform.python_version()}
                 | {name: version(name) for name in ("torch", "timm", "numpy")},
                 "hardware": hardware(device),
                 "processes": world_size(),
-                "samples_per_second": settings.steps * settings.batch_size / history.seconds if settings.steps else 0.0,
+                "samples_per_second": training.steps * training.batch_size / history.seconds if training.steps else 0.0,
                 "seconds": history.seconds,
                 "sources": store.source_domains(run.target),
                 "held_out": store.target_domains(run.target),
-                "training_rows": len(model.rows),
-                "operations": model.policy.operations if settings.steps else [],
-                "method_facts": model.method.facts,
-                "discovery": _discovery_record(model),
-                "encoder": spec,
+                "training_rows": len(learner.rows),
+                "operations": learner.policy.operations if training.steps else [],
+                "method_facts": learner.method.facts,
+                "discovery": _discovery_record(learner),
+                "encoder": network,
                 "data": store.meta.model_dump(mode="json", include={"kind", "shape", "columns", "reading"}),
-                "model": hash_json([hash_file(folder / WEIGHTS), spec]),
+                "model": hash_json([hash_file(folder / WEIGHTS), network]),
             }
             write_record(folder, "pretrain", run, inputs, content)
         checkpoints.clear()
 
 
-def _checkpoints(identity: list[Any]) -> Checkpoints:
-    return Checkpoints(STATE_DIR / "resume" / hash_json(identity))
+def _checkpoints(identity: list[Any], resolved: dict[str, Any]) -> Checkpoints:
+    """A run resumes only under the same meaning of `auto`. Format 1 put only some of these keys into the name."""
+    keys = ("backbone", "augment", "learning_rate")
+    choices = [[{key: resolved[key] for key in some}] for count in (3, 2, 1) for some in combinations(keys, count)]
+    folders = [state_folder() / "resume" / hash_json(identity + chosen) for chosen in (*choices, [])]
+    return Checkpoints(next((folder for folder in folders if folder.exists()), folders[0]))
 
 
-def _announce(run: Run, given: Settings, resolved: dict[str, Any]) -> None:
-    shown = ["backbone"]
-    if resolved["steps"]:
+def _announce(run: RunSpec, given: Settings, resolved: dict[str, Any]) -> None:
+    shown = ["backbone", *["input_size"] * bool(run.network.input_size)]
+    if run.training.steps:
         shown += ["learning_rate", "augment", "device", "precision", "compile", "batch_size", "steps"]
-        shown += [] if given.is_table else ["flip", "max_rotation"]
-    chosen = [f"{key} {yaml_value(resolved[key])}" for key in shown if getattr(given, key) != resolved[key]]
-    if chosen:
-        notice(f"{run.key}: {', '.join(chosen)}")
+        shown += ["flip", "max_rotation"] * run.modality.has_pixels
+    if chosen := [f"{key} {yaml_value(resolved[key])}" for key in shown if getattr(given, key) != resolved[key]]:
+        notice(f"{Run(run.name, run.target, run.seed).key}: {', '.join(chosen)}")
 
 
 def _monitor(
-    encoder: Encoder, store: Store, run: Run, device: torch.device, settings: Settings
+    encoder: Encoder, samples: np.ndarray, store: Store, run: RunSpec, device: torch.device
 ) -> Callable[[], float] | None:
     """1-NN accuracy on the sources' validation split, where that has labels."""
-    sources, label = store.source_domains(run.target), store.index.label
+    training, sources, label = run.training, store.source_domains(run.target), store.index.label
     train_rows, validation_rows = (store.rows(sources, split) for split in (TRAIN, VALIDATION))
     # Fewer rows in a short run, so that watching stays a small part of its cost.
-    count = min(max(settings.steps * settings.batch_size // 100, FEWEST_MONITORED), MOST_MONITORED)
+    count = min(max(training.steps * training.batch_size // 100, FEWEST_MONITORED), MOST_MONITORED)
     bank = thin(train_rows[label[train_rows] >= 0], 2 * count, "monitor")
     queries = thin(validation_rows[label[validation_rows] >= 0], count, "monitor")
-    if len(bank) == 0 or len(queries) == 0:
+    if len(bank) == 0 or len(queries) == 0 or not store.meta.classes:
         return None
 
     def measure() -> float:
         rows = np.concatenate([bank, queries])
-        features = np.concatenate([layers["projection"] for layers in encoder.embed(store.samples[rows], device)])
+        features = np.concatenate([layers["projection"] for layers in encoder.embed(samples[rows], device)])
         places = np.arange(len(rows))
         # One thread: NumPy's pool would go on spinning against torch's during the next steps.
         with threadpool_limits(1, "blas"):
@@ -126,7 +131,7 @@ def _monitor(
     return measure
 
 
-def _discovery_record(model: Model) -> dict[str, Any] | None:
+def _discovery_record(model: Learner) -> dict[str, Any] | None:
     """How the found domains compare with the data's own, which the method never saw."""
     if model.discovery is None:
         return None

@@ -3,14 +3,12 @@
 import numpy as np
 
 from udgcli.common.console import notice
-from udgcli.common.files import replacing_folder
 from udgcli.datasets.store import Store
-from udgcli.evaluation.classifier import PROBE_WEIGHTS
-from udgcli.evaluation.protocol import Protocol
-from udgcli.stages.records import Record, current_records, stage_inputs, write_record
+from udgcli.evaluation.evaluator import Evaluator
+from udgcli.evaluation.metrics import METRICS
+from udgcli.stages.outputs import replacing_output
+from udgcli.stages.records import Record, current_records, inputs_of, write_record
 from udgcli.stages.workspace import Run, Workspace
-
-CONFUSION = "confusion.npy"
 
 
 def probe(workspace: Workspace, store: Store, run: Run) -> Record:
@@ -18,21 +16,27 @@ def probe(workspace: Workspace, store: Store, run: Run) -> Record:
         extracted = current_records(workspace, store, run, "extract")["extract"]
         source = workspace.folder("extract", run)
         layers = {name: np.load(source / f"{name}.npy", mmap_mode="r") for name in extracted["layers"]}
-        result = Protocol(store, run.target, run.seed, workspace.settings).evaluate(layers, f"Probing {run.key}")
+        evaluator = Evaluator(store, run.target, run.seed, workspace.settings.of(run.method))
+        result = evaluator.evaluate(layers, f"Probing {run.key}")
         for note in result.notes:
             notice(f"{run.key}: {note}")
-        with replacing_folder(workspace.folder("probe", run)) as folder:
-            if result.probe is not None:
-                result.probe.save(folder / PROBE_WEIGHTS)
-            if result.confusion is not None:
-                np.save(folder / CONFUSION, result.confusion)
-            content = {name: value for name, value in vars(result).items() if name not in ("probe", "confusion")}
-            inputs = stage_inputs(workspace, "probe", run, extracted["fingerprint"])
-            return write_record(folder, "probe", run, inputs, {"model": extracted["model"], **content})
+        with replacing_output(workspace.folder("probe", run), "probe") as folder:
+            result.write_files(folder)
+            # The store's description again, since new labels leave the encoder and its record as they were.
+            data = store.meta.model_dump(mode="json", include={"kind", "shape", "columns", "reading"})
+            content = {"model": extracted["model"], "data": data, **result.content()}
+            return write_record(folder, "probe", run, inputs_of(workspace, store, "probe", run, extracted), content)
 
 
 def headline_means(record: Record) -> dict[str, float]:
-    """The headline accuracy of each role, averaged over folds and domains."""
-    rows = [row for row in record["scores"] if record["headline"].items() <= row.items()]
+    """The headline score of each role, averaged over folds and domains."""
+    metric = record.get("metric", "accuracy")
+    rows = [row for row in record["scores"] if record["headline"].items() <= row.items() and row[metric] is not None]
     roles = dict.fromkeys(row["role"] for row in rows)
-    return {role: float(np.mean([row["accuracy"] for row in rows if row["role"] == role])) for role in roles}
+    return {role: float(np.mean([row[metric] for row in rows if row["role"] == role])) for role in roles}
+
+
+def headline_line(record: Record) -> str:
+    metric, means = METRICS[record["metric"]], headline_means(record)
+    scores = [f"{role if role == 'validation' else role.upper()} {metric.format(mean)}" for role, mean in means.items()]
+    return ", ".join(scores) + f" ({metric.name})" * (metric.name != "accuracy") if scores else "no scores"

@@ -1,39 +1,41 @@
 """The report stage: gather the grid's finished runs, and hand them to the report."""
 
-from functools import partial as bind
 from pathlib import Path
 
 import pandas as pd
 
 from udgcli.common.errors import InputError, some
-from udgcli.common.files import replacing_folder
 from udgcli.datasets.store import Store
 from udgcli.evaluation.classifier import PROBE_WEIGHTS
+from udgcli.evaluation.results import CONFUSION
 from udgcli.networks.encoder import WEIGHTS
 from udgcli.report.build import write_report, write_sweeps_alone
 from udgcli.report.study import RunResult, Study
-from udgcli.report.summary import FOLDER
+from udgcli.report.sweeps.finder import Experiments
 from udgcli.stages.experiments import read_experiments
+from udgcli.stages.outputs import REPORT, check_outputs, replacing_output
 from udgcli.stages.prepare import current_store
 from udgcli.stages.pretrain import HISTORY
-from udgcli.stages.probe import CONFUSION
 from udgcli.stages.records import current_records
 from udgcli.stages.workspace import Run, Workspace
 
 
 def report(workspace: Workspace, experiments: bool = False, partial: bool = False) -> Path:
     """Write the report, and return its folder."""
+    check_outputs(workspace, REPORT)
     found = read_experiments() if experiments else None
     # Queued experiments run in copies of the project, so they may be all that there is.
     is_alone = not any(workspace.folder("probe", run).exists() for run in workspace.grid)
-    if found and is_alone:
-        write = bind(write_sweeps_alone, found)
-    else:
-        write = bind(write_report, gather(workspace, partial), found)
-    destination = workspace.out / FOLDER
-    with workspace.lock(FOLDER), replacing_folder(destination) as folder:
-        write(folder)
-    return destination
+    return write(workspace, None if found and is_alone else gather(workspace, partial), found)
+
+
+def write(workspace: Workspace, study: Study | None, experiments: Experiments | None = None) -> Path:
+    with workspace.lock(REPORT), replacing_output(workspace.out / REPORT, REPORT) as folder:
+        if study:
+            write_report(study, experiments, folder)
+        elif experiments:
+            write_sweeps_alone(experiments, folder)
+    return workspace.out / REPORT
 
 
 def gather(workspace: Workspace, partial: bool) -> Study:

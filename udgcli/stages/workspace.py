@@ -6,16 +6,48 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
+from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import exclusive
-from udgcli.methods.registry import check_method
+from udgcli.common.user_code import is_user_code
+from udgcli.evaluation.tasks import TASKS
+from udgcli.methods.registry import METHODS, RAW, method_entry
+from udgcli.modalities import FROZEN, MODALITIES, Modality
 from udgcli.settings import Settings
+from udgcli.settings.backbones import is_published
 
 RunStage = Literal["pretrain", "extract", "probe"]
+RUN_STAGES: tuple[RunStage, ...] = ("pretrain", "extract", "probe")
+
+
+def modality_of(settings: Settings, method: str = "scl") -> Modality:
+    """What a run under these settings trains on."""
+    modality = MODALITIES[settings.dataset]
+    # A published model that takes no step is frozen, whether or not that was asked for.
+    is_frozen = settings.freeze or (not method_entry(method).trains and is_published(settings.backbone))
+    return FROZEN if is_frozen and modality.has_pixels and method != RAW else modality
+
+
+def check_name(name: str, settings: Settings, images_only: str = "") -> None:
+    """Refuse a name in `methods` for what can be seen from the settings alone."""
+    if is_user_code(name):
+        raise InputError(f"Give {name} a name, as in `variants: {{mine: {{method: '{name}'}}}}`, and list that name.")
+    if name not in METHODS and name not in settings.variants:
+        raise unknown("method", name, [*METHODS, *settings.variants])
+    method, own = settings.method_of(name), settings.of(name)
+    modality, stored = modality_of(own, method), MODALITIES[settings.dataset]
+    if not modality.has_pixels and (reason := images_only or method_entry(method).images_only):
+        raise InputError(f"{name} cannot run on {modality.noun}: {reason}. Take it out of `methods`.")
+    if not stored.has_pixels and (own.freeze or own.input_size != "auto"):
+        raise InputError(f"`freeze` and `input_size` are for images, and not for {stored.noun}. Leave them out.")
+    TASKS[own.task].metric(own.metric)
+    if stored.has_pixels and own.features == "joined" and modality is not FROZEN:
+        raise InputError(f"`features: joined` would hold every pixel in {name}. It is for tables and `freeze: true`.")
 
 
 @dataclass(frozen=True)
 class Run:
     method: str
+    """A built-in method's name, or a variant's."""
     target: str
     seed: int
 
@@ -33,8 +65,8 @@ class Workspace:
     """The user's own --params, -S, --out and --data, quoted, for the commands that messages suggest."""
 
     def __post_init__(self) -> None:
-        for method in self.settings.methods:
-            check_method(method, self.settings)
+        for name in self.settings.methods:
+            check_name(name, self.settings)
 
     @property
     def grid(self) -> list[Run]:

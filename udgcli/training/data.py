@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from udgcli.augment.draws import send
 from udgcli.common.ranks import gather, own_rows, world_size
 from udgcli.common.seeds import derive_seed
+from udgcli.evaluation.knn import nearest_neighbours
 from udgcli.networks.encoder import chunk_rows
 
 RESIDENT_BYTES = 256 * 2**20
@@ -61,6 +62,16 @@ class TrainingSet:
         is_ready = self._ahead is not None and np.array_equal(self._ahead[0], rows)
         stored = self._ahead[1].result() if self._ahead and is_ready else self._read(rows)
         return self._inputs(stored.to(self._device, non_blocking=self._device.type == "cuda"))
+
+    def nearest(self, count: int) -> np.ndarray:
+        """(rows, count): each row's nearest rows in its own domain. A small domain repeats them, or the row itself."""
+        inputs = self.embed(lambda samples: samples).cpu().numpy()
+        table = np.repeat(np.arange(len(self))[:, None], count, 1)
+        for domain in np.unique(self.domains):
+            if len(rows := np.flatnonzero(self.domains == domain)) > 1:
+                found = nearest_neighbours(inputs, rows, min(count, len(rows) - 1))[1]
+                table[rows] = rows[found[:, np.arange(count) % found.shape[1]]]
+        return table
 
     def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Apply `function` to every row in chunks, sharing the work between the processes."""

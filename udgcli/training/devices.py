@@ -3,16 +3,23 @@
 import ctypes
 import os
 import re
+import shutil
 import sys
+import sysconfig
 from contextlib import AbstractContextManager, suppress
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 
 from udgcli.common.errors import InputError
 from udgcli.settings.schema import DEVICE_NAMES
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+# Two views in float32, and six such tensors at once: the warp's input, grid and output, and the first layer's.
+LEAST_BYTES_FOR_A_VALUE = 2 * 4 * 6
 
 
 def choose_device(name: str) -> torch.device:
@@ -42,8 +49,31 @@ def choose_precision(name: str, device: torch.device, is_table: bool) -> str:
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     # Emulated bfloat16 is far slower than float32, so it takes the processor's own instructions.
-    has_bfloat16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)() and torch.backends.mkldnn.is_available()
-    return "bfloat16" if device.type == "cpu" and has_bfloat16 else "float32"
+    return (
+        "bfloat16" if device.type == "cpu" and _has_bfloat16() and torch.backends.mkldnn.is_available() else "float32"
+    )
+
+
+def _has_bfloat16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return sys.platform == "linux" and "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
+def can_compile() -> bool:
+    """Triton builds its launcher from C, against Python's headers."""
+    has_compiler = any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    return has_compiler and Path(sysconfig.get_path("include"), "Python.h").exists() and find_spec("triton") is not None
+
+
+def check_memory(device: torch.device, values_in_a_batch: int) -> None:
+    """Linux ends a process that outgrows the memory without a word, so what cannot fit is refused beforehand."""
+    needed, total = LEAST_BYTES_FOR_A_VALUE * values_in_a_batch, psutil.virtual_memory().total
+    if device.type == "cpu" and needed > total:
+        raise InputError(
+            f"A training step needs over {needed / 2**30:.0f} GiB of memory, and this machine has {total / 2**30:.0f}. "
+            "Lower `batch_size`, `input_size` or `image_size`."
+        )
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager[Any]:

@@ -23,7 +23,7 @@ def train(
     trainer: Trainer, title: str, checkpoints: Checkpoints | None = None, monitor: Callable[[], float] | None = None
 ) -> History:
     """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded and never fed back."""
-    settings, history = trainer.settings, History(trainer.settings.steps)
+    settings, history = trainer.training, History(trainer.training.steps)
     if checkpoints and (state := checkpoints.load()):
         trainer.load_state_dict(state["trainer"])
         history.load_state_dict(state["history"])
@@ -66,7 +66,7 @@ def train(
 def _diverged(trainer: Trainer, step: int) -> InputError:
     return InputError(
         f"The loss or the weights became NaN or infinite at step {step}. Lower `learning_rate` (it is "
-        f"{float(trainer.settings.learning_rate):g}), or raise the temperature. Earlier outputs and the last good "
+        f"{trainer.training.learning_rate:g}), or raise the temperature. Earlier outputs and the last good "
         "checkpoint are untouched."
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from udgcli.settings import Settings
+from udgcli.settings.resolved import Training
 
 
 def rate_factor(step: int, steps: int, warmup_share: float) -> float:
@@ -18,7 +18,7 @@ def rate_factor(step: int, steps: int, warmup_share: float) -> float:
 
 
 def shared_optimizer(
-    parameters: Sequence[nn.Parameter], settings: Settings, device: torch.device
+    parameters: Sequence[nn.Parameter], settings: Training, device: torch.device
 ) -> torch.optim.Optimizer:
     groups = [
         {"params": [tensor for tensor in parameters if tensor.ndim > 1], "weight_decay": settings.weight_decay},

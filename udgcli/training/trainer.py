@@ -13,21 +13,21 @@ from udgcli.common.ranks import mean_over_ranks, own_rows, world_size
 from udgcli.common.seeds import derive_seed
 from udgcli.methods.base import Batch, Terms
 from udgcli.networks.encoder import channels_last
-from udgcli.networks.inputs import make_inputs
 from udgcli.training.data import BatchOrder, TrainingSet
 from udgcli.training.devices import autocast
-from udgcli.training.model import Model
+from udgcli.training.learner import Learner
 from udgcli.training.optimizers import rate_factor, shared_optimizer
 
 
 class Trainer:
-    def __init__(self, model: Model, samples: np.ndarray, device: torch.device) -> None:
-        self.settings, self.policy, self.discovery, self.device = model.settings, model.policy, model.discovery, device
-        self.seed = model.method.context.seed
-        self.autocast = partial(autocast, device, self.settings.precision)
-        inputs = make_inputs(model.spec.scaling)
-        self.data = TrainingSet(samples, model.rows, model.domains, inputs, device, self.autocast)
+    def __init__(self, model: Learner, samples: np.ndarray, device: torch.device) -> None:
+        self.training, self.policy, self.discovery = model.run.training, model.policy, model.discovery
+        self.device, self.seed, self.settings = device, model.run.seed, model.settings
+        self.autocast = partial(autocast, device, self.training.precision)
+        self.data = TrainingSet(samples, model.rows, model.domains, model.spec.inputs(), device, self.autocast)
 
+        count = getattr(self.policy, "neighbours", 0)
+        self.neighbours = self.data.nearest(count) if count else None
         self.method = method = channels_last(model.method.to(device)).train()
         self.network: nn.Module = method
         if world_size() > 1:
@@ -38,14 +38,14 @@ class Trainer:
                 convert_sync_batchnorm(method.backbone)
             # Queues and banks are equal by construction, and `_share_norm_statistics` covers the other buffers.
             self.network = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
-        if self.settings.compile:
+        if self.training.compile:
             method.compiled = torch.compile(method.backbone.forward, dynamic=False)
 
         extra = method.extra_optimizers()
         taken = {tensor for optimizer in extra for group in optimizer.param_groups for tensor in group["params"]}
         shared = [tensor for tensor in method.parameters() if tensor.requires_grad and tensor not in taken]
-        self.optimizers = [shared_optimizer(shared, self.settings, device), *extra]
-        self.scaler = torch.GradScaler(device.type, enabled=self.settings.precision == "float16")
+        self.optimizers = [shared_optimizer(shared, self.training, device), *extra]
+        self.scaler = torch.GradScaler(device.type, enabled=self.training.precision == "float16")
         self._follow_domains()
 
     def step(self, step: int) -> Terms:
@@ -59,7 +59,7 @@ class Trainer:
         return self.learn(batch)
 
     def make_batch(self, step: int) -> Batch:
-        size, data = self.settings.batch_size, self.data
+        size, data = self.training.batch_size, self.data
         rows, own = self.order.rows(step), own_rows(size)
         samples = data.load(rows[own])
         data.prefetch(self.order.rows(step + 1)[own])
@@ -67,18 +67,22 @@ class Trainer:
             np.random.default_rng(derive_seed(self.seed, name, step)) for name in ("views", "method")
         )
 
+        def neighbour(draws: np.ndarray) -> Tensor:
+            assert self.neighbours is not None
+            picks = (draws * self.neighbours.shape[1]).astype(np.int64)
+            return data.load(self.neighbours[np.resize(rows[own], len(picks)), picks])
+
         def augment(samples: Tensor, views: int, one_style: bool = False) -> Tensor:
-            return self.policy(samples, Draws(for_views, views, size, own), one_style)
+            return self.policy(samples, Draws(for_views, views, size, own, neighbour=neighbour), one_style)
 
         views, domains = self.method.make_views(samples, augment, for_method), data.domains[rows]
         known = None if data.known is None else send(data.known[rows], views)
         return Batch(views, send(domains, views), domains, known, send(rows, views), step, for_method)
 
     def learn(self, batch: Batch) -> Terms:
-        settings = self.settings
-        factor = rate_factor(batch.step, settings.steps, settings.learning_rate_warmup)
+        factor = rate_factor(batch.step, self.training.steps, self.training.learning_rate_warmup)
         for group in self.optimizers[0].param_groups:
-            group["lr"] = float(settings.learning_rate) * factor
+            group["lr"] = self.training.learning_rate * factor
         for optimizer in self.optimizers:
             optimizer.zero_grad()
         with self.autocast():
@@ -96,7 +100,7 @@ class Trainer:
     def _follow_domains(self) -> None:
         if self.discovery:
             self.data.domains, self.data.known = self.discovery.domains.numpy(), self.discovery.known.numpy()
-        self.order = BatchOrder(self.seed, self.settings.batch_size, self.data.domains, self.method.balanced_batches)
+        self.order = BatchOrder(self.seed, self.training.batch_size, self.data.domains, self.method.balanced_batches)
 
     def _seed_dropout(self, step: int) -> None:
         """Layers draw from torch's own stream. Seeding it at each step leaves no random state to save."""
@@ -113,7 +117,8 @@ class Trainer:
         ]
         if buffers:
             means = mean_over_ranks(torch.cat(buffers)).split([len(buffer) for buffer in buffers])
-            torch._foreach_copy_(buffers, list(means))
+            for buffer, mean in zip(buffers, means, strict=True):
+                buffer.copy_(mean)
 
     def _stateful(self) -> dict[str, Any]:
         parts = {"method": self.method, "scaler": self.scaler, "discovery": self.discovery}

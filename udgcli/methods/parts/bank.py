@@ -10,7 +10,7 @@ from udgcli.losses.precision import unit
 from udgcli.methods.base import Context, TrainingRows
 from udgcli.methods.parts.momentum import MomentumMethod, moco_head
 from udgcli.networks.heads import EMBEDDING
-from udgcli.settings.methods import AdversarialBankSettings
+from udgcli.settings.options import AdversarialBankSettings
 
 BANK_MOMENTUM, BANK_DECAY = 0.9, 1e-4
 
@@ -37,7 +37,7 @@ class BankMethod(MomentumMethod):
         # In shuffled order, so that BatchNorm sees mixed batches, as it will in training.
         places = [np.flatnonzero(bank_of[order] == bank)[:size] for bank in range(count)]
         needed = np.union1d(np.concatenate(places), [0, 1])
-        chunks = np.array_split(order[needed], max(1, len(needed) // self.context.settings.batch_size))
+        chunks = np.array_split(order[needed], max(1, len(needed) // self.context.batch_size))
         keys = unit(torch.cat([self.slow_head(self.slow_backbone(data.load(chunk))) for chunk in chunks]))
         for bank, own in zip(self.banks, places, strict=True):
             bank[: len(own)] = keys[send(np.searchsorted(needed, own), keys)]

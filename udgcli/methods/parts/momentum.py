@@ -5,11 +5,12 @@ from copy import deepcopy
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from udgcli.augment.draws import send
 from udgcli.methods.base import Batch, Context, Method
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.methods import KeyedContrast, Momentum
+from udgcli.settings.options import KeyedContrast, Momentum
 
 SHUFFLED_CHUNKS = 2
 SMALLEST_CHUNK = 8
@@ -27,7 +28,7 @@ class MomentumMethod(Method):
         self.head = head
         self.slow_backbone = deepcopy(self.backbone).requires_grad_(False)
         self.slow_head = deepcopy(head).requires_grad_(False)
-        self.momentum = max(0.0, 1 - 1 / (options.momentum_span * context.settings.steps))
+        self.momentum = max(0.0, 1 - 1 / (options.momentum_span * context.steps))
         self.facts["momentum"] = self.momentum
 
     def momentum_at(self, step: int) -> float:
@@ -49,4 +50,4 @@ class MomentumMethod(Method):
     def end_step(self, batch: Batch) -> None:
         slow: list[Tensor] = [*self.slow_backbone.parameters(), *self.slow_head.parameters()]
         online: list[Tensor] = [*self.backbone.parameters(), *self.head.parameters()]
-        torch._foreach_lerp_(slow, online, 1 - self.momentum_at(batch.step))
+        get_ema_multi_avg_fn(self.momentum_at(batch.step))(slow, online, batch.step)

@@ -1,0 +1,52 @@
+"""The user's own methods and views, named as FILE.py:NAME."""
+
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from udgcli.common.errors import InputError, unknown
+from udgcli.common.files import hash_file, hash_json
+
+_loaded: set[str] = set()
+
+
+def is_user_code(name: str) -> bool:
+    file, _, attribute = name.rpartition(":")
+    return file.endswith(".py") and attribute.isidentifier()
+
+
+def user_file(name: str) -> Path:
+    """Relative to the working directory, so that a queued DVC experiment runs the code that it was queued with."""
+    path = Path(name.rpartition(":")[0]).expanduser().absolute()
+    if not path.is_file():
+        raise InputError(f"{name} names {path}, which is not a file. Give a path relative to the project.")
+    return path
+
+
+def load_user_code(name: str) -> Any:
+    """An error in the file is not caught, so that its author sees the traceback."""
+    path, attribute = user_file(name), name.rpartition(":")[2]
+    key = f"udg_user_{hash_json([str(path), hash_file(path)])}"
+    if key not in sys.modules:
+        _loaded.add(str(path))
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
+        module = sys.modules[key] = ModuleType(key)
+        module.__file__ = str(path)
+        try:
+            # From the source, since cached bytecode misses an edit made within the same second.
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[key]
+            raise
+    names = vars(sys.modules[key])
+    if attribute not in names:
+        own = [found for found, value in names.items() if getattr(value, "__module__", None) == key]
+        raise unknown(f"name in {path.name}:", attribute, own, "Define it there, or correct the name.")
+    return names[attribute]
+
+
+def is_from_user_code(error: BaseException) -> bool:
+    return any(frame.f_code.co_filename in _loaded for frame, _ in traceback.walk_tb(error.__traceback__))

@@ -1,0 +1,117 @@
+"""A frozen backbone's features, computed once and shared by every run. Nothing in them is fitted."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from udgcli.common.console import progress
+from udgcli.common.errors import InputError
+from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, state_folder
+from udgcli.datasets.store import Store
+from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec, channels_last, new_backbone
+from udgcli.networks.modes import seeded_weights
+from udgcli.settings.backbones import folder_hash
+from udgcli.settings.loading import project_path
+from udgcli.settings.resolved import Network
+
+# Raise it when the same settings come to mean other features. A hash of the code would redo hours of work for less.
+VERSION = 1
+SPEC, DIGESTS = "trunk.json", ".digests.npy"
+ROWS_BETWEEN_SAVES = 128
+
+
+class FeatureCache:
+    """One folder for each backbone. A sample is found by its content, so relabelled or moved images cost nothing."""
+
+    def __init__(self, network: Network, shape: Sequence[int]) -> None:
+        self.network, self.shape, weights = network, list(shape), network.pretrained
+        origin = folder_hash(network.backbone), isinstance(weights, str) and hash_file(project_path(weights))
+        key = [VERSION, network.backbone, bool(weights), origin, self.shape, network.input_size, network.precision]
+        # In the real project, so that queued DVC experiments share it too.
+        self.folder = state_folder(project_path("")) / "features" / hash_json(key)
+
+    @cached_property
+    def spec(self) -> EncoderSpec:
+        """The backbone is stored beside its features, so a later revision on the hub cannot part the two."""
+        if not (self.folder / SPEC).exists():
+            with exclusive(self.folder / ".lock", "features", wait=True):
+                trunk = EncoderSpec(
+                    backbone=self.network.backbone, shape=self.shape, input_size=self.network.input_size
+                )
+                with seeded_weights(0, "trunk"):
+                    trunk, backbone = new_backbone(trunk, self.network.pretrained)
+                with replacing_file(self.folder / WEIGHTS) as partial:
+                    Encoder(trunk, backbone, None, None).save(partial)
+                trunk.weights_hash = hash_file(self.folder / WEIGHTS)
+                with replacing_file(self.folder / SPEC) as partial:
+                    partial.write_text(trunk.model_dump_json(), encoding="utf-8")
+        return EncoderSpec.model_validate_json((self.folder / SPEC).read_bytes())
+
+    def trunk(self) -> Encoder:
+        return Encoder.load(self.spec, self.folder / WEIGHTS, f"Delete {self.folder}, and run the same command.")
+
+    def features(self, store: Store) -> np.ndarray:
+        """float32 (rows of the store, width), memory-mapped."""
+        path = self.folder / f"{store.samples_fingerprint}.npy"
+        if not path.exists():
+            trunk = self.trunk()
+            with exclusive(self.folder / ".lock", "features", wait=True):
+                if not path.exists():
+                    self._compute(trunk, store.samples, path)
+        return np.load(path, mmap_mode="r")
+
+    def _compute(self, trunk: Encoder, samples: np.ndarray, path: Path) -> None:
+        digests = np.array([hashlib.sha256(sample.tobytes()).hexdigest()[:32] for sample in samples], "S32")
+        features, is_known = np.empty((len(samples), trunk.backbone.width), np.float32), np.zeros(len(samples), bool)
+        absorbed = []
+        for earlier in sorted(self.folder.glob(f"*{DIGESTS}")):
+            if (vectors := earlier.with_name(earlier.name.replace(DIGESTS, ".npy"))).exists():
+                known = np.load(earlier)
+                order = known.argsort()
+                places = order[np.searchsorted(known, digests, sorter=order).clip(max=len(known) - 1)]
+                found = known[places] == digests
+                features[found], is_known[found] = np.load(vectors, mmap_mode="r")[places[found]], True
+                absorbed += [vectors] * (len(set(digests[found])) == len(set(known)))
+        missing, device = np.flatnonzero(~is_known), torch.device(self.network.device)
+        trunk, precision = channels_last(trunk.to(device)), getattr(torch, self.network.precision)
+        done = len(samples) - len(missing)
+        with progress(f"Features of {self.network.backbone}", len(samples), done) as advance:
+            for start in range(0, len(missing), ROWS_BETWEEN_SAVES):
+                rows = missing[start : start + ROWS_BETWEEN_SAVES]
+                with torch.autocast(device.type, precision, enabled=precision != torch.float32):
+                    features[rows] = np.concatenate([part["backbone"] for part in trunk.embed(samples[rows], device)])
+                if not np.isfinite(features[rows]).all():
+                    raise InputError(
+                        f"{self.network.backbone} gives NaN or infinite features. Set `precision: float32`."
+                    )
+                absorbed.append(self.folder / f"part-{digests[rows[0]].decode()}.npy")
+                _save(absorbed[-1], features[rows], digests[rows])
+                advance(done + start + len(rows))
+        _save(path, features, digests)
+        for vectors in absorbed:
+            vectors.unlink(missing_ok=True)
+            vectors.with_suffix(DIGESTS).unlink(missing_ok=True)
+
+
+def _save(path: Path, features: np.ndarray, digests: np.ndarray) -> None:
+    for destination, values in ((path.with_suffix(DIGESTS), digests), (path, features)):
+        with replacing_file(destination) as partial:
+            np.save(partial, values)
+
+
+def find_trunk(spec: EncoderSpec, pretrained: bool | str, run_folder: Path) -> Encoder:
+    """The frozen backbone that a run was trained on: from a cache here or above the run, or else from its origin."""
+    for project in (Path(), *run_folder.absolute().parents):
+        for path in (project / STATE_DIR / "features").glob(f"*/{SPEC}"):
+            weights = path.with_name(WEIGHTS)
+            if spec.weights_hash in path.read_text(encoding="utf-8") and hash_file(weights) == spec.weights_hash:
+                return Encoder.load(spec, weights, "")
+    with seeded_weights(0, "trunk"):
+        trunk = Encoder(*new_backbone(spec, pretrained), None, None).eval()
+    if hashlib.sha256(trunk.weights()).hexdigest()[:32] != spec.weights_hash:
+        raise InputError(f"{spec.backbone} has changed since {run_folder} was trained. Train that run again.")
+    return trunk

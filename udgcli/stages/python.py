@@ -1,0 +1,78 @@
+"""What the Python interface adds to the stages: values in place of text, and a DataFrame as the source."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from udgcli.common.errors import InputError, UdgError, explain
+from udgcli.common.files import replacing_file
+from udgcli.datasets.detect import detect_source
+from udgcli.datasets.slugs import make_slugs
+from udgcli.datasets.tables.columnar import write_frame
+from udgcli.settings.loading import build_settings, project_path, read_params
+from udgcli.settings.schema import NO_TARGET, flatten
+from udgcli.stages.grid import failure_summary, run_grid
+from udgcli.stages.outputs import REPORT, check_outputs
+from udgcli.stages.prepare import prepare_data
+from udgcli.stages.report import gather, write
+from udgcli.stages.workspace import Workspace
+
+
+def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, given: dict[str, Any]) -> pd.DataFrame:
+    out = Path(out)
+    with explained():
+        changes = plain_settings(given, out)
+        values = (
+            (read_params(Path(params)) if params else {}) | ({"epochs": None} if "steps" in changes else {}) | changes
+        )
+        if (source := build_settings(values).source) and "dataset" not in values:
+            values |= detect_source(project_path(source), values).overrides
+        workspace = Workspace(build_settings(values), out, out / "data")
+        check_outputs(workspace, REPORT)
+        if "targets" not in values and "dataset" in values:
+            slugs = list(make_slugs(prepare_data(workspace, only_if_stale=True).meta.domains).values())
+            workspace = Workspace(
+                build_settings(values | {"targets": slugs if slugs[1:] else NO_TARGET}), out, out / "data"
+            )
+        if failures := run_grid(workspace, jobs):
+            raise failure_summary(failures)
+        study = gather(workspace, partial=False)
+        write(workspace, study)
+    return study.scores
+
+
+def plain_settings(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """Keyword arguments as the values of params.yaml. A DataFrame is saved in `folder`, and read as any table is."""
+    values = dict(given)
+    if isinstance(frame := values.get("source"), pd.DataFrame):
+        if frame.empty:
+            raise InputError("The DataFrame has no rows. Give at least one.")
+        values["source"] = (folder / ".udg-source" / "DataFrame.parquet").absolute()
+        with replacing_file(values["source"]) as partial:
+            write_frame(frame, partial)
+    return flatten(_plain(values))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist() if hasattr(value, "tolist") else value
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """A missing file or full memory raises what the command line would print."""
+    try:
+        yield
+    except UdgError:
+        raise
+    except Exception as error:
+        if failure := explain(error):
+            raise failure from error
+        raise

@@ -1,0 +1,131 @@
+"""From what was asked to what will run: every `auto` resolved from the data and the machine."""
+
+import math
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Any
+
+import torch
+from pydantic import ConfigDict, ValidationError
+
+from udgcli.common.errors import InputError
+from udgcli.common.ranks import world_size
+from udgcli.common.user_code import is_user_code, load_user_code
+from udgcli.datasets.store import TRAIN, Store
+from udgcli.methods.base import Method
+from udgcli.methods.registry import METHODS, RAW, method_entry
+from udgcli.modalities import FROZEN, Modality
+from udgcli.modalities.images import PRETRAINED_BACKBONE
+from udgcli.networks.factory import IDENTITY, MLP, natural_size
+from udgcli.networks.small import SMALL_CNNS
+from udgcli.settings import Settings
+from udgcli.settings.backbones import is_published
+from udgcli.settings.base import MOST, Group
+from udgcli.settings.loading import explain_invalid
+from udgcli.settings.resolved import Network, Training
+from udgcli.stages.workspace import Run, check_name, modality_of
+from udgcli.training.devices import can_compile, check_memory, choose_precision
+from udgcli.training.spec import RunSpec
+
+SGD_FACTOR = 30
+# Compiling takes up to a minute, which only a long run on CUDA wins back. On the CPU it was slower than eager mode.
+COMPILE_FROM_STEPS = 20_000
+
+
+def run_spec(
+    run: Run, settings: Settings, store: Store, device: torch.device, method: type[Method] | None = None
+) -> RunSpec:
+    """`method` stands in for a variant's FILE.py:NAME, where the caller already holds the class."""
+    name, path = run.method, settings.method_of(run.method)
+    entry, asked = method_entry(path), settings.of(name)
+    method, modality = method or _method_class(path), modality_of(asked, path)
+    check_name(name, settings, method.images_only)
+    rows = len(store.rows(store.source_domains(run.target), TRAIN))
+    if min(rows, asked.batch_size) < 2 * world_size():
+        raise InputError(
+            f"Each process needs 2 rows in a batch, and with the target {run.target} the sources have {rows} "
+            f"training rows at batch_size {asked.batch_size}. Add data, raise `batch_size` or lower `processes`."
+        )
+    fixed: dict[str, Any] = {"backbone": IDENTITY, "pretrained": False} if path == RAW else {}
+    fixed |= {} if entry.trains else {"steps": 0}
+    resolved = resolve(asked, store.meta.shape, rows, device, modality).model_copy(update=fixed)
+    values = vars(resolved) | {
+        "is_trained": entry.trains,
+        "device": str(device),
+        "input_size": None if resolved.input_size in ("auto", store.meta.shape[-1]) else resolved.input_size,
+        "max_rotation": None if resolved.max_rotation == "auto" else resolved.max_rotation,
+        "discover_domains": resolved.discover_domains * entry.uses_domains,
+    }
+    network = Network(**{key: values[key] for key in Network.model_fields})
+    # Half precision is for the frozen backbone alone. The small network on top would gain nothing.
+    values |= {"precision": "float32"} if modality is FROZEN else {}
+    training = Training(**{key: values[key] for key in Training.model_fields})
+    if training.steps and modality.has_pixels:
+        side = network.input_size or store.meta.shape[-1]
+        check_memory(device, training.batch_size // world_size() * math.prod([store.meta.shape[0], side, side]))
+    section = name if is_user_code(path) else path
+    options, key = _options(method, name, resolved), section.replace("-", "_")
+    view = resolved if key in Settings.model_fields else resolved.model_copy(update={key: options})
+    return RunSpec(
+        name, method, options, modality, store.meta.task, network, training, run.target, run.seed, section, view
+    )
+
+
+def resolve(
+    settings: Settings, shape: Sequence[int], rows: int, device: torch.device, modality: Modality | None = None
+) -> Settings:
+    """The settings as they will run on `rows` training samples, stored in this shape."""
+    modality = modality or modality_of(settings)
+    seen = shape if settings.input_size == "auto" else [shape[0], settings.input_size, settings.input_size]
+    choices = modality.choices(settings.backbone, settings.pretrained, seen)
+    backbone = choices["backbone"] if settings.backbone == "auto" else settings.backbone
+    if is_published(backbone):
+        settings = settings.model_copy(update={"pretrained": settings.pretrained or True})
+    if len(shape) == 3:
+        is_free = settings.image_size == settings.input_size == "auto"
+        has_own_size = is_published(backbone) or (modality is FROZEN and settings.pretrained is True)
+        side = natural_size(backbone) if is_free and has_own_size else shape[-1]
+        choices |= {"image_size": shape[-1], "channels": shape[0], "input_size": side}
+    # The one pretrained network whose rate has been measured. Others, such as transformers, may not survive it.
+    is_gentle = settings.pretrained and (settings.pretrained, backbone) != (True, PRETRAINED_BACKBONE)
+    rate = 1e-4 if is_gentle else 3e-3 if backbone in (MLP, *SMALL_CNNS) else 1e-3
+    batch_size = min(settings.batch_size, rows) // world_size() * world_size()
+    steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
+    if steps > MOST:
+        raise InputError(
+            f"{settings.epochs:,} epochs are {steps:,} steps, and a run has {MOST:,} at most. Lower `epochs`."
+        )
+    choices = {
+        "learning_rate": rate * (SGD_FACTOR if settings.optimizer == "sgd" else 1),
+        "device": device.type,
+        "precision": choose_precision(settings.precision, device, not modality.has_pixels),
+        "compile": device.type == "cuda" and modality.has_pixels and steps >= COMPILE_FROM_STEPS and can_compile(),
+    } | choices
+    chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
+    return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
+
+
+def _method_class(path: str) -> type[Method]:
+    found = load_user_code(path) if is_user_code(path) else resolve_name(f"udgcli.methods.{METHODS[path].path}")
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise InputError(f"{path} is not a method. Make it a subclass of udgcli.methods.base.Method.")
+    return found
+
+
+def _options(method: type[Method], name: str, settings: Settings) -> Group:
+    """A variant's own `options`, on top of the settings of the built-in method that its class is or extends."""
+    declared, values = method.Options, settings.as_dict()
+    if not (isinstance(declared, type) and issubclass(declared, Group)):
+        raise InputError(f"{method.__name__}.Options must be a subclass of udgcli.settings.base.Group.")
+    given = settings.variants.get(name, {}).get("options", {})
+    if declared.__module__.startswith("udgcli."):
+        owner = f"{declared.__module__.rpartition('.')[2]}:{declared.__qualname__.partition('.')[0]}"
+        section: Any = next((values.get(key, values) for key, entry in METHODS.items() if entry.path == owner), {})
+        if given:
+            # The user's class declares no options, so any name will do.
+            declared = type("Options", (declared,), {"model_config": ConfigDict(extra="allow"), "__module__": __name__})
+        given = {key: section[key] for key in declared.model_fields} | given
+    try:
+        return declared.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"In the options of {name}: {explain_invalid(error)}") from None

@@ -1,0 +1,44 @@
+"""Building the method of one run."""
+
+import numpy as np
+
+from udgcli.common.errors import InputError
+from udgcli.datasets.store import TRAIN, Store
+from udgcli.methods.base import Context
+from udgcli.networks.encoder import Encoder, new_backbone
+from udgcli.networks.heads import Head
+from udgcli.networks.modes import seeded_weights
+from udgcli.training.discovery import DomainDiscovery
+from udgcli.training.spec import RunSpec
+
+
+class Learner:
+    """A run's method, views and training rows. Building it refuses whatever cannot train."""
+
+    def __init__(self, run: RunSpec, store: Store) -> None:
+        self.run, self.settings, network = run, run.settings, run.network
+        self.rows = store.rows(store.source_domains(run.target), TRAIN)
+        spec = run.modality.input_layer(network, store, self.rows)
+        self.policy = run.modality.policy(run.training, spec)
+        with seeded_weights(run.seed, "backbone"):
+            spec, backbone = new_backbone(spec, spec.trunk is None and network.pretrained)
+        self.domains = np.unique(store.index.domain[self.rows], return_inverse=True)[1]
+        count = run.training.discover_domains or int(self.domains.max()) + 1
+        shape = tuple(spec.input_shape)
+        context = Context(run.section, run.settings, backbone, shape, len(self.rows), count, run.seed, spec.backbone)
+        with seeded_weights(run.seed, "heads"):
+            self.method = method = run.method(context)
+        self.discovery = DomainDiscovery(context) if run.training.discover_domains else None
+        heads = {"head": method.head, "domain_head": method.domain_head}
+        # A bundle is rebuilt from these specifications alone, and never imports the method.
+        if method.backbone is not backbone or any(type(head) not in (Head, type(None)) for head in heads.values()):
+            raise InputError(
+                f"{run.name} must keep `context.backbone`, and its `head` and `domain_head` must each be None or a "
+                "udgcli.networks.heads.Head, which a bundle can rebuild. Give other modules other names."
+            )
+        specs = {name: head and head.spec for name, head in heads.items()}
+        self.spec = spec.model_copy(update=specs | {"domain_prefix": method.domain_prefix})
+
+    def encoder(self) -> Encoder:
+        """Shares its weights with the method."""
+        return Encoder(self.spec, self.method.backbone, self.method.head, self.method.domain_head)
