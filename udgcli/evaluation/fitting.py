@@ -83,6 +83,10 @@ class ProbeFitter(ABC):
         is_new = ~is_seed & (mass > 0)
         return self._on_unit_length(np.r_[rows, nodes[is_new]], np.r_[self.truth[rows], guesses[is_new]])
 
+    def _forest(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+        seed = derive_seed(self.sources.seed, "trees")
+        return fit_trees(self.features, rows, truth, seed, self.settings.leaf_rows, self.is_balanced)
+
     @abstractmethod
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe: ...
 
@@ -111,8 +115,7 @@ class ClassifierFitter(ProbeFitter):
         return probe
 
     def trees(self, rows: np.ndarray) -> Probe:
-        labels = np.unique(self.truth[rows], return_inverse=True)[1]
-        return fit_trees(self.features, rows, labels, derive_seed(self.sources.seed, "trees"), self.is_balanced)
+        return self._forest(rows, np.unique(self.truth[rows], return_inverse=True)[1])
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows
@@ -136,7 +139,7 @@ class RegressorFitter(ProbeFitter):
         return fit_ridge(self.standard, rows, self.truth[rows], self._parts(rows))
 
     def trees(self, rows: np.ndarray) -> Probe:
-        return fit_trees(self.features, rows, self.truth[rows], derive_seed(self.sources.seed, "trees"))
+        return self._forest(rows, self.truth[rows])
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows

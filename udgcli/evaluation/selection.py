@@ -8,7 +8,7 @@ import numpy as np
 from udgcli.evaluation.metrics import Metric
 from udgcli.evaluation.subsets import positions_by_value
 
-STANDARD_ERRORS = 1.0
+STANDARD_ERRORS = 0.5
 RESAMPLES = 100
 MOST_RESAMPLED_ROWS = 1000
 ENOUGH_SITES = 8
@@ -31,7 +31,7 @@ class Selection:
 
 
 def select(outputs: Mapping[str, np.ndarray], truth: np.ndarray, sites: np.ndarray, metric: Metric) -> Selection:
-    """Take the first candidate that is within a standard error of the best mean over sites.
+    """Take the first candidate that is within half a standard error of the best mean over sites.
 
     `outputs` lists the candidates from the most preferred. Each has an entry for every row of `truth` and `sites`,
     (n,), from a model that never saw that row's site. Where no site has a score of its own, the rows are pooled.

@@ -1,8 +1,11 @@
-"""scikit-learn's extremely randomised trees, turned into arrays.
+"""scikit-learn's forests, turned into arrays.
 
-Their thresholds are drawn at random, so none is a sample's own value, and no count of rows is kept.
+No leaf stands for a single row, no count of rows is kept, and a threshold lies between two rows' values.
 """
 
+import math
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,40 +19,44 @@ MOST_ROWS = 30_000
 MOST_LEAF_VALUES = 4096
 """Of one tree. It bounds the size of a bundle."""
 FEWEST_LEAVES = 256
-MOST_TRIED_COLUMNS = 32
-ROWS_IN_A_MEAN = 5
-"""A leaf of fewer rows would give away their labels."""
+MOST_TRIED_COLUMNS = 40
 
 
 def fit_trees(
-    features: np.ndarray, rows: np.ndarray, truth: np.ndarray, seed: int, balanced: bool = False
+    features: np.ndarray, rows: np.ndarray, truth: np.ndarray, seed: int, leaf_rows: int, balanced: bool = False
 ) -> TreesProbe:
-    """`truth` (n,) holds classes from 0 to classes - 1, or floating-point values."""
-    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+    """Extremely randomised trees, of which half give way to a random forest for classes.
+
+    `truth` (n,) holds classes from 0 to classes - 1, or floating-point values.
+    """
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
 
     width, is_numbers = features.shape[1], truth.dtype.kind == "f"
     kept = thin(np.arange(len(rows)), min(MOST_ROWS, CACHED_BYTES // (4 * width)), "trees")
+    tried = max(math.isqrt(width), min(width if is_numbers else int(0.3 * width), MOST_TRIED_COLUMNS))
     if is_numbers:
-        outputs, considered = 1, min(width, MOST_TRIED_COLUMNS)
-        forest = ExtraTreesRegressor(TREES, min_samples_leaf=ROWS_IN_A_MEAN, max_features=considered)
+        outputs, forests = 1, [ExtraTreesRegressor(TREES, max_features=tried)]
     else:
         # Every class stays.
-        kept = np.union1d(kept, np.unique(truth, return_index=True)[1])
-        outputs, forest = int(truth.max()) + 1, ExtraTreesClassifier(TREES)
-    most_leaves = max(FEWEST_LEAVES, MOST_LEAF_VALUES // outputs)
-    forest.set_params(random_state=seed % 2**32, max_leaf_nodes=most_leaves if len(kept) > most_leaves else None)
-    probe = from_forest(forest.fit(features[rows[kept]], truth[kept]))
-    if not is_numbers:
-        # Half a vote for each class, so that none is impossible. Weighting rows would not move a pure leaf.
-        probe.leaves[:] += 0.5 / TREES
-        if balanced:
-            probe.leaves[:] *= len(kept) / np.bincount(truth[kept])
-    return probe
+        kept, outputs = np.union1d(kept, np.unique(truth, return_index=True)[1]), int(truth.max()) + 1
+        forests = [ExtraTreesClassifier(TREES // 2, max_features=tried), RandomForestClassifier(TREES // 2)]
+    most_leaves, inputs, truth = max(FEWEST_LEAVES, MOST_LEAF_VALUES // outputs), features[rows[kept]], truth[kept]
+    # scikit-learn takes a node of very little variance for pure, whatever the unit.
+    centre, unit = (truth.mean(), truth.std() or 1.0) if is_numbers else (0, 1)
+    for forest in forests:
+        forest.set_params(random_state=seed % 2**32, min_samples_leaf=leaf_rows, max_leaf_nodes=most_leaves)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # That few rows a class look like numbers.
+            forest.fit(inputs, (truth - centre) / unit if is_numbers else truth)
+    probe = from_trees([estimator.tree_ for forest in forests for estimator in forest.estimators_])
+    if is_numbers:
+        return replace(probe, leaves=(probe.leaves * unit + centre).astype(np.float32))
+    # Half a vote for each class, so that none is impossible. Weighting rows would not move a pure leaf.
+    weights = len(truth) / np.bincount(truth) if balanced else 1
+    return replace(probe, leaves=((probe.leaves + 0.5 / TREES) * weights).astype(np.float32))
 
 
-def from_forest(forest: Any) -> TreesProbe:
-    """The arrays of a fitted scikit-learn forest."""
-    trees = [estimator.tree_ for estimator in forest.estimators_]
+def from_trees(trees: list[Any]) -> TreesProbe:
+    """The arrays of fitted scikit-learn trees, each an estimator's `tree_`."""
     starts = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
     is_leaf = np.concatenate([tree.children_left < 0 for tree in trees])
     children = np.concatenate(

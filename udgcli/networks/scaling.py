@@ -1,6 +1,6 @@
 """A table's imputation and scaling, which each run fits on its own training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -14,20 +14,27 @@ from udgcli.settings.evaluation import ScalingSettings
 # In standard deviations. One wild cell at a new site should not drown the other columns.
 LARGEST_VALUE = 10.0
 MOST_CATEGORIES = 200
-CELLS_IN_MEMORY = 2**24
+CELLS_IN_MEMORY = 2**22
+NUMBER, IS_MISSING = -1, -2
+# Squashing is nearly linear within two standard deviations, which for normal data are this many quartile ranges.
+SQUASH_REACH = 2 / 1.349
 
 
 class TableScaling(BaseModel):
-    """Parallel lists with one entry for each network input: a scaled number, or one category's indicator."""
+    """Parallel lists with one entry for each network input: a scaled number, or an indicator."""
 
     column: list[int] = []
     code: list[int] = []
-    """The category that the input stands for, or -1 for a number."""
+    """The category that the input stands for, or else NUMBER or IS_MISSING."""
     fill: list[float] = []
     centre: list[float] = []
     scale: list[float] = []
+    squashed_centre: list[float] = []
+    squashed_scale: list[float] = []
+    """Empty, unless each score goes through asinh and is then standardised again by these two."""
 
-    def add(self, column: int, code: int = -1, fill: float = 0, centre: float = 0, scale: float = 1) -> None:
+    def add(self, column: int, code: int = NUMBER, fill: float = 0, centre: float = 0, scale: float = 1) -> None:
+        """Append an input."""
         self.column.append(column)
         self.code.append(code)
         self.fill.append(fill)
@@ -38,31 +45,60 @@ class TableScaling(BaseModel):
 def fit_scaling(
     samples: np.ndarray, rows: np.ndarray, columns: Sequence[Column], settings: ScalingSettings | None = None
 ) -> TableScaling:
-    """Median imputation, standard scores and indicators. A column that is constant in these rows is left out."""
-    scaling, typical = TableScaling(), np.mean if settings and settings.imputation == "mean" else np.median
+    """Imputation, standard scores and indicators. A number that is constant in these rows is left out."""
+    scaling, settings, squashed = TableScaling(), settings or ScalingSettings(), {}
     block = max(1, CELLS_IN_MEMORY // len(rows))
     for start in range(0, len(columns), block):
-        for position, cells in enumerate(samples[rows, start : start + block].T, start):
-            known = cells[np.isfinite(cells)].astype(np.float64)
-            if len(known) == 0:
-                continue
-            if columns[position].kind == "category":
-                codes, counts = np.unique(known, return_counts=True)
+        cells = np.ascontiguousarray(samples[rows, start : start + block].T, np.float64)
+        is_known, numbers = np.isfinite(cells), dict(_fit_numbers(cells, settings))
+        for place, column in enumerate(columns[start : start + block]):
+            if column.kind == "category":
+                codes, counts = np.unique(cells[place, is_known[place]], return_counts=True)
                 for code in np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]]):
-                    scaling.add(position, int(code))
-            elif known.min() < known.max():
-                scaling.add(position, -1, float(typical(known)), float(known.mean()), float(known.std()))
+                    scaling.add(start + place, int(code))
+                continue
+            if place in numbers:
+                squashed[len(scaling.column)] = numbers[place][3:]
+                scaling.add(start + place, NUMBER, *numbers[place][:3])
+            if settings.missing_indicators and 0 < is_known[place].sum() < len(rows):
+                scaling.add(start + place, IS_MISSING)
     if not scaling.column:
         raise InputError("Every feature is empty or constant in the sources' training rows. Check `feature_columns`.")
+    if settings.outliers == "squash":
+        pairs = [squashed.get(place, [0.0, 1.0]) for place in range(len(scaling.column))]
+        scaling.squashed_centre, scaling.squashed_scale = map(list, zip(*pairs, strict=True))
     return scaling
 
 
+def _fit_numbers(cells: np.ndarray, settings: ScalingSettings) -> Iterator[tuple[int, list[float]]]:
+    """For each column of (columns, n) that varies: its fill, centre and scale, and the two that squashing adds."""
+    is_known = np.isfinite(cells)
+    varies = cells.min(1, where=is_known, initial=np.inf) < cells.max(1, where=is_known, initial=-np.inf)
+    typical, counts = np.mean if settings.imputation == "mean" else np.median, is_known.sum(1)
+    # Columns with as many known cells form one rectangle.
+    for count in np.unique(counts[varies]):
+        places = np.flatnonzero(varies & (counts == count))
+        known = cells[places][is_known[places]].reshape(len(places), count)
+        if settings.outliers == "clip":
+            found = [typical(known, axis=1), known.mean(1), known.std(1)]
+        else:
+            low, centre, high = np.quantile(known, [0.25, 0.5, 0.75], axis=1)
+            scale = np.where(high > low, SQUASH_REACH * (high - low), 2 * known.std(1))
+            scores = np.arcsinh((known - centre[:, None]) / scale[:, None])
+            found = [centre + scale * np.sinh(typical(scores, axis=1)), centre, scale, scores.mean(1), scores.std(1)]
+        yield from zip(places.tolist(), np.transpose(found).tolist(), strict=True)
+
+
 class TableInputs(nn.Module):
+    """Stored rows (n, columns) in, network inputs (n, inputs) out."""
+
     column: Tensor
     code: Tensor
     fill: Tensor
     centre: Tensor
     scale: Tensor
+    squashed_centre: Tensor
+    squashed_scale: Tensor
 
     def __init__(self, scaling: TableScaling) -> None:
         super().__init__()
@@ -73,4 +109,7 @@ class TableInputs(nn.Module):
     def forward(self, rows: Tensor) -> Tensor:
         cells = rows.index_select(1, self.column)
         scores = (torch.where(cells.isfinite(), cells, self.fill) - self.centre) / self.scale
-        return torch.where(self.code >= 0, (cells == self.code).float(), scores.clamp(-LARGEST_VALUE, LARGEST_VALUE))
+        if len(self.squashed_scale):
+            scores = (scores.asinh() - self.squashed_centre) / self.squashed_scale
+        indicators = torch.where(self.code == IS_MISSING, (~cells.isfinite()).float(), (cells == self.code).float())
+        return torch.where(self.code == NUMBER, scores.clamp(-LARGEST_VALUE, LARGEST_VALUE), indicators)

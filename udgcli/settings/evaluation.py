@@ -21,6 +21,10 @@ class ScalingSettings(Group):
 
     imputation: Literal["median", "mean"] = "median"
     """What stands in for a missing number: the training rows' median or mean."""
+    outliers: Literal["clip", "squash"] = "clip"
+    """clip cuts standard scores at 10. squash first draws in a column's tails, so that wild cells set no scale."""
+    missing_indicators: bool = False
+    """Add an input for each number that is ever missing, saying where. Gaps often mark the site, not the label."""
 
 
 class ProbeSettings(Group):
@@ -48,6 +52,8 @@ class ProbeSettings(Group):
     """The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding."""
     score_all_layers: bool = True
     """false scores the `features` layer alone, and skips the diagnostics."""
+    leaf_rows: Annotated[int, Field(ge=2, le=10**6)] = 2
+    """The fewest rows that a leaf of the trees probe sums up. More reveal less about any one row."""
     knn_neighbours: Annotated[int, Field(ge=1, le=2000)] = 1
     """k of the kNN probe."""
     knn_exact_rows: Annotated[int, Field(ge=1, le=10**9)] = 10_000
