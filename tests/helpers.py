@@ -129,3 +129,14 @@ def write_table(path, sites=("north", "south", "west"), labels=("no", "yes"), ro
                     [site, labels[row % 2], height, "" if row % 7 == 0 else weight, random.choice(["red", "blue"]), 1]
                 )
     return Path(path)
+
+
+def rewritten(*words, **settings):
+    """The stage folders under `runs` that a command writes, as stage/key."""
+
+    def stamps():
+        return {path.parent: path.stat().st_mtime_ns for path in Path("runs").glob("[pe]*/*/*.json")}
+
+    before = stamps()
+    udg(*words, **settings)
+    return sorted(path.relative_to("runs").as_posix() for path, stamp in stamps().items() if before.get(path) != stamp)
