@@ -27,6 +27,14 @@ class Page:
     sections: list[Section]
     bars: list[Bar] = field(default_factory=list)
     bars_caption: str = ""
+    bars_top: float = 100
+    """The score that fills a bar."""
+    bars_decimals: int = 1
+    kind: str = "udg report"
+    """The first words of the title and of the line above the headline."""
+    footer: str = ""
+    stands_alone: bool = False
+    """No folders of tables and figures lie beside it, so it names no files."""
 
     def html(self) -> str:
         templates = Environment(
