@@ -8,10 +8,14 @@ from typer import Argument, Option
 from udgcli.cli.options import find_run
 from udgcli.common.console import notice
 
-BundleFolder = Annotated[Path, Argument(metavar="BUNDLE", help="A folder that `udg export` wrote.")]
-Source = Annotated[Path, Argument(metavar="INPUT", help="An image, a folder or archive of images, or a table.")]
-Skip = Annotated[bool, Option("--skip-unreadable", help="Skip and name broken images instead of stopping.")]
+BundleFolder = Annotated[Path, Argument(metavar="BUNDLE", help="A folder that `udg fit`, `export` or `adapt` wrote.")]
+Source = Annotated[Path, Argument(metavar="INPUT", help="A file, a folder, an archive, a manifest or a table.")]
+Skip = Annotated[bool, Option("--skip-unreadable", help="Skip and name broken samples instead of stopping.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
+Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that this command did not write.")]
+Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Carry over a column of the input. Repeatable.")]
+Novelty = Annotated[bool, Option("--novelty", help="Add each sample's novelty: above 1 is unlike anything seen.")]
 
 
 def export(
@@ -19,13 +23,14 @@ def export(
         Path, Argument(metavar="RUN_DIR", help="A run's key, such as scl-none-0, or its pretrain folder.")
     ],
     to: Annotated[Path, Option(metavar="DIR", help="The bundle's folder.")],
-    onnx: Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")] = False,
+    onnx: Onnx = False,
 ) -> None:
     """Write a self-contained bundle: weights, preprocessing, class names and the headline probe."""
     from udgcli.stages.export import export
 
     bundle = export(find_run(run_dir), to, onnx)
-    notice(f"Wrote {to}" + (f", which predicts {len(bundle.classes)} classes." if bundle.classes else "."))
+    answer = f"{len(bundle.classes)} classes" if bundle.classes else "a number"
+    notice(f"Wrote {to}" + (f", which predicts {answer}." if bundle.probe else "."))
 
 
 def embed(
@@ -35,14 +40,17 @@ def embed(
     layer: Annotated[str | None, Option(help="projection, backbone or domain.", show_default="the probe's")] = None,
     skip_unreadable: Skip = False,
     device: Device = "auto",
+    keep: Keep = None,
+    novelty: Novelty = False,
+    force: Force = False,
 ) -> None:
-    """Turn new images or table rows into vectors."""
+    """Turn new samples into vectors."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.deploy.outputs import write_embeddings
 
-    notice(
-        f"Wrote {write_embeddings(Bundle.load(bundle, device), source, to, layer, skip_unreadable):,} vectors to {to}."
-    )
+    model = Bundle.load(bundle, device)
+    count = write_embeddings(model, source, to, layer, skip_unreadable, keep=keep or (), novelty=novelty, force=force)
+    notice(f"Wrote {count:,} vectors to {to}.")
 
 
 def predict(
@@ -51,11 +59,32 @@ def predict(
     to: Annotated[Path, Option(metavar="FILE", help="A .csv file.")],
     skip_unreadable: Skip = False,
     device: Device = "auto",
+    keep: Keep = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add a column p_<class> for each class.")] = False,
+    threshold: Annotated[
+        float | None, Option(help="Of two classes, answer the second from this probability up.", show_default="0.5")
+    ] = None,
+    novelty: Novelty = False,
+    force: Force = False,
 ) -> None:
-    """Label new images or table rows."""
+    """Give new samples a label, or a number with its interval."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.deploy.outputs import write_predictions
 
-    notice(
-        f"Wrote {write_predictions(Bundle.load(bundle, device), source, to, skip_unreadable):,} predictions to {to}."
+    model = Bundle.load(bundle, device)
+    count = write_predictions(
+        model,
+        source,
+        to,
+        skip_unreadable,
+        keep=keep or (),
+        probabilities=probabilities,
+        threshold=threshold,
+        novelty=novelty,
+        force=force,
     )
+    notice(f"Wrote {count:,} predictions to {to}.")
+    if threshold is not None:
+        notice(f"The label is '{model.classes[1]}' where its probability is {threshold:g} or more.")
+    if model.margin is not None and model.manifest.calibration:
+        notice(f"`low` to `high` is a 90% interval, taken from {model.manifest.calibration.origin}.")

@@ -1,41 +1,47 @@
 """A trained encoder with its preprocessing, class names and probe. It needs nothing else, and no network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ValidationError
 
 from udgcli.common.errors import InputError, unknown
-from udgcli.common.files import read_record, replacing_files, write_json
-from udgcli.datasets.store import Column
-from udgcli.evaluation.classifier import PROBE_WEIGHTS, LinearProbe
-from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec
+from udgcli.common.files import hash_file, write_json
+from udgcli.common.records import check_hashes, folder_hashes, sealed
+from udgcli.deploy.folder import ONNX, replacing_bundle
+from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST, REMEDY, Calibrated, Manifest, Origin, read_manifest
+from udgcli.deploy.samples import NewSamples, has_cells
+from udgcli.evaluation.calibration import Calibration
+from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe, Probe
+from udgcli.evaluation.tasks import TASKS, Task
+from udgcli.modalities import MODALITIES
+from udgcli.networks.encoder import WEIGHTS, Encoder
 from udgcli.training.devices import choose_device
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
-MANIFEST, ONNX = "bundle.json", "model.onnx"
-REMEDY = "A bundle is a folder that `udg export` wrote."
+Columns = dict[str, np.ndarray]
+# Before the name of a kept column that the output has too, such as `id`.
+KEPT_PREFIX = "input_"
 
 
-class Manifest(BaseModel):
-    format_version: int = FORMAT_VERSION
-    kind: Literal["images", "table"]
-    shape: list[int]
-    columns: list[Column]
-    reading: dict[str, Any]
-    encoder: EncoderSpec
-    features: str
-    """The layer that the probe reads, and that `embed` gives by default."""
-    classes: list[str] = []
-    """In the order of the probe's outputs. Empty where there is no probe."""
-    origin: dict[str, Any]
+@dataclass(frozen=True)
+class Chunk:
+    """Some consecutive samples, through the encoder."""
+
+    ids: list[str]
+    layers: dict[str, np.ndarray]
+    cells: np.ndarray | None
+    """A table's, (n, columns)."""
+
+    @property
+    def is_blank(self) -> np.ndarray:
+        """The rows that hold no value."""
+        return np.zeros(len(self.ids), bool) if self.cells is None else np.isnan(self.cells).all(1)
 
 
 @dataclass
@@ -44,34 +50,68 @@ class Bundle:
 
     manifest: Manifest
     encoder: Encoder
-    probe: LinearProbe | None
+    probe: Probe | None
     device: torch.device | str = "cpu"
+    path: Path | None = None
+    """The folder that it was loaded from or saved in."""
+
+    def __post_init__(self) -> None:
+        self.encoder.is_joined = self.manifest.features == "joined"
 
     @classmethod
     def load(cls, path: str | Path, device: str = "cpu") -> "Bundle":
+        """Open a bundle's folder, after checking that its files are those that were written."""
         folder = Path(path)
-        try:
-            manifest = Manifest.model_validate(read_record(folder / MANIFEST, FORMAT_VERSION, REMEDY))
-        except ValidationError:
-            raise InputError(f"{folder / MANIFEST} is damaged. {REMEDY}") from None
-        probe = LinearProbe.load(folder / PROBE_WEIGHTS, REMEDY) if manifest.classes else None
+        manifest = read_manifest(folder)
+        check_hashes(folder, manifest.hashes, REMEDY)
         chosen = choose_device(device)
-        return cls(manifest, Encoder.load(manifest.encoder, folder / WEIGHTS, REMEDY).to(chosen), probe, chosen)
+        encoder = Encoder.load(manifest.encoder, folder / WEIGHTS, REMEDY).to(chosen)
+        probe = None
+        if manifest.classes or PROBE_WEIGHTS in manifest.hashes:
+            probe = Probe.load(folder / PROBE_WEIGHTS, REMEDY)
+        bundle = cls(manifest, encoder, probe, chosen, folder)
+        if not manifest.hashes and isinstance(probe, LinearProbe):
+            _check_unhashed(bundle, probe)
+        return bundle
 
-    def save(self, destination: Path, onnx: bool = False) -> None:
-        with replacing_files(destination, (MANIFEST, WEIGHTS, PROBE_WEIGHTS, ONNX), MANIFEST) as folder:
+    def save(self, destination: str | Path, onnx: bool = False, extras: Mapping[str, str] | None = None) -> None:
+        """`extras` are text files by name, such as the card. An earlier bundle there is replaced, card and all."""
+        manifest, extras = self.manifest, extras or {}
+        with replacing_bundle(Path(destination), extras) as folder:
             self.encoder.save(folder / WEIGHTS)
             if self.probe is not None:
                 self.probe.save(folder / PROBE_WEIGHTS)
+            manifest.format_version, manifest.hashes = FORMAT_VERSION, folder_hashes(folder)
+            for name, text in extras.items():
+                (folder / name).write_text(text, encoding="utf-8")
+            manifest.extras = {name: hash_file(folder / name) for name in extras}
             if onnx:
-                from udgcli.deploy.onnx_export import export_onnx
+                from udgcli.deploy.onnx_export import check_exportable, export_onnx
 
-                export_onnx(self.encoder, self.probe, self.manifest.features, folder / ONNX)
-            write_json(folder / MANIFEST, self.manifest.model_dump(mode="json"))
+                check_exportable(MODALITIES[manifest.kind])
+                export_onnx(self.encoder, self.probe, manifest.features, folder / ONNX, self.margin)
+            write_json(folder / MANIFEST, sealed(manifest.model_dump(mode="json")))
+        self.path = Path(destination)
+
+    def calibrate(self, calibration: Calibration, origin: Origin) -> None:
+        """Apply a temperature or a margin, and record which rows it was found on."""
+        self.probe = self.require_probe().with_temperature(calibration.temperature)
+        self.manifest.calibration = Calibrated(origin=origin, **vars(calibration))
 
     @property
     def classes(self) -> list[str]:
+        """In the order of the probe's outputs."""
         return self.manifest.classes
+
+    @property
+    def task(self) -> Task:
+        """Classification or regression."""
+        return TASKS[self.manifest.task]
+
+    @property
+    def margin(self) -> float | None:
+        """How far a value's 90% interval reaches on each side."""
+        return self.manifest.calibration.margin if self.manifest.calibration else None
 
     def embed(self, samples: Any, layer: str | None = None, skip_unreadable: bool = False) -> np.ndarray:
         """One vector for each sample: the same that `udg extract` writes."""
@@ -81,31 +121,111 @@ class Bundle:
         self, samples: Any, layer: str | None = None, skip_unreadable: bool = False
     ) -> Iterator[tuple[list[str], np.ndarray]]:
         """Ids and vectors, a few hundred at a time."""
-        from udgcli.datasets.new_samples import read_new_samples
+        for columns, vectors in self.vector_chunks(self.open(samples, skip_unreadable), layer):
+            yield columns["id"].tolist(), vectors
 
-        manifest, spec = self.manifest, self.manifest.encoder
-        layers = ["backbone", "projection", *(["domain"] if spec.domain_head or spec.domain_prefix else [])]
-        if (layer := layer or manifest.features) not in layers:
-            raise unknown("layer", layer, layers)
-        for ids, stored in read_new_samples(
-            samples, manifest.kind, manifest.shape, manifest.columns, manifest.reading, skip_unreadable
-        ):
-            if ids:
-                yield ids, np.concatenate([chunk[layer] for chunk in self.encoder.embed(stored, self.device)])
+    def predict(
+        self,
+        samples: Any,
+        skip_unreadable: bool = False,
+        *,
+        keep: str | Sequence[str] = (),
+        keep_index: bool = False,
+        probabilities: bool = False,
+        threshold: float | None = None,
+        novelty: bool = False,
+    ) -> "pd.DataFrame":
+        """The columns `id`, `label` and `confidence`, or for numbers `id`, `value`, `low` and `high`.
 
-    def predict(self, samples: Any, skip_unreadable: bool = False) -> "pd.DataFrame":
-        """The columns `id`, `label` and `confidence`, which is the probe's probability for that label."""
+        `keep` names columns of the input to carry over, and `keep_index` gives the result a DataFrame's own index.
+        The other options are those of `udg predict`.
+        """
         import pandas as pd
 
-        return pd.DataFrame(list(self.predictions(samples, skip_unreadable)), columns=["id", "label", "confidence"])
+        if keep_index and not isinstance(samples, pd.DataFrame):
+            raise InputError("`keep_index` needs a DataFrame. Leave it out, and join on `id`.")
+        opened, keep = self.open(samples, skip_unreadable), [keep] if isinstance(keep, str) else keep
+        chunks = list(self.prediction_chunks(opened, keep, probabilities, threshold, novelty))
+        table = pd.DataFrame({name: np.concatenate([columns[name] for columns in chunks]) for name in chunks[0]})
+        return table.set_axis(samples.index[opened.places(table["id"].tolist())]) if keep_index else table
 
-    def predictions(self, samples: Any, skip_unreadable: bool = False) -> Iterator[tuple[str, str, float]]:
+    def predictions(self, samples: Any, skip_unreadable: bool = False) -> Iterator[tuple[Any, ...]]:
+        """The rows of `predict`, one at a time."""
+        for columns in self.prediction_chunks(self.open(samples, skip_unreadable)):
+            yield from zip(*(values.tolist() for values in columns.values()), strict=True)
+
+    def open(self, samples: Any, skip_unreadable: bool = False) -> NewSamples:
+        """Samples that several methods can read, parsed once."""
+        return NewSamples.of(self.manifest, samples, skip_unreadable)
+
+    def inputs(self, samples: NewSamples) -> Iterator[Path]:
+        """Everything that a command reads, which it must not write over."""
+        yield from [self.path] if self.path else []
+        yield from samples.inputs()
+
+    def require_probe(self) -> Probe:
+        """The probe, or else the message that there is none."""
         if self.probe is None:
             raise InputError(
-                "This bundle has no probe, so it can embed but not predict. "
-                "Run `udg probe` on labelled data, with `probes` including linear, and export again."
+                "This bundle has no probe, so it can embed but not predict. Run `udg fit` on data with labels, or "
+                "`udg probe` with `probes` including linear, and export again."
             )
-        for ids, vectors in self.embed_chunks(samples, None, skip_unreadable):
-            scores = self.probe.log_probabilities(vectors)
-            labels = [self.classes[position] for position in scores.argmax(1)]
-            yield from zip(ids, labels, np.exp(scores.max(1)).tolist(), strict=True)
+        return self.probe
+
+    def chunks(self, samples: NewSamples) -> Iterator[Chunk]:
+        """Every layer of the samples, in order."""
+        for ids, stored in samples.chunks():
+            parts = list(self.encoder.embed(stored, self.device))
+            layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            yield Chunk(ids, layers, stored if has_cells(samples.modality) else None)
+
+    def vector_chunks(
+        self, samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
+    ) -> Iterator[tuple[Columns, np.ndarray]]:
+        """`id` and the columns asked for, beside the vectors (n, width)."""
+        if (layer := layer or self.manifest.features) not in self.manifest.layers:
+            raise unknown("layer", layer, self.manifest.layers)
+        for chunk, kept, last in self._annotated(samples, keep, novelty):
+            vectors = chunk.layers[layer]
+            yield _joined(chunk, kept, last, [f"f{place}" for place in range(vectors.shape[1] if kept else 0)]), vectors
+
+    def prediction_chunks(
+        self,
+        samples: NewSamples,
+        keep: Sequence[str] = (),
+        probabilities: bool = False,
+        threshold: float | None = None,
+        novelty: bool = False,
+    ) -> Iterator[Columns]:
+        """The columns of `predict`."""
+        probe = self.require_probe()
+        for chunk, kept, last in self._annotated(samples, keep, novelty):
+            outputs = probe.outputs(chunk.layers[self.manifest.features])
+            found = self.task.predictions(outputs, self.classes, self.margin, probabilities, threshold)
+            for values in found.values():
+                values[chunk.is_blank] = "" if values.dtype == object else np.nan
+            yield _joined(chunk, kept, found | last)
+
+    def _annotated(
+        self, samples: NewSamples, keep: Sequence[str], novelty: bool
+    ) -> Iterator[tuple[Chunk, Columns, Columns]]:
+        """Each chunk with its kept columns and its novelty."""
+        kept, start = {name: samples.column(name) for name in keep}, 0
+        for chunk in self.chunks(samples):
+            places = samples.places(chunk.ids, start) if kept else np.zeros(1, int)
+            start = places[-1] + 1
+            yield chunk, {name: cells[places] for name, cells in kept.items()}, {}
+
+
+def _joined(chunk: Chunk, kept: Columns, own: Columns, reserved: Sequence[str] = ()) -> Columns:
+    taken = {"id", *own, *reserved}
+    renamed = {KEPT_PREFIX * (name in taken) + name: cells for name, cells in kept.items()}
+    return {"id": np.array(chunk.ids, object)} | renamed | own
+
+
+def _check_unhashed(bundle: Bundle, probe: LinearProbe) -> None:
+    """Format 1 has no hashes, but its probe must at least fit its encoder and classes."""
+    manifest = bundle.manifest
+    (layers,) = bundle.encoder.embed(np.zeros((1, *manifest.shape), np.float32), bundle.device)
+    if probe.weight.shape != (len(manifest.classes), layers[manifest.features].shape[1]):
+        raise InputError(f"The probe in {bundle.path} does not fit its encoder or its classes. {REMEDY}")

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,65 +11,87 @@ import torch
 from torch import Tensor, nn
 
 from udgcli.common.errors import InputError, UdgError
-from udgcli.evaluation.classifier import LinearProbe
+from udgcli.deploy.onnx_probes import outputs
+from udgcli.deploy.samples import has_cells
+from udgcli.evaluation.probes import Probe
+from udgcli.modalities import Modality
 from udgcli.networks.encoder import Encoder, EncoderSpec
 
 TOLERANCE = 1e-3
 
 
 class _Graph(nn.Module):
-    def __init__(self, encoder: Encoder, probe: LinearProbe | None, layer: str) -> None:
+    def __init__(self, encoder: Encoder, probe: Probe | None, layer: str, margin: float | None) -> None:
         super().__init__()
-        self.encoder, self.layer = encoder, layer
-        arrays = vars(probe) if probe else {}
-        self.probe = nn.ParameterDict({name: torch.tensor(values) for name, values in arrays.items()})
+        self.encoder, self.probe, self.layer = encoder, probe, layer
+        self.margin = np.nan if margin is None else margin
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         # Copies, since two outputs of a graph cannot be one value.
-        outputs = {name: values.clone() for name, values in self.encoder(samples).items()}
-        if self.probe:
-            logits = (outputs[self.layer] - self.probe["centre"]) @ self.probe["weight"].T + self.probe["bias"]
-            outputs["probabilities"] = logits.softmax(1)
-        return outputs
+        layers = {name: values.clone() for name, values in self.encoder(samples).items()}
+        return layers | (self.answers(outputs(self.probe, layers[self.layer])) if self.probe else {})
+
+    def answers(self, found: Tensor) -> dict[str, Tensor]:
+        if found.shape[1] > 1:
+            return {"probabilities": found.exp()}
+        return {"value": found[:, 0], "low": found[:, 0] - self.margin, "high": found[:, 0] + self.margin}
+
+    def expected(self, samples: np.ndarray, features: np.ndarray) -> dict[str, Tensor]:
+        """The probe reads the graph's own `features`, since a tree's answer jumps at the least rounding."""
+        layers = self.encoder(torch.from_numpy(samples))
+        if self.probe is None:
+            return layers
+        return layers | self.answers(torch.from_numpy(self.probe.outputs(features).reshape(len(features), -1)))
 
 
-def export_onnx(encoder: Encoder, probe: LinearProbe | None, layer: str, path: Path) -> None:
-    """The input, `samples`, is what the store holds: bytes (n, c, h, w), or a table's float32 cells (n, columns)."""
+def check_exportable(modality: Modality) -> None:
+    """Refuse --onnx where it cannot work."""
+    if not modality.has_pixels and not has_cells(modality):
+        raise InputError(f"A model of {modality.noun} cannot be exported to ONNX. Leave out --onnx.")
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
         raise InputError("--onnx needs three more packages. Run `pip install onnx onnxscript onnxruntime`.")
+
+
+def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, margin: float | None = None) -> None:
+    """The input, `samples`, is what the store holds: bytes (n, c, h, w), or a table's float32 cells (n, columns)."""
     import onnxruntime
 
-    graph = _Graph(encoder, probe, layer).eval().requires_grad_(False)
-    example = torch.from_numpy(_example(encoder.spec, 3))
+    spec = encoder.spec.trunk or encoder.spec
+    graph = _Graph(deepcopy(encoder).cpu(), probe, layer, margin).eval().requires_grad_(False)
+    example = torch.from_numpy(_example(spec, 3))
     names = list(graph(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
+            program = torch.onnx.export(
                 graph,
                 (example,),
-                path,
                 input_names=["samples"],
                 output_names=names,
                 dynamic_shapes=({0: torch.export.Dim("batch")},),
                 dynamo=True,
-                external_data=False,
                 verbose=False,
             )
     except RuntimeError as error:
         reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise UdgError(
-            f"{encoder.spec.backbone} cannot be exported to ONNX ({reason}). Export without --onnx."
-        ) from None
+        raise UdgError(f"{spec.backbone} cannot be exported to ONNX ({reason}). Export without --onnx.") from None
+    assert program is not None
+    for node in program.model.graph:
+        # Stack traces, with this machine's paths.
+        node.metadata_props.clear()
+    program.save(path, external_data=False)
 
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     for count in (1, 8):
-        samples = _example(encoder.spec, count)
-        expected = graph(torch.from_numpy(samples))
-        for name, values in zip(names, session.run(names, {"samples": samples}), strict=True):
-            error_size = float(np.abs(values - expected[name].numpy()).max())
-            if not error_size <= TOLERANCE * max(1.0, float(expected[name].abs().max())):
-                raise UdgError(f"onnxruntime's {name} differs from torch's by {error_size:.2g}. Export without --onnx.")
+        samples = _example(spec, count)
+        found = dict(zip(names, session.run(names, {"samples": samples}), strict=True))
+        for name, values in graph.expected(samples, found[layer]).items():
+            # Without a margin, the interval is NaN by design.
+            if name in ("low", "high") and margin is None:
+                continue
+            error_size = float(np.abs(found[name] - values.numpy()).max())
+            if not error_size <= TOLERANCE * max(1.0, float(values.abs().max())):
+                raise UdgError(f"onnxruntime's {name} differs from udg's by {error_size:.2g}. Export without --onnx.")
 
 
 def _example(spec: EncoderSpec, count: int) -> np.ndarray:

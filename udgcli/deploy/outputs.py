@@ -1,63 +1,139 @@
-"""Writing vectors and predictions for new samples."""
+"""Writing vectors and predictions for new samples, a chunk at a time."""
 
-import csv
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from udgcli.common.errors import InputError
 from udgcli.common.files import replacing_file
 from udgcli.common.text import spreadsheet_text
-from udgcli.deploy.bundle import Bundle
+from udgcli.deploy.bundle import KEPT_PREFIX, Bundle, Columns
+from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
+from udgcli.deploy.samples import NewSamples
+
+# Headers, joined by line breaks. The first group is the columns that --keep carried over.
+_PREDICTIONS = re.compile(r"id(\n.*?)??\n(label\nconfidence(\np_.*)?|value\nlow\nhigh)(\nnovelty)?", re.S)
+_VECTORS = re.compile(r"id(\n.*?)??(\nnovelty)?\nf0(\nf\d+)*", re.S)
+_IDS = re.compile(r"id(\n.*?)??(\nnovelty)?", re.S)
 
 
-def write_embeddings(bundle: Bundle, source: Path, destination: Path, layer: str | None, skip_unreadable: bool) -> int:
-    """A .npy file holds the vectors alone, so their ids go beside it, in NAME.ids.csv."""
-    suffix = _check_destination(source, destination, (".npy", ".csv", ".parquet"))
-    chunks = list(bundle.embed_chunks(source, layer, skip_unreadable))
-    ids, vectors = list(chain.from_iterable(ids for ids, _ in chunks)), np.concatenate([part for _, part in chunks])
-    names = [f"f{position}" for position in range(vectors.shape[1])]
-    if suffix == ".csv":
-        return _write_csv(destination, ["id", *names], ([key, *row] for key, row in zip(ids, vectors, strict=True)))
-    with replacing_file(destination) as partial, partial.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, vectors)
-            _write_csv(destination.with_suffix(".ids.csv"), ["id"], ([key] for key in ids))
-        else:
-            import pyarrow.parquet
+def write_predictions(
+    bundle: Bundle,
+    source: Path,
+    destination: Path,
+    skip_unreadable: bool,
+    *,
+    keep: Sequence[str] = (),
+    probabilities: bool = False,
+    threshold: float | None = None,
+    novelty: bool = False,
+    force: bool = False,
+) -> int:
+    """The columns of `Bundle.predict` as CSV. Returns the number of rows."""
+    samples = bundle.open(source, skip_unreadable)
 
-            pyarrow.parquet.write_table(pyarrow.table({"id": ids, **dict(zip(names, vectors.T, strict=True))}), file)
-    return len(ids)
+    def is_ours(path: Path) -> bool:
+        header, *rows = csv_rows(path, 100)
+        # A person's own `confidence` is seldom a share.
+        shares = [float(row[header.index("confidence")] or 0) for row in rows if "confidence" in header]
+        return _is_header(_PREDICTIONS, header, samples) and all(0 <= share <= 1 for share in shares)
 
-
-def write_predictions(bundle: Bundle, source: Path, destination: Path, skip_unreadable: bool) -> int:
-    _check_destination(source, destination, (".csv",))
-    rows = (
-        (key, label, round(confidence, 6)) for key, label, confidence in bundle.predictions(source, skip_unreadable)
-    )
-    return _write_csv(destination, ["id", "label", "confidence"], rows)
-
-
-def _check_destination(source: Path, destination: Path, suffixes: Sequence[str]) -> str:
-    if destination.suffix.lower() not in suffixes:
-        raise InputError(f"--to must end in {' or '.join(suffixes)}, and is {destination}.")
-    if destination.exists() and source.exists() and destination.samefile(source):
-        raise InputError(f"--to would overwrite the input {source}. Choose another file.")
-    return destination.suffix.lower()
+    check_suffix(destination, ".csv")
+    check_file(destination, bundle.inputs(samples), is_ours, force)
+    chunks = bundle.prediction_chunks(samples, keep, probabilities, threshold, novelty)
+    return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
 
-def _write_csv(destination: Path, header: list[str], rows: Iterable[Sequence[Any]]) -> int:
+def write_embeddings(
+    bundle: Bundle,
+    source: Path,
+    destination: Path,
+    layer: str | None,
+    skip_unreadable: bool,
+    *,
+    keep: Sequence[str] = (),
+    novelty: bool = False,
+    force: bool = False,
+) -> int:
+    """A .npy file holds the vectors alone, so their ids go beside it, in NAME.ids.csv. Returns the number of rows."""
+    samples, suffix = bundle.open(source, skip_unreadable), check_suffix(destination, ".npy", ".csv", ".parquet")
+    ids_file = destination.with_suffix(".ids.csv")
+
+    def is_ours(path: Path) -> bool:
+        if suffix == ".csv":
+            return _is_header(_VECTORS, csv_rows(path, 1)[0], samples)
+        if suffix == ".parquet":
+            from pyarrow.parquet import read_schema
+
+            return _is_header(_VECTORS, read_schema(path).names, samples)
+        # Neither file of the pair shows alone who wrote it.
+        vectors, (header, *rows) = np.load(destination, mmap_mode="r"), csv_rows(ids_file)
+        is_pair = vectors.dtype == np.float32 and vectors.shape[:-1] == (len(rows),)
+        return is_pair and _is_header(_IDS, header, samples)
+
+    for path in [ids_file] * (suffix == ".npy") + [destination]:
+        check_file(path, bundle.inputs(samples), is_ours, force)
+    chunks = bundle.vector_chunks(samples, layer, keep, novelty)
+    if suffix == ".npy":
+        return _write_npy(destination, ids_file, chunks)
+    tables = (columns | {f"f{place}": values for place, values in enumerate(vectors.T)} for columns, vectors in chunks)
+    return (_write_csv if suffix == ".csv" else _write_parquet)(destination, tables)
+
+
+def _is_header(pattern: re.Pattern[str], header: list[str], samples: NewSamples) -> bool:
+    if not (found := pattern.fullmatch("\n".join(header))) or not found[1]:
+        return bool(found)
+    # A column that the input lacks was added by hand.
+    names = {
+        spreadsheet_text(prefix + name).casefold() for name in samples.column_names for prefix in ("", KEPT_PREFIX)
+    }
+    return set(found[1][1:].casefold().split("\n")) <= names
+
+
+def _rounded(name: str, values: np.ndarray) -> np.ndarray:
+    """Shares keep six places, and the user's own numbers, which may be tiny, seven digits."""
+    if values.dtype.kind != "f":
+        return values
+    return values.astype(np.float32) if name in ("value", "low", "high") else values.astype(float).round(6)
+
+
+def _write_csv(destination: Path, chunks: Iterable[Columns]) -> int:
     count = 0
-    with (
-        replacing_file(destination) as partial,
-        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(header)
-        for row in rows:
-            writer.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row])
-            count += 1
+    with writing_csv(destination) as write:
+        for columns in chunks:
+            write(chain([] if count else [list(columns)], zip(*columns.values(), strict=True)))
+            count += len(columns["id"])
+    return count
+
+
+def _write_npy(destination: Path, ids_file: Path, chunks: Iterable[tuple[Columns, np.ndarray]]) -> int:
+    with replacing_file(destination) as partial, partial.open("wb") as file:
+        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (0, 0)}
+
+        def ids() -> Iterator[Columns]:
+            count = 0
+            for columns, vectors in chunks:
+                # NumPy pads the header so that the number of rows can grow in place.
+                file.seek(0)
+                np.lib.format.write_array_header_1_0(
+                    file, header | {"shape": (count := count + len(vectors), vectors.shape[1])}
+                )
+                file.seek(0, 2)
+                file.write(vectors.tobytes())
+                yield columns
+
+        return _write_csv(ids_file, ids())
+
+
+def _write_parquet(destination: Path, chunks: Iterator[Columns]) -> int:
+    import pyarrow.parquet
+
+    tables, count = map(pyarrow.table, chunks), 0
+    first = next(tables)
+    with replacing_file(destination) as partial, pyarrow.parquet.ParquetWriter(partial, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+            count += len(table)
     return count

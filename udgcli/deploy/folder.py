@@ -1,0 +1,46 @@
+"""A bundle's folder: which files are its own, and replacing them without losing anything of the user's."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from udgcli.common.console import notice
+from udgcli.common.errors import InputError, some
+from udgcli.common.files import check_writable, hash_file, is_record, read_record, replacing_files
+from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST
+from udgcli.evaluation.probes import PROBE_WEIGHTS
+from udgcli.networks.encoder import WEIGHTS
+
+ONNX, SUMMARY, CORRECTION = "model.onnx", "sites.safetensors", "correction.safetensors"
+FILES = (MANIFEST, WEIGHTS, PROBE_WEIGHTS, CORRECTION, SUMMARY, ONNX)
+CARDS = ("card.html", "card.md")
+
+
+def check_destination(destination: Path, extras: Collection[str] = CARDS) -> None:
+    """Refuse, before any work, a folder that a bundle with these extra files cannot be saved in. It makes nothing."""
+    nearest = next(path for path in (destination, *destination.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give a folder to write to.")
+    clashes = [name for name in (*FILES, *extras) if (destination / name).exists()]
+    if clashes and not is_record(destination / MANIFEST) and not (destination / ".swapping").exists():
+        raise InputError(
+            f"{destination} already holds {some(clashes)}, and no intact {MANIFEST} shows that udg wrote there. "
+            "Choose another folder, or remove those files."
+        )
+    check_writable(nearest, "Choose another --to.")
+
+
+@contextmanager
+def replacing_bundle(destination: Path, extras: Collection[str]) -> Iterator[Path]:
+    """Yield an empty folder whose files replace the bundle's. The old card goes too, or aside if it was edited."""
+    check_destination(destination, extras)
+    written: dict[str, str] = {}
+    with suppress(InputError, TypeError, ValueError):
+        written = dict(read_record(destination / MANIFEST, FORMAT_VERSION, "").get("extras", {}))
+    cards = [name for name in {*CARDS, *extras} if name in written or name in extras]
+    with replacing_files(destination, (*FILES, *cards), MANIFEST) as folder:
+        yield folder
+        for path in (destination / name for name in sorted(cards)):
+            if path.is_file() and (digest := hash_file(path)) != written.get(path.name):
+                kept = path.rename(path.with_name(f"earlier-{digest[:6]}-{path.name}"))
+                notice(f"{path} was edited and describes the earlier model, so it is now {kept.name}.")

@@ -1,0 +1,102 @@
+"""New samples of any kind, with the labels and other columns that come with them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from udgcli.common.console import progress
+from udgcli.common.errors import InputError
+from udgcli.deploy.manifest import Manifest
+from udgcli.modalities import MODALITIES
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: Any
+    ids: list[str]
+    rows: Any = None
+    labels: Sequence[str] = ()
+    files: Sequence[str] = ()
+
+
+def _list_new(modality: Any, source: Any, columns: Any, reading: Any, classes: Any) -> Listing:
+    if not modality.has_pixels:
+        from udgcli.datasets.tables.new_rows import open_rows
+
+        rows = open_rows(source, [column.name for column in columns], reading)
+        return Listing(rows, rows.ids, rows)
+    from udgcli.datasets.images.files import is_manifest
+    from udgcli.datasets.images.manifest import open_manifest
+    from udgcli.datasets.images.new_listing import describe_new_images
+
+    if isinstance(source, str | os.PathLike) and is_manifest(Path(source)):
+        source = open_manifest(Path(source), reading)
+    found = describe_new_images(source, reading, classes, label_column="")
+    return Listing(source, found.ids, found.rows, found.labels, [file.path for file in getattr(source, "files", ())])
+
+
+def has_cells(modality: Any) -> bool:
+    return modality is MODALITIES["table"]
+
+
+class NewSamples:
+    """A source as one bundle reads it. A sample's *place* is its position in `listing`, unreadable ones counted."""
+
+    def __init__(self, manifest: Manifest, source: Any, skip_unreadable: bool = False) -> None:
+        self.manifest, self.source, self.skip_unreadable = manifest, source, skip_unreadable
+        self.modality = MODALITIES[manifest.kind]
+        self.path = Path(source) if isinstance(source, str | os.PathLike) else None
+        self.name = self.path.resolve().name if self.path else "the samples"
+
+    @classmethod
+    def of(cls, manifest: Manifest, samples: Any, skip_unreadable: bool = False) -> "NewSamples":
+        """`samples` itself if it is open already, so that nothing is parsed twice."""
+        return samples if isinstance(samples, cls) else cls(manifest, samples, skip_unreadable)
+
+    @cached_property
+    def listing(self) -> Listing:
+        """Made only on demand: listing a compressed archive means reading it."""
+        manifest = self.manifest
+        return _list_new(self.modality, self.source, manifest.columns, manifest.reading, manifest.classes)
+
+    @property
+    def column_names(self) -> list[str]:
+        """Of the table that the samples come with."""
+        return list(self.listing.rows.table.columns) if self.listing.rows else []
+
+    def chunks(self) -> Iterator[tuple[list[str], Any]]:
+        """Ids and samples as a store holds them."""
+        manifest, is_parsed, done = self.manifest, has_cells(self.modality), 0
+        source = self.listing.source if is_parsed or "listing" in vars(self) else self.source
+        found = self.modality.read_new(source, manifest.shape, manifest.columns, manifest.reading, self.skip_unreadable)
+        # A reader that decodes as it goes shows its own progress.
+        with progress("Reading rows", len(self.listing.ids)) if is_parsed else nullcontext() as advance:
+            for ids, stored in found:
+                if ids:
+                    yield ids, stored
+                if advance:
+                    advance(done := done + len(ids))
+
+    def places(self, ids: Sequence[str], start: int = 0) -> np.ndarray:
+        """Of consecutive samples, the first of which lies at `start` or after."""
+        listed, place = self.listing.ids, start - 1
+        return np.array([place := listed.index(name, place + 1) for name in ids], np.int64)
+
+    def column(self, name: str) -> np.ndarray:
+        """A column's cells by place: the user's text, or a DataFrame's own values."""
+        if not self.listing.rows:
+            raise InputError(f"No column '{name}' comes with {self.name}. List the files in a manifest that has it.")
+        if name in getattr(self.source, "columns", ()) and self.source[name].ndim == 1:
+            return self.source[name].to_numpy()
+        return np.array(self.listing.rows.text(name), object)
+
+    def inputs(self) -> Iterator[Path]:
+        """The source, and the files that it points to."""
+        yield from [self.path] if self.path else []
+        yield from map(Path, self.listing.files)
