@@ -10,8 +10,10 @@ import yaml
 from tests.helpers import ROOT, read_csv, read_json, shell, udg, write_images, write_table
 
 RESULTS = "dataset,method,target,seed,features,probe,label_fraction,fold,domain,role,accuracy,balanced_accuracy,n"
+RESULTS += ",auroc,f1,calibration_error"
 COMPARISONS = "method,baseline,target,role,seeds,difference,ci_low,ci_high,t_test_p,wilcoxon_p"
 FIGURES = {"label-fractions", "id-against-ood", "tsne", "group-similarity", "confusion", "spectrum", "loss-terms"}
+FIGURES |= {"roc", "reliability"}
 
 
 def missing_outputs(report):

@@ -19,6 +19,7 @@ from udgcli.report.tables.runs import diagnostics_table
 
 def write_report(study: Study, experiments: Experiments | None, folder: Path) -> None:
     write_data_files(study, folder)
+    study = study.for_readers()
     with house_style():
         page = grid_page(study)
     if experiments:

@@ -21,8 +21,9 @@ def compare(study: Study) -> pd.DataFrame:
     rows = []
     means = by_seed(study.headline_scores, study)
     for target in [*study.settings.targets, mean_name(study)]:
-        for role in ("id", "ood"):
-            wide = where(means, target=target, role=role).pivot(index="seed", columns="method", values="accuracy")
+        for role in study.tested_roles:
+            scores = where(means, target=target, role=role)
+            wide = scores.pivot(index="seed", columns="method", values=study.measure.name)
             pairs = all_pairs(wide[[method for method in study.methods if method in wide]])
             rows += [{"target": target, "role": role, **pair} for pair in pairs]
     return pd.DataFrame(rows, columns=COLUMNS)

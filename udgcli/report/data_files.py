@@ -10,9 +10,12 @@ from udgcli.common.files import write_json
 from udgcli.common.text import spreadsheet_text
 from udgcli.report.comparisons import compare
 from udgcli.report.means import by_seed, overall_target
+from udgcli.report.measure import ACCURACY
 from udgcli.report.study import Study
 
 METRICS_VERSION = 1
+# With a space, which no variant's name has.
+METRIC_KEY = "ranked by"
 # DVC's own templates draw one line for each file, and curves.csv needs one for each run.
 CURVES_TEMPLATE = "curves.vega.json"
 
@@ -45,12 +48,14 @@ def _curves(study: Study) -> pd.DataFrame:
 
 
 def _metrics(study: Study) -> dict[str, Any]:
-    """Three means for each method and no more, since `dvc exp show` gives every number a column."""
+    """One mean for each method and role, and no more, since `dvc exp show` gives every number a column."""
     means = by_seed(study.headline_scores, study)
-    overall = means[means.target == overall_target(study)].groupby(["method", "role"], sort=False).accuracy.mean()
+    overall = means[means.target == overall_target(study)].groupby(["method", "role"], sort=False)
     metrics: dict[str, Any] = {"format_version": METRICS_VERSION}
-    for (method, role), accuracy in overall.items():
-        metrics.setdefault(method, {})[role] = round(accuracy, 4)
+    if study.measure != ACCURACY:
+        metrics[METRIC_KEY] = study.measure.name
+    for (method, role), score in overall[study.measure.name].mean().items():
+        metrics.setdefault(method, {})[role] = round(score, study.measure.decimals + 3)
     if study.missing:
         metrics["missing_runs"] = len(study.missing)
     return metrics

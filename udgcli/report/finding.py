@@ -3,20 +3,33 @@
 from typing import Any
 
 from udgcli.evaluation.statistics import ALPHA
-from udgcli.report.ranking import Ranking
-from udgcli.report.study import ROLE_NAMES, Study, counted
+from udgcli.report.fairness import inequalities, network, own_control
+from udgcli.report.measure import ACCURACY, Measure
+from udgcli.report.ranking import Ranking, floor_means
+from udgcli.report.sites import interval, site_outputs, sites_of, worst
+from udgcli.report.study import ROLES, Study, counted, where
 
 
 def finding(study: Study, ranking: Ranking | None) -> list[str]:
     """The first sentence is the page's headline."""
+    title = study.measure.metric.title
     if ranking is None and study.scores.empty:
+        diagnostics = (
+            "The diagnostics need none: they show whether the features collapsed, and how much domain they hold."
+        )
+        has_diagnostics = any(run.probed["diagnostics"] for run in study.runs)
+        return [f"No {title} could be measured, for lack of labels.", *[diagnostics] * has_diagnostics]
+    if ranking is None and study.headline_scores.empty:
         return [
-            "No accuracy could be measured, for lack of labels.",
-            "The diagnostics need none: they show whether the features collapsed, and how much domain they hold.",
+            f"No {title} could be measured: it is undefined for these labels or probes.",
+            "Choose another `metric`.",
         ]
     if ranking is None:
         return ["The methods cannot be ranked yet: no target and seed was finished by all of them."]
-    sentences = [_leader(study, ranking), *_gains(study, ranking), *_choice(ranking)]
+    sentences = [_leader(study, ranking), *_worst_site(study, ranking), *_gains(study, ranking)]
+    if (floor := floor_means(study, ranking).get(ranking.role)) is not None:
+        sentences.append(f"The floor, always answering {study.task.floor_title}, is {study.measure.text(floor)}.")
+    sentences += _choice(ranking)
     if study.missing and len(ranking.methods) > 1:
         shared = counted(len(ranking.cells[ranking.role]), "pair")
         sentences.append(f"This ranking uses only the {shared} of target and seed that all these methods finished.")
@@ -27,16 +40,40 @@ def finding(study: Study, ranking: Ranking | None) -> list[str]:
 
 def _leader(study: Study, ranking: Ranking) -> str:
     best, targets = ranking.methods[0], ranking.targets
-    means = ranking.means(ranking.role)
-    tied = [method for method in ranking.methods if means[best] - means[method] < 1e-9]
+    means, tied = ranking.means(ranking.role), ranking.leaders(ranking.role)
     verb = "tie for the lead with" if len(tied) > 1 else "leads with" if len(means) > 1 else "scores"
     if ranking.role != "ood":
-        place = f"on the source domains ({ROLE_NAMES[ranking.role]})"
+        place = f"on the source domains ({ROLES[ranking.role]})"
     elif len(targets) == 1:
         place = f"on the held-out target {study.target_name(targets[0])}"
     else:
         place = f"on average over {len(targets)} held-out targets"
-    return f"{' and '.join(tied)} {verb} {means[best]:.1f}% {place}."
+    names = " and ".join(tied) if len(tied) > 1 else best + _pretrained(study, best)
+    return f"{names} {verb} {study.measure.named(means[best])} {place}."
+
+
+def _pretrained(study: Study, method: str) -> str:
+    """What follows the name of a method whose network was pretrained, unless the name says so."""
+    run = study.first_runs[method]
+    if not run.is_pretrained or method.startswith("frozen "):
+        return ""
+    return f" ({'' if run.is_control else 'on '}{network(study, run)})"
+
+
+def _worst_site(study: Study, ranking: Ranking) -> list[str]:
+    best, cells = ranking.methods[0], ranking.cells[ranking.role].index.to_frame(index=False)
+    sites = sites_of(study, where(study.headline_scores, role=ranking.role).merge(cells), best)
+    if len(sites) < 2:
+        return []
+    site = worst(study, sites)
+    bounds = interval(study, site, site_outputs(study, best, ranking.role))
+    noise = (
+        f"; {'' if study.measure == ACCURACY else 'in one run, '}95% interval {study.measure.span(*bounds)}"
+        if bounds
+        else ""
+    )
+    score = f"{study.measure.text(site.score)} ({counted(site.n, 'sample')}{noise})"
+    return [f"The worst site for {best} is {site.name}, with {score}."]
 
 
 def _gains(study: Study, ranking: Ranking) -> list[str]:
@@ -44,41 +81,47 @@ def _gains(study: Study, ranking: Ranking) -> list[str]:
     controls = [method for method in ranking.methods if method in study.controls]
     trained = [method for method in ranking.methods if method not in controls]
     if not trained:
-        return ["Only controls were run, so nothing here shows what pretraining adds."]
+        return ["Only controls were run, so nothing here shows what training on this data adds."]
+
+    def weighed(ahead: str, behind: str, words: str) -> str:
+        pair, unequal = ranking.pairs[ahead, behind], " and ".join(inequalities(study, [ahead, behind]))
+        sentence = f"{words.replace('{gap}', study.measure.gap(pair['difference']))}{_noise(pair, study.measure)}."
+        return sentence + f" That comparison is not fair: they differ in {unequal}." * bool(unequal)
+
+    sentences, first = [], trained[0]
     if best in controls:
-        pair = ranking.pairs[best, trained[0]]
-        return [
-            f"No trained method beats this control: the best, {trained[0]}, is {_points(pair)} behind{_noise(pair)}."
-        ]
-    sentences = []
-    if controls:
-        pair = ranking.pairs[best, controls[0]]
-        sentences.append(f"{best} gains {_points(pair)} over the {controls[0]} control{_noise(pair)}.")
-    else:
+        sentences.append(
+            weighed(best, first, f"No trained method beats this control: the best, {first}, is {{gap}} behind")
+        )
+    for control in dict.fromkeys([own_control(study, first, controls), *controls[:1]]):
+        if control and control != best:
+            name = f"the {control} control{_pretrained(study, control)}"
+            if (first, control) in ranking.pairs:
+                sentences.append(weighed(first, control, f"{first} gains {{gap}} over {name}"))
+            else:
+                sentences.append(weighed(control, first, f"{first} is {{gap}} behind {name}"))
+    if not controls and study.first_runs[best].is_pretrained:
+        sentences.append("No control was run, so nothing here shows what training adds to the pretrained backbone.")
+    elif not controls:
         sentences.append("No control was run: add the method untrained or raw to see what pretraining adds.")
-    if len(trained) > 1:
-        pair = ranking.pairs[best, trained[1]]
-        sentences.append(f"It is {_points(pair)} ahead of {trained[1]}, the next trained method{_noise(pair)}.")
+    if best == first and len(trained) > 1:
+        sentences.append(weighed(best, trained[1], f"It is {{gap}} ahead of {trained[1]}, the next trained method"))
     return sentences
 
 
-def _points(pair: dict[str, Any]) -> str:
-    points = abs(pair["difference"])
-    return "less than 0.1 points" if 0 < points < 0.05 else f"{points:.1f} points"
-
-
-def _noise(pair: dict[str, Any]) -> str:
+def _noise(pair: dict[str, Any], measure: Measure) -> str:
     if pair["seeds"] == 1:
         return ""
     if pair["t_test_p"] is None:
         return f", the same in all {pair['seeds']} seeds, so the noise cannot be estimated"
-    interval = f"95% interval {pair['ci_low']:.1f} to {pair['ci_high']:.1f} over {pair['seeds']} seeds"
+    low, high = sorted(measure.sign * pair[end] for end in ("ci_low", "ci_high"))
+    bounds = f"95% interval {measure.span(low, high)} over {pair['seeds']} seeds"
     # The leader was picked after the fact, so only the corrected test may call its lead real.
     if pair["t_test_p_holm"] < ALPHA:
-        return f", which is larger than the noise ({interval})"
+        return f", which is larger than the noise ({bounds})"
     if pair["t_test_p"] < ALPHA:
-        return f", which may be noise once every pair of methods is allowed for ({interval})"
-    return f", which is within the noise ({interval})"
+        return f", which may be noise once every pair of methods is allowed for ({bounds})"
+    return f", which is within the noise ({bounds})"
 
 
 def _choice(ranking: Ranking) -> list[str]:
@@ -89,5 +132,5 @@ def _choice(ranking: Ranking) -> list[str]:
     seen = "With one target, this choice has seen that target"
     if "validation" not in ranking.cells:
         return [f"{seen}."]
-    means = ranking.means("validation")
-    return [f"{seen}; source validation accuracy alone picks {' or '.join(means.index[means > means.max() - 1e-9])}."]
+    picked = " or ".join(ranking.leaders("validation"))
+    return [f"{seen}; source validation {ranking.measure.metric.title} alone picks {picked}."]

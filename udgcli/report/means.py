@@ -7,8 +7,6 @@ import pandas as pd
 from udgcli.report.study import Study
 from udgcli.settings.schema import NO_TARGET
 
-MEASURES = ["accuracy", "balanced_accuracy"]
-
 
 def mean_name(study: Study) -> str:
     """What stands for the mean over targets in a `target` column."""
@@ -35,14 +33,15 @@ def scored_targets(study: Study, role: str) -> list[str]:
 def by_seed(scores: pd.DataFrame, study: Study, keys: Sequence[str] = ()) -> pd.DataFrame:
     """One row for each method, target, role, seed and value of the `keys`.
 
-    With several targets, rows for their mean follow. A seed that lacks a target has no such row.
+    With several targets, rows for their mean follow. A seed that lacks a target has no such row. A score that
+    is undefined is left out of its mean.
     """
-    groups = ["method", "role", "seed", *keys]
-    runs = scores.groupby([*groups, "target"], sort=False)[MEASURES].mean().reset_index()
+    groups, scores = ["method", "role", "seed", *keys], scores.dropna(subset=study.measure.name)
+    runs = scores.groupby([*groups, "target"], sort=False)[study.metrics].mean().reset_index()
     if len(study.settings.targets) == 1 or runs.empty:
         return runs
     grouped = runs.groupby(groups, sort=False)
-    means = grouped[MEASURES].mean().assign(targets=grouped.size()).reset_index()
+    means = grouped[study.metrics].mean().assign(targets=grouped.size()).reset_index()
     needed = {role: len(scored_targets(study, role)) for role in means.role.unique()}
     whole = means[means.targets == means.role.map(needed)].drop(columns="targets")
     return pd.concat([runs, whole.assign(target=mean_name(study))], ignore_index=True)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from udgcli.report.comparisons import all_pairs
+from udgcli.report.measure import ACCURACY, Measure
 from udgcli.report.study import Study, where
 
 
@@ -16,6 +17,7 @@ class Ranking:
     """`ood` where a held-out domain has labels."""
     cells: dict[str, pd.DataFrame]
     """By role: headline scores with (target, seed) down and the methods across, best first."""
+    measure: Measure = ACCURACY
 
     @property
     def methods(self) -> list[str]:
@@ -31,6 +33,11 @@ class Ranking:
     def means(self, role: str) -> pd.Series:
         return self.by_seed(role).mean()
 
+    def leaders(self, role: str) -> list[str]:
+        """The best method, and those that tie with it."""
+        merits = self.measure.sign * self.means(role)
+        return list(merits.index[merits > merits.max() - 1e-9])
+
     @cached_property
     def pairs(self) -> dict[tuple[str, str], dict[str, Any]]:
         """The better method of each pair comes first."""
@@ -39,14 +46,27 @@ class Ranking:
 
 def rank(study: Study) -> Ranking | None:
     """None without scores, or where no target and seed was finished by every method."""
-    cells = {}
-    for role in ("validation", "id", "ood"):
+    cells, measure = {}, study.measure
+    methods = list(dict.fromkeys(study.headline_scores.method))
+    for role in study.roles:
         scores = where(study.headline_scores, role=role)
-        wide = scores.groupby(["target", "seed", "method"], sort=False).accuracy.mean().unstack("method")
-        if len(shared := wide.reindex(columns=study.methods).dropna()):
+        wide = scores.groupby(["target", "seed", "method"], sort=False)[measure.name].mean().unstack("method")
+        if len(shared := wide.reindex(columns=methods).dropna()):
             cells[role] = shared
     if not cells:
         return None
     role = list(cells)[-1]
-    order = Ranking(role, cells).means(role).sort_values(ascending=False, kind="stable").index
-    return Ranking(role, {name: scores[order] for name, scores in cells.items()})
+    order = (measure.sign * Ranking(role, cells).means(role)).sort_values(ascending=False, kind="stable").index
+    return Ranking(role, {name: scores[order] for name, scores in cells.items()}, measure)
+
+
+def floor_means(study: Study, ranking: Ranking) -> dict[str, float]:
+    """By role, over the ranking's targets. Empty for accuracy, which needs no floor to be read."""
+    if study.measure == ACCURACY:
+        return {}
+    runs = study.floor_scores.groupby(["role", "target", "seed"])[study.measure.name].mean()
+    return {
+        role: runs[role].reindex(cells.index).groupby("seed").mean().mean()
+        for role, cells in ranking.cells.items()
+        if role in runs
+    }

@@ -6,8 +6,8 @@ import pandas as pd
 
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.store import Store
-from udgcli.evaluation.classifier import PROBE_WEIGHTS
-from udgcli.evaluation.results import CONFUSION
+from udgcli.evaluation.probes import PROBE_WEIGHTS
+from udgcli.evaluation.results import CONFUSION, HELD_OUT
 from udgcli.networks.encoder import WEIGHTS
 from udgcli.report.build import write_report, write_sweeps_alone
 from udgcli.report.study import RunResult, Study
@@ -57,7 +57,8 @@ def gather(workspace: Workspace, partial: bool) -> Study:
             f"The first: {next(iter(reasons.values()))}\n"
             f"To make them all, run {workspace.command('run')}{otherwise}."
         )
-    return Study(workspace.settings, store, runs, list(reasons))
+    settings = workspace.settings
+    return Study(settings, store, runs, list(reasons), "" if settings.is_digits else Path(settings.source).name)
 
 
 def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
@@ -78,4 +79,5 @@ def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
         layers={name: extracted / f"{name}.npy" for name in records["extract"]["layers"]},
         probe=probed / PROBE_WEIGHTS if PROBE_WEIGHTS in written else None,
         confusion=probed / CONFUSION if CONFUSION in written else None,
+        held_out=probed / HELD_OUT if HELD_OUT in written else None,
     )

@@ -4,66 +4,87 @@ import numpy as np
 import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, normalize
 
 from udgcli.augment.draws import Draws
+from udgcli.common.errors import some
 from udgcli.datasets.store import Store
-from udgcli.evaluation.classifier import LinearProbe
+from udgcli.evaluation.probes import CosineProbe, LinearProbe, Probe
 from udgcli.evaluation.subsets import thin
 from udgcli.networks.encoder import Encoder, EncoderSpec
 from udgcli.networks.inputs import ImageInputs
+from udgcli.networks.modes import seeded_weights
 from udgcli.report.blocks import Picture
 from udgcli.report.figures.sampling import shown_domains
 from udgcli.report.figures.style import label, panels, picture
-from udgcli.report.study import RunResult, Study
-from udgcli.settings.loading import build_settings
-from udgcli.training.recipe import make_policy
+from udgcli.report.study import REMEDY, RunResult, Study
+from udgcli.settings.resolved import Views
 
-SAMPLES_IN_A_ROW, GRAD_CAM_COLUMNS = 6, 12
-REMEDY = "Run `udg run`."
+SAMPLES_IN_A_ROW, GRAD_CAM_COLUMNS, MOST_POLICIES = 6, 12, 5
 
 
 def samples_and_views(study: Study, runs: list[RunResult]) -> Picture:
     store = study.store
     domains = shown_domains(store, runs[0].trained["held_out"])
     chosen = [thin(np.flatnonzero(store.index.domain == code), SAMPLES_IN_A_ROW, "samples") for code in domains]
-    grids = {"Samples": [_load(store, rows) for rows in chosen]}
-    caption = "One row for each domain."
-    if trained := next((run.trained for run in runs if run.trained["operations"]), None):
-        # Not the recorded `max_rotation`, which already includes RandAugment's own turns.
-        chosen_by_run = {key: trained["settings"][key] for key in ("augment", "flip")}
-        policy = make_policy(build_settings(study.settings.as_dict() | chosen_by_run), None)
+    grids = {"Samples": [ImageInputs()(_stored(store, rows)) for rows in chosen]}
+    caption, policies = "One row for each domain.", dict[str, list[RunResult]]()
+    for run in runs:
+        if run.trained["operations"] and not run.is_frozen:
+            policies.setdefault(f"{_views(run)} {run.trained['encoder'].get('input_size')}", []).append(run)
+    for members in list(policies.values())[:MOST_POLICIES]:
+        run, names = members[0], some(each.method for each in members)
+        spec = EncoderSpec.model_validate(run.trained["encoder"])
+        title = "Views of the first sample" if len(policies) == 1 else f"Views for {label(names, 30)}"
         draws = Draws(np.random.default_rng(0), SAMPLES_IN_A_ROW, 1, slice(None))
-        grids["Views of the first sample"] = [policy(images[:1], draws) for images in grids["Samples"]]
-        caption += f" Training learns to ignore whatever differs between views ({', '.join(trained['operations'])})."
-    figure, all_axes = panels(len(grids), 3.7, 0.6 * len(domains) + 0.35, margin=1.5)
+        # The user's own views may fail in any way, or be gone, and the scores stand without their picture.
+        try:
+            policy = study.modality.policy(_views(run), spec)
+            with torch.no_grad(), seeded_weights(0, "views"):
+                views = [policy(spec.inputs()(_stored(store, rows[:1])), draws).float() for rows in chosen]
+        except Exception as error:
+            caption += f" The views of {names} could not be drawn ({type(error).__name__}: {error})."
+        else:
+            grids[title + f" ({spec.input_size} pixels)" * bool(spec.input_size)] = views
+            caption += f" Training {names} learns to ignore what differs between views ({some(policy.operations, 30)})."
+    figure, all_axes = panels(len(grids), 3.7, 0.6 * len(domains) + 0.35, 2, margin=1.5)
     for axes, (title, rows) in zip(all_axes, grids.items(), strict=True):
         _mosaic(axes, [_colour(row) for row in rows], list(domains.values()) if title == "Samples" else [], [])
         axes.set_title(title)
     all_axes[0].set_ylabel("Domain")
-    return picture(figure, "samples", "Samples and augmented views", caption)
+    return picture(figure, "samples", "Samples and augmented views" if len(grids) > 1 else "Samples", caption)
+
+
+def _views(run: RunResult) -> Views:
+    # As it was asked for, since the recorded `max_rotation` already includes RandAugment's own rotations.
+    angle = run.trained["inputs"]["settings"]["max_rotation"]
+    values = run.trained["settings"] | {"max_rotation": None if angle == "auto" else angle}
+    return Views(**{key: values[key] for key in Views.model_fields})
 
 
 def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture | None:
-    store = study.store
-    if not (runs := [run for run in runs if run.probe is not None]):
+    store, probes = (
+        study.store,
+        {run.key: Probe.load(run.probe, REMEDY) for run in runs if run.probe and not run.is_frozen},
+    )
+    if not (linear := [(run, probe) for run in runs if isinstance(probe := probes.get(run.key), LinearProbe)]):
         return None
-    classes, domains = runs[0].probed["probe_classes"], shown_domains(store, runs[0].trained["held_out"])
-    is_known = np.isin(store.index.label, [code for code, name in enumerate(store.meta.classes) if name in classes])
-    share = min(GRAD_CAM_COLUMNS // len(domains), 4)
+    classes, domains = linear[0][0].probed["probe_classes"], shown_domains(store, runs[0].trained["held_out"])
+    # A probe of numbers has one output, and every labelled sample has the label 0.
+    outputs = {store.meta.classes.index(name): place for place, name in enumerate(classes)} or {0: 0}
+    is_known, share = np.isin(store.index.label, list(outputs)), min(GRAD_CAM_COLUMNS // len(domains), 4)
     rows = np.concatenate(
         [thin(np.flatnonzero(is_known & (store.index.domain == code)), share, f"cam {code}") for code in domains]
     )
     if len(rows) == 0:
         return None
-    names = [store.meta.classes[code] for code in store.index.label[rows]]
-    images, wanted = _load(store, rows), torch.tensor([classes.index(name) for name in names])
+    names = [store.meta.classes[truth] if classes else f"{truth:.4g}" for truth in study.task.truth(store.index)[rows]]
+    stored, wanted = _stored(store, rows), torch.tensor([outputs[code] for code in store.index.label[rows]])
+    images = ImageInputs()(stored)
     grid, grey = {"input": _colour(images)}, _colour(images.mean(1, keepdim=True))
-    for run in runs:
-        assert run.probe is not None
+    for run, probe in linear:
         encoder = Encoder.load(EncoderSpec.model_validate(run.trained["encoder"]), run.weights, REMEDY)
-        heat = grad_cam(encoder, LinearProbe.load(run.probe, REMEDY), study.headline["features"], images, wanted)
-        if heat is not None:
+        if (heat := grad_cam(encoder, probe, run.layer, encoder.inputs(stored), wanted)) is not None:
             grid[run.method] = 0.4 * grey + 0.6 * colormaps["inferno"](heat)[..., :3]
     if len(grid) == 1:
         return None
@@ -73,15 +94,17 @@ def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture 
         for name, code in zip(names, store.index.domain[rows], strict=True)
     ]
     _mosaic(axes, list(grid.values()), list(grid), columns)
-    axes.set(xlabel="True class and domain", ylabel="Method")
-    caption = f"{which}: bright regions raise the probe's score for the true class. They should lie on the object."
-    return picture(figure, "grad-cam", "Grad-CAM", caption)
+    axes.set(xlabel="True label and domain", ylabel="Method")
+    raised = "the probe's score for the true class" if classes else "the predicted value"
+    return picture(
+        figure, "grad-cam", "Grad-CAM", f"{which}: bright regions raise {raised}. They should lie on the object."
+    )
 
 
 def grad_cam(
     encoder: Encoder, probe: LinearProbe, layer: str, images: torch.Tensor, classes: torch.Tensor
 ) -> np.ndarray | None:
-    """Selvaraju et al. (2017): maps (n, height, width) that peak at 1. None for a backbone with no spatial map."""
+    """Selvaraju et al. (2017): maps (n, height, width as stored) that peak at 1. None without a spatial map."""
     if not any(True for _ in encoder.backbone.parameters()):
         return None
     with torch.no_grad():
@@ -89,17 +112,19 @@ def grad_cam(
     if maps.ndim != 4 or maps.shape[2] * maps.shape[3] == 1:
         return None
     features = encoder.layers(encoder.backbone.pool(maps.requires_grad_()))[layer]
-    # The probe's centre and bias add a constant, which has no gradient.
+    if isinstance(probe, CosineProbe):
+        features = normalize(features - torch.tensor(probe.centre))
+    # Any other centre, and the bias, add a constant, which has no gradient.
     (slopes,) = torch.autograd.grad((features * torch.tensor(probe.weight)[classes]).sum(), maps)
     # Grad-CAM averages the slopes over space. After average pooling they are the same everywhere, and after a
     # flattening, as in the strided CNNs, their average would cancel what matters.
     heat = (slopes * maps.detach()).sum(1, keepdim=True).relu()
-    heat = interpolate(heat, images.shape[2:], mode="bilinear")[:, 0]
+    heat = interpolate(heat, encoder.spec.shape[1:], mode="bilinear")[:, 0]
     return (heat / heat.amax((1, 2), keepdim=True).clamp_min(1e-12)).numpy()
 
 
-def _load(store: Store, rows: np.ndarray) -> torch.Tensor:
-    return ImageInputs()(torch.from_numpy(np.array(store.samples[rows])))
+def _stored(store: Store, rows: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.array(store.samples[rows]))
 
 
 def _colour(images: torch.Tensor) -> np.ndarray:

@@ -7,6 +7,7 @@ from udgcli.report.ranking import Ranking
 from udgcli.report.study import RunResult, Study
 
 MOST_DOMAINS, MOST_CLASSES, MOST_FEATURED = 6, 10, 4
+VALUE_RANGES = 5
 
 
 def shown_domains(store: Store, held_out: list[str]) -> dict[int, str]:
@@ -18,9 +19,20 @@ def shown_domains(store: Store, held_out: list[str]) -> dict[int, str]:
     return {code: names[code] for code in sources} | {code: f"{names[code]} (held out)" for code in targets}
 
 
+def label_groups(store: Store) -> tuple[np.ndarray, list[str]]:
+    """Each sample's class, or -1 for no label, and the classes' names. Numbers fall into ranges of equal count."""
+    label, value = store.index.label, store.index.value
+    if value is None or (label < 0).all():
+        return label, store.meta.classes
+    edges = np.unique(np.quantile(value[label >= 0], np.arange(VALUE_RANGES) / VALUE_RANGES, method="lower"))
+    codes = np.where(label < 0, -1, edges.searchsorted(value, "right") - 1)
+    ends = [(value[codes == code].min(), value[codes == code].max()) for code in range(len(edges))]
+    return codes, [" to ".join(dict.fromkeys(f"{end:.4g}" for end in pair)) for pair in ends]
+
+
 def shown_classes(store: Store, domains: list[int]) -> list[int]:
     """The codes of the commonest classes in these domains."""
-    labels = store.index.label[np.isin(store.index.domain, domains)]
+    labels = label_groups(store)[0][np.isin(store.index.domain, domains)]
     codes, counts = np.unique(labels[labels >= 0], return_counts=True)
     return sorted(codes[np.argsort(-counts, kind="stable")[:MOST_CLASSES]].tolist())
 
@@ -30,7 +42,7 @@ def shown_runs(study: Study, ranking: Ranking | None) -> list[RunResult]:
     target, seed, order = study.runs[0].target, study.runs[0].seed, study.methods
     if ranking:
         leader, order = ranking.cells[ranking.role][ranking.methods[0]], ranking.methods
-        target = leader.groupby("target").mean().idxmin()
+        target = (ranking.measure.sign * leader.groupby("target").mean()).idxmin()
         seed = leader[target].index.min()
     runs = {run.method: run for run in study.runs if (run.target, run.seed) == (target, seed)}
     return [runs[method] for method in order if method in runs]

@@ -1,16 +1,20 @@
-"""Figures of accuracies."""
+"""Figures of scores."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from scipy.stats import gaussian_kde
 
-from udgcli.evaluation.protocol import CONFUSION_ROLES
+from udgcli.evaluation.results import CONFUSION_ROLES
 from udgcli.evaluation.statistics import paired
 from udgcli.report.blocks import Picture
-from udgcli.report.figures.style import GREY, INK, Look, label, method_legend, method_look, panels, picture
+from udgcli.report.fairness import own_control
+from udgcli.report.figures.style import GREY, INK, Look, label, method_legend, method_looks, panels, picture
+from udgcli.report.measure import capital
 from udgcli.report.ranking import Ranking
-from udgcli.report.study import ROLE_NAMES, RunResult, Study, percent
+from udgcli.report.study import ROLES, RunResult, Study
+from udgcli.report.tables.accuracy import with_amounts
 
 MOST_NAMED_CLASSES, MOST_NUMBERED_CLASSES = 30, 10
 
@@ -22,50 +26,55 @@ def id_against_ood(ranking: Ranking) -> Picture | None:
     if inside.empty:
         return None
     figure, (axes,) = panels(1, 5.2, 3.6, margin=1.3)
-    for method in reversed(ranking.methods):
-        look: Look = method_look(method) | {"linestyle": ""}
+    for method, own in reversed(method_looks(ranking.methods).items()):
+        look: Look = own | {"linestyle": ""}
         if len(inside) > 1:
             axes.plot(inside[method], outside[method], alpha=0.35, markersize=4, markeredgewidth=0, **look)
         axes.plot(
             inside[method].mean(), outside[method].mean(), markersize=10, markeredgecolor="white", zorder=3, **look
         )
     # One point of the diagonal stays in view, without flattening the differences between methods.
-    low = inside.to_numpy().min()
+    sign = ranking.measure.sign
+    low = sign * (sign * inside.to_numpy()).min()
     axes.update_datalim([(low, low)])
     axes.margins(0.08)
     axes.autoscale_view()
     axes.axline((low, low), slope=1, color=GREY, linewidth=1, linestyle="--")
-    axes.set(xlabel="ID accuracy (%)", ylabel="OOD accuracy (%)")
+    axes.set(xlabel=f"ID {ranking.measure.label}", ylabel=f"OOD {ranking.measure.label}")
     axes.grid()
     method_legend(figure, ranking.methods, linestyle="", markersize=7)
-    caption = "On the dashed line a new domain costs nothing, and below it accuracy is lost."
+    caption = (
+        f"On the dashed line a new domain costs nothing, and {'below' if sign > 0 else 'above'} it the score is worse."
+    )
     small = " Small marks are single runs." * (len(inside) > 1)
     return picture(figure, "id-against-ood", "ID against OOD", caption + small)
 
 
 def by_label_fraction(study: Study, ranking: Ranking) -> Picture | None:
-    fractions, roles = study.settings.label_fractions, _tested_roles(ranking)
-    if len(fractions) < 2 or not roles:
+    measure, roles, runs = ranking.measure, _tested_roles(ranking), study.first_runs.values()
+    scores = pd.concat(study.select(method=run.method, features=run.layer, probe=run.headline["probe"]) for run in runs)
+    scores = with_amounts(scores.dropna(subset=measure.name))
+    if not roles or scores.groupby("method").label_fraction.nunique().max() < 2:
         return None
-    scores = study.select(features=study.headline["features"], probe=study.headline["probe"])
-    runs = scores.groupby(["role", "target", "seed", "method", "label_fraction"]).accuracy.mean().reset_index()
+    ticks = scores.groupby("label_fraction").amount.first()
+    draws = scores.groupby(["role", "target", "seed", "method", "label_fraction"])[measure.name].mean().reset_index()
     figure, all_axes = panels(len(roles), 3.8, 3.4, margin=1.3, sharey=True)
     for axes, role in zip(all_axes, roles, strict=True):
-        shared = runs[runs.role == role].merge(ranking.cells[role].index.to_frame(index=False))
-        means = shared.groupby(["method", "label_fraction", "seed"]).accuracy.mean().unstack("seed").mean(axis=1)
-        for method in reversed(ranking.methods):
-            axes.plot(np.log10(means[method].index), means[method].to_numpy(), **method_look(method))
-        axes.set_xticks(np.log10(fractions), map(percent, fractions))
-        axes.set(title=ROLE_NAMES[role], xlabel="Share of the source labels (log scale)")
+        shared = draws[draws.role == role].merge(ranking.cells[role].index.to_frame(index=False))
+        means = shared.groupby(["method", "label_fraction", "seed"])[measure.name].mean().unstack("seed").mean(axis=1)
+        for method, look in reversed(method_looks(ranking.methods).items()):
+            axes.plot(np.log10(means[method].index), means[method].to_numpy(), **look)
+        axes.set_xticks(np.log10(ticks.index), ticks)
+        axes.set(title=ROLES[role], xlabel="Source labels (log scale)")
         axes.grid()
-    all_axes[0].set_ylabel("Accuracy (%)")
+    all_axes[0].set_ylabel(capital(measure.label))
     method_legend(figure, ranking.methods)
-    caption = "A curve that starts high needs few labels. Means over targets, seeds and folds."
-    return picture(figure, "label-fractions", "Accuracy by label fraction", caption)
+    caption = "A curve that starts well needs few labels. Means over targets, seeds and folds."
+    return picture(figure, "label-fractions", f"{capital(measure.metric.title)} by the amount of labels", caption)
 
 
 def _tested_roles(ranking: Ranking) -> list[str]:
-    return [role for role in ("id", "ood") if role in ranking.cells]
+    return [role for role in ranking.cells if role != "validation"]
 
 
 def paired_differences(study: Study, ranking: Ranking) -> Picture | None:
@@ -74,19 +83,24 @@ def paired_differences(study: Study, ranking: Ranking) -> Picture | None:
     roles = _tested_roles(ranking)
     if not others or not roles or len(ranking.by_seed(ranking.role)) < 2:
         return None
-    pairs = [(best, others[0]), *[(best, method) for method in others if method in study.controls][:1]]
+    controls = [method for method in others if method in study.controls]
+    pairs = [(best, others[0]), *[(best, own_control(study, best, controls) or control) for control in controls[:1]]]
     if {"scl", "naive-scl"} <= set(ranking.methods) and ("naive-scl", "scl") not in pairs:
         pairs.append(("scl", "naive-scl"))
     pairs = list(dict.fromkeys(pairs))
     figure, all_axes = panels(len(pairs) * len(roles), 3.1, 2.2, columns=len(pairs))
-    places = iter(all_axes)
+    places, looks = iter(all_axes), method_looks(ranking.methods)
+    unit = " (points)" * bool(ranking.measure.metric.unit)
     for role in roles:
         seeds = ranking.by_seed(role)
         for method, baseline in pairs:
             axes = next(places)
-            _draw_differences(axes, (seeds[method] - seeds[baseline]).to_numpy(), method_look(method)["color"])
-            axes.set(title=f"{method} minus {baseline}", xlabel=f"{ROLE_NAMES[role]} difference (points)")
-    caption = "One tick for each seed. A difference is beyond the noise where the black 95% interval clears zero."
+            _draw_differences(axes, (seeds[method] - seeds[baseline]).to_numpy(), looks[method]["color"])
+            axes.set(title=f"{label(method, 14)} minus {label(baseline, 14)}", xlabel=f"{ROLES[role]} difference{unit}")
+    caption = (
+        f"{capital(ranking.measure.label)}, with one tick for each seed. A difference is beyond the noise where the "
+        "black 95% interval clears zero."
+    )
     return picture(figure, "paired-differences", "Paired differences", caption)
 
 
@@ -119,7 +133,7 @@ def confusion_matrices(study: Study, run: RunResult) -> Picture | None:
     for axes, (role, counts) in zip(all_axes, matrices.items(), strict=True):
         shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
         image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
-        axes.set(title=ROLE_NAMES[role], xlabel="Predicted class", ylabel="True class")
+        axes.set(title=ROLES[role], xlabel="Predicted class", ylabel="True class")
         if len(names) <= MOST_NAMED_CLASSES:
             axes.set_xticks(range(len(names)), names, rotation=90 if len("".join(names)) > 25 else 0, fontsize=8)
             axes.set_yticks(range(len(names)), names, fontsize=8)
@@ -129,5 +143,7 @@ def confusion_matrices(study: Study, run: RunResult) -> Picture | None:
                 colour = "white" if share > 55 else INK
                 axes.text(guess, truth, f"{share:.0f}", color=colour, size=8, ha="center", va="center", in_layout=False)
     figure.colorbar(image, ax=all_axes, label="Share of the true class (%)")
-    caption = f"{run.key}: each row shows where one class's samples went, so mistakes lie off the diagonal."
+    caption = (
+        f"{run.method}, target {study.target_name(run.target)}, seed {run.seed}: each row shows where one class went."
+    )
     return picture(figure, "confusion", "Confusion matrix", caption)

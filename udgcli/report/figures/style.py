@@ -3,7 +3,9 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,7 +21,7 @@ from udgcli.report.markup import one_line
 Look = dict[str, Any]
 
 DPI = 150
-INK, GREY = "#1f2933", "#7b8794"
+INK, GREY, FAINT = "#1f2933", "#7b8794", "#cbd2d9"
 # Okabe and Ito's colours without the faint yellow, and two of Paul Tol's.
 _METHOD_COLOURS = ("#0072B2", "#56B4E9", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#332288", "#882255")
 # Paul Tol's muted scheme.
@@ -27,6 +29,7 @@ _GROUP_COLOURS = (
     "#332288", "#CC6677", "#44AA99", "#DDCC77", "#88CCEE", "#882255", "#117733", "#AA4499", "#999933", "#555555",
 )  # fmt: skip
 _MARKERS, _DASHES = "os^Dv", ("-", "--", "-.")
+_VARIANT_COLOURS, _VARIANT_MARKERS = (*_METHOD_COLOURS, "#999933", "#8C510A"), "P<>ph*"
 _WIDE_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS")
 _SETTINGS = {
     "text.parse_math": False,
@@ -56,10 +59,26 @@ def house_style() -> Iterator[None]:
 
 
 def method_look(method: str) -> Look:
+    if method not in METHODS:
+        return method_looks([method])[method]
     if not METHODS[method].trains:
         return {"color": GREY if method == "untrained" else INK, "marker": "X", "linestyle": ":"}
     lap, place = divmod([name for name, entry in METHODS.items() if entry.trains].index(method), len(_METHOD_COLOURS))
     return {"color": _METHOD_COLOURS[place], "marker": _MARKERS[lap % 5], "linestyle": _DASHES[lap % 3]}
+
+
+def method_looks(methods: Collection[str]) -> dict[str, Look]:
+    """Of methods that are drawn together. A variant's follows from its name, unless that colour is taken."""
+    looks = {name: method_look(name) for name in methods if name in METHODS}
+    for name in sorted(set(methods) - looks.keys()):
+        uses, start = Counter(look["color"] for look in looks.values()), zlib.crc32(name.encode(errors="replace"))
+        place = start % len(_VARIANT_COLOURS)
+        colour = min(_VARIANT_COLOURS[place:] + _VARIANT_COLOURS[:place], key=uses.__getitem__)
+        taken = [look["marker"] for look in looks.values() if look["color"] == colour]
+        place = start // len(_VARIANT_COLOURS) % len(_VARIANT_MARKERS)
+        marker = min(_VARIANT_MARKERS[place:] + _VARIANT_MARKERS[:place], key=taken.count)
+        looks[name] = {"color": colour, "marker": marker, "linestyle": _DASHES[uses[colour] % 3]}
+    return {name: looks[name] for name in methods}
 
 
 def group_look(position: int) -> Look:
@@ -98,7 +117,7 @@ def legend(owner: Figure | Axes, looks: Mapping[str, Look], **options: Any) -> N
 
 
 def method_legend(figure: Figure, methods: list[str], **changes: Any) -> None:
-    legend(figure, {method: method_look(method) | changes for method in methods})
+    legend(figure, {method: look | changes for method, look in method_looks(methods).items()})
 
 
 def picture(figure: Figure, name: str, title: str, caption: str) -> Picture:

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from udgcli.report.blocks import Picture
-from udgcli.report.figures.style import INK, group_look, method_legend, method_look, panels, picture
+from udgcli.report.figures.style import INK, group_look, label, legend, method_looks, panels, picture
 from udgcli.report.study import RunResult
 from udgcli.training.history import MONITOR
 
@@ -27,7 +27,7 @@ def loss_terms(runs: list[RunResult], which: str) -> Picture | None:
             # Room above the curves, since searching for a free corner is slow.
             axes.set_ylim(top=axes.get_ylim()[1] + 0.3 * (axes.get_ylim()[1] - axes.get_ylim()[0]))
             axes.legend(loc="upper right", ncols=2, fontsize=7, handlelength=1, columnspacing=1, labelspacing=0.2)
-        axes.set(title=method, xlabel="Step", ylabel="Loss")
+        axes.set(title=label(method), xlabel="Step", ylabel="Loss")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(4))
     caption = f"{which}: compare a curve with its own start, since each method's loss has its own scale."
@@ -39,11 +39,12 @@ def validation_knn(runs: list[RunResult], which: str) -> Picture | None:
     if not (curves := {method: curve for method, curve in curves.items() if len(curve)}):
         return None
     figure, (axes,) = panels(1, 5.2, 3.3, margin=1.3)
+    looks = method_looks([run.method for run in runs])
     for method, curve in curves.items():
-        axes.plot(curve, markersize=4, **method_look(method))
+        axes.plot(curve, markersize=4, **looks[method])
     axes.set(xlabel="Step", ylabel="1-NN accuracy on source validation (%)")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.grid()
-    method_legend(figure, list(curves))
+    legend(figure, {method: looks[method] for method in curves})
     caption = f"{which}: a curve that still rises asks for more steps. Training never sees this score."
     return picture(figure, "validation-knn", "Validation kNN during training", caption)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from udgcli.report.blocks import Picture
-from udgcli.report.figures.style import INK, label, method_legend, method_look, panels, picture
+from udgcli.report.figures.style import INK, label, method_legend, method_looks, panels, picture
 from udgcli.report.sweeps.finder import Sweep
 
 PANELS = {"validation": "Source validation", "id": "ID", "ood": "OOD (oracle)"}
@@ -39,8 +39,8 @@ def _lines(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture:
     places, names = _ticks(sweep, key)
     figure, all_axes = panels(len(roles), 2.9, 3, margin=1.3)
     for axes, role in zip(all_axes, roles, strict=True):
-        for method in sweep.methods:
-            axes.plot(places, _scores(sweep, method, role), **method_look(method))
+        for method, look in method_looks(sweep.methods).items():
+            axes.plot(places, _scores(sweep, method, role), **look)
         axes.set_xticks(places, names, **_tilt(names))
         axes.set(title=PANELS[role], xlabel=key, ylabel="Accuracy (%)", xlim=(-0.3, len(places) - 0.7))
         axes.grid()

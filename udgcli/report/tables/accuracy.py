@@ -1,13 +1,17 @@
-"""Accuracy by method, target, held-out domain and label fraction."""
+"""Scores by method, target, held-out domain and label fraction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 
 import pandas as pd
 
-from udgcli.report.blocks import Table
+from udgcli.report.blocks import Row, Table
+from udgcli.report.cautions import left_out_notes
 from udgcli.report.means import by_seed, mean_name, overall_target, scored_targets
-from udgcli.report.study import PROBE_NAMES, ROLE_NAMES, Study, counted, percent, where
+from udgcli.report.measure import ACCURACY, capital
+from udgcli.report.sites import site_names
+from udgcli.report.study import PER_CLASS, ROLES, Study, counted, percent, where
 from udgcli.report.tables.cells import Cell, Cells, ranked_rows, score_notes
 
 MOST_MAIN_ROWS = 40
@@ -16,7 +20,7 @@ MOST_MAIN_ROWS = 40
 def _caption(study: Study) -> str:
     seeds = len(study.settings.seeds)
     spread = f"mean ± standard deviation over {seeds} seeds" if seeds > 1 else "one seed"
-    return f"Accuracy (%) of the {study.headline_words}; {spread}."
+    return f"{capital(study.measure.label)} of the {study.headline_words}; {spread}."
 
 
 def _target_names(study: Study) -> dict[str, str]:
@@ -26,76 +30,111 @@ def _target_names(study: Study) -> dict[str, str]:
 
 def main_table(study: Study) -> Table:
     """Narrow and short enough for a terminal."""
-    cells, targets, notes = Cells(study, by_seed(study.headline_scores, study)), _target_names(study), []
+    cells, targets, notes = Cells(study, by_seed(_with_floor(study), study)), _target_names(study), []
     if len(targets) * len(study.methods) > MOST_MAIN_ROWS and len(targets) > 1 and not study.missing:
         notes.append(f"The page and the tables folder give each of the {len(targets) - 1} targets.")
         targets = {mean_name(study): targets[mean_name(study)]}
-    rows = [
-        row
-        for target, name in targets.items()
-        for row in ranked_rows(
-            [([name, method], [cells(method, target, role) for role in ("id", "ood")]) for method in study.methods]
-        )
-    ]
-    header, notes = ["Target", "Method", "ID", "OOD"], score_notes(study) + notes
-    return Table("main", "ID and OOD accuracy", _caption(study), header, rows, 2, notes, is_grouped=True)
+    roles, worst = list(dict.fromkeys([*study.tested_roles, "ood"])), _WorstSites(study)
+    header, rows = ["Target", "Method", *(ROLES[role] for role in roles), *["Worst site"] * worst.is_needed], []
+    # Accuracy needs no floor to be read.
+    floor = [] if study.measure == ACCURACY else [study.task.floor_title]
+    for target, name in targets.items():
+        lines = []
+        for method in [*study.methods, *floor]:
+            scores = [cells(method, target, role) for role in roles]
+            lines.append(([name, method], scores + [worst(method, target)] * worst.is_needed))
+        rows += ranked_rows(lines)
+    title = f"{' and '.join(ROLES[role] for role in roles)} {study.measure.metric.title}"
+    return Table("main", title, _caption(study), header, rows, 2, score_notes(study) + notes, is_grouped=True)
 
 
-def held_out_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """One row for each method, seed and held-out domain."""
-    grouped = where(scores, role="ood").groupby(["method", "target", "role", "seed", "domain"], sort=False)
-    return grouped.agg(accuracy=("accuracy", "mean"), n=("n", "first")).reset_index()
+def _with_floor(study: Study) -> pd.DataFrame:
+    return pd.concat([study.headline_scores, study.floor_scores]) if len(study.floor_scores) else study.headline_scores
 
 
-def size_weighted(held_out: pd.DataFrame) -> pd.DataFrame:
+def held_out_scores(scores: pd.DataFrame, measure: str = "accuracy", role: str = "ood") -> pd.DataFrame:
+    """One row for each method, seed and domain of this role."""
+    grouped = where(scores, role=role).groupby(["method", "target", "role", "seed", "domain"], sort=False)
+    return grouped.agg({measure: "mean", "n": "first"}).reset_index()
+
+
+def size_weighted(held_out: pd.DataFrame, measure: str = "accuracy") -> pd.DataFrame:
     """DomainNet's Overall, for each method and seed."""
-    sums = held_out.assign(right=held_out.accuracy * held_out.n).groupby(["method", "role", "seed"], sort=False)
-    return (sums.right.sum() / sums.n.sum()).rename("accuracy").reset_index()
+    sums = held_out.assign(total=held_out[measure] * held_out.n).groupby(["method", "role", "seed"], sort=False)
+    return (sums.total.sum() / sums.n.sum()).rename(measure).reset_index()
+
+
+class _WorstSites:
+    """A method's cell for its worst site, within one target or over all of them."""
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._role, scores = study, ["ood", *study.roles][-1], _with_floor(study)
+        self._each = held_out_scores(scores, study.measure.name, self._role)
+        whole = where(by_seed(scores, study), target=overall_target(study), role=self._role)[["method", "seed"]]
+        self.whole = self._each.merge(whole)
+        """The sites' scores in the seeds that have every target."""
+        self.is_needed = self._each.domain.nunique() > 1
+        self._cells = Cells(study, self._each, ["domain"]), Cells(study, self.whole, ["domain"])
+
+    def __call__(self, method: str, target: str) -> Cell:
+        measure, is_mean = self._study.measure, target == mean_name(self._study)
+        rows = where(self.whole, method=method) if is_mean else where(self._each, method=method, target=target)
+        if rows.domain.nunique() < 2:
+            return Cell()
+        target, domain = (measure.sign * rows.groupby(["target", "domain"])[measure.name].mean()).idxmin()
+        cell = self._cells[is_mean](method, target, self._role, domain)
+        return Cell(f"{cell.text} ({domain})", cell.value)
+
+
+def _method_rows(study: Study, order: list[str], columns: list[Callable[[str], Cell]]) -> list[Row]:
+    """The floor stands last, where it has scores."""
+    return ranked_rows([([name], [column(name) for column in columns]) for name in [*order, study.task.floor_title]])
 
 
 def overview_table(study: Study, order: list[str]) -> Table:
-    target, means = overall_target(study), by_seed(study.headline_scores, study)
-    plain, balanced = Cells(study, means), Cells(study, means, measure="balanced_accuracy")
-    roles = [role for role in ROLE_NAMES if role in set(means.role)]
-    columns = {ROLE_NAMES[role]: [plain(method, target, role) for method in order] for role in roles}
-    caption = _caption(study) + " Validation and ID are on the source domains, and OOD on the held-out ones."
-    if "ood" in roles:
-        columns["OOD, balanced"] = [balanced(method, target, "ood") for method in order]
-        caption += " Balanced weighs every class alike."
-    whole = where(means, target=target, role="ood")[["method", "seed"]]
-    held_out = held_out_scores(study.headline_scores).merge(whole)
-    if held_out.domain.nunique() > 1:
-        overall, each = Cells(study, size_weighted(held_out).assign(target=target)), Cells(study, held_out, ["domain"])
-        columns["OOD, Overall"] = [overall(method, target, "ood") for method in order]
+    target, means, worst = overall_target(study), by_seed(_with_floor(study), study), _WorstSites(study)
+    plain, caption = Cells(study, means), _caption(study)
+    columns: dict[str, Callable[[str], Cell]] = {
+        ROLES[role]: partial(plain, target=target, role=role) for role in study.roles
+    }
+    if worst.is_needed and "ood" in study.roles:
+        overall = Cells(study, size_weighted(worst.whole, study.measure.name).assign(target=target))
+        columns["OOD, Overall"] = partial(overall, target=target, role="ood")
         caption += " Overall weighs each domain by its size."
-        columns["Worst domain"] = [_worst(where(held_out, method=method), each) for method in order]
-    lines = [([method], [column[at] for column in columns.values()]) for at, method in enumerate(order)]
-    return Table("overview", "Every method", caption, ["Method", *columns], ranked_rows(lines), 1, score_notes(study))
+    if worst.is_needed:
+        columns["Worst domain"] = partial(worst, target=target)
+    rows = _method_rows(study, order, list(columns.values()))
+    return Table("overview", "Every method", caption, ["Method", *columns], rows, 1, score_notes(study))
 
 
-def _worst(held_out: pd.DataFrame, cells: Cells) -> Cell:
-    if held_out.empty:
-        return Cell()
-    method, target, domain = held_out.groupby(["method", "target", "domain"]).accuracy.mean().idxmin()
-    cell = cells(method, target, "ood", domain)
-    return Cell(f"{cell.text} ({domain})", cell.value)
+def metrics_table(study: Study, order: list[str], role: str) -> Table:
+    """Every metric of the task, in one role."""
+    target, means = overall_target(study), by_seed(_with_floor(study), study)
+    columns: list[Callable[[str], Cell]] = [
+        partial(Cells(study, means, measure=name), target=target, role=role) for name in study.metrics
+    ]
+    measures = [study.measure_of(name) for name in study.metrics]
+    header = ["Method", *(capital(each.metric.title) + " (%)" * bool(each.metric.unit) for each in measures)]
+    caption = (
+        f"{ROLES[role]} scores of the {study.headline_words}, as means over domains. An error is better when lower."
+    )
+    notes = score_notes(study) + left_out_notes(study, study.metrics, [role])
+    return Table("metrics", "Every metric", caption, header, _method_rows(study, order, columns), 1, notes)
 
 
 def target_tables(study: Study, order: list[str]) -> Iterator[Table]:
     """OOD for each held-out domain and ID for each target, where there are several."""
-    held_out, means = held_out_scores(study.headline_scores), Cells(study, by_seed(study.headline_scores, study))
-    each, overall = Cells(study, held_out, ["domain"]), overall_target(study)
-    places = list(dict.fromkeys(zip(held_out.target, held_out.domain, strict=True)))
-    if len(places) > 1:
-        is_repeated = held_out.domain.nunique() < len(places)
-        names = [f"{domain} (of {study.target_name(target)})" if is_repeated else domain for target, domain in places]
+    scores, overall = _with_floor(study), overall_target(study)
+    held_out, means = held_out_scores(scores, study.measure.name), Cells(study, by_seed(scores, study))
+    each, order = Cells(study, held_out, ["domain"]), [*order, study.task.floor_title]
+    if len(places := site_names(study, held_out)) > 1:
         rows = ranked_rows(
             [
                 ([method], [*(each(method, t, "ood", domain) for t, domain in places), means(method, overall, "ood")])
                 for method in order
             ]
         )
-        header = ["Method", *names, "Mean"]
+        header = ["Method", *places.values(), "Mean"]
         yield Table("ood", "OOD by held-out domain", _caption(study), header, rows, 1, score_notes(study))
     if len(targets := scored_targets(study, "id")) > 1:
         rows = ranked_rows([([method], [means(method, t, "id") for t in (*targets, overall)]) for method in order])
@@ -103,20 +142,31 @@ def target_tables(study: Study, order: list[str]) -> Iterator[Table]:
         yield Table("id", "ID by target", caption, ["Method", *map(study.target_name, targets), "Mean"], rows)
 
 
+def with_amounts(scores: pd.DataFrame) -> pd.DataFrame:
+    """From the fewest labels to the most, with each row's `amount` of them in words."""
+    amounts = scores.label_fraction.map({fraction: percent(fraction) for fraction in scores.label_fraction.unique()})
+    order = ["label_fraction"]
+    if PER_CLASS in scores:
+        amounts = amounts.mask(scores[PER_CLASS].notna(), scores[PER_CLASS].astype(str) + " a class")
+        order.append(PER_CLASS)
+    return scores.assign(amount=amounts).sort_values(order, kind="stable")
+
+
 def fraction_tables(study: Study, order: list[str]) -> Iterator[Table]:
     """One table for each layer and probe."""
-    settings, keys = study.settings, ["features", "probe", "label_fraction"]
-    cells = Cells(study, by_seed(study.scores, study, [*keys, "fold"]), keys)
-    roles = [role for role in ("id", "ood") if role in set(study.headline_scores.role)]
-    columns = list(product(roles, settings.label_fractions))
-    header = ["Target", "Method", *(f"{ROLE_NAMES[role]} {percent(fraction)}" for role, fraction in columns)]
+    scores, keys = with_amounts(study.scores), ["features", "probe", "amount"]
+    cells = Cells(study, by_seed(scores, study, [*keys, "fold"]), keys)
     caption = (
-        "Accuracy (%) by the share of source labels; mean ± standard deviation over "
-        f"{counted(len(settings.seeds), 'seed')} and, below 100%, {counted(settings.folds, 'fold')}."
+        f"{capital(study.measure.label)} by the amount of source labels; mean ± standard deviation over "
+        f"{counted(len(study.settings.seeds), 'seed')} and, below 100%, {counted(scores.fold.max() + 1, 'fold')}."
     )
     names, notes = _target_names(study), score_notes(study)
-    for layer, probe in product(("projection", "backbone"), settings.probes):
-        rows = []
+    headlines = [(run.layer, run.headline["probe"]) for run in study.first_runs.values()]
+    tables = dict(iter(scores.groupby(["features", "probe"], sort=False)))
+    for layer, probe in dict.fromkeys([*headlines, *tables]):
+        if (layer, probe) not in tables:
+            continue
+        columns, rows = list(product(study.tested_roles, tables[layer, probe].amount.unique())), []
         for target in dict.fromkeys([overall_target(study), *names]):
             rows += ranked_rows(
                 [
@@ -124,6 +174,7 @@ def fraction_tables(study: Study, order: list[str]) -> Iterator[Table]:
                     for method in order
                 ]
             )
-        is_headline = (layer, probe) == (study.headline["features"], study.headline["probe"])
-        title, is_folded = f"{layer.capitalize()} layer, {PROBE_NAMES[probe]} probe", not is_headline or len(rows) > 20
+        header = ["Target", "Method", *(f"{ROLES[role]} {amount}" for role, amount in columns)]
+        title = f"{layer.capitalize()} layer, {study.task.probe_title(probe)} probe"
+        is_folded = (layer, probe) not in headlines or len(rows) > 20
         yield Table(f"{layer}-{probe}", title, caption, header, rows, 2, notes, is_grouped=True, is_folded=is_folded)

@@ -2,27 +2,33 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 from udgcli.report.blocks import NOTHING, Row, Table
 from udgcli.report.published import Benchmark, benchmarks_for
-from udgcli.report.study import PROBE_NAMES, ROLE_NAMES, Study, percent
+from udgcli.report.study import ROLES, RunResult, Study, percent, where
 from udgcli.report.tables.accuracy import size_weighted
 from udgcli.report.tables.cells import Cells, score_notes
 
 
 def published_tables(study: Study) -> Iterator[Table]:
-    meta = study.store.meta
+    meta, pretrained = study.store.meta, ""
+    if any(run.is_pretrained for run in study.runs):
+        pretrained = (
+            " A pretrained backbone has seen far more data than one trained from scratch, and perhaps these images."
+        )
     for benchmark in benchmarks_for(meta.dataset, meta.domains, meta.classes):
         width, rows = len(benchmark.domains) + 1 + benchmark.has_overall, []
         for (role, probe, fraction), published in benchmark.figures.items():
-            group = f"{ROLE_NAMES[role]}, {PROBE_NAMES[probe]}" + (f", {percent(fraction)}" if fraction else "")
-            rows += _measured(study, benchmark, group, role, probe, fraction or study.headline["label_fraction"])
+            group = f"{ROLES[role]}, {study.task.probe_title(probe)}" + (f", {percent(fraction)}" if fraction else "")
+            rows += _measured(study, benchmark, group, role, probe, fraction)
             for method, values in published.items():
                 cells = [NOTHING if value is None else f"{value:.2f}" for value in values]
                 rows.append(Row([group, method, "published", *cells[:width]], is_published=True))
         caption = (
             f"Accuracy (%). The published rows are from {benchmark.source}. They are not from identical data, networks "
             f"or training budgets, so they give context and no ranking. Figures that could not be checked are left "
-            f"out. Measured rows use the {study.headline['features']} layer. {benchmark.remark}"
+            f"out. Measured rows use each method's headline layer.{pretrained} {benchmark.remark}"
         ).strip()
         header = ["Score", "Method", "Source", *benchmark.domains, "Mean", "Overall"][: 3 + width]
         title, notes = f"Beside published figures: {benchmark.dataset}, {benchmark.paper} paper", score_notes(study)
@@ -30,9 +36,20 @@ def published_tables(study: Study) -> Iterator[Table]:
         yield Table(name, title, caption, header, rows, 3, notes, is_grouped=True, is_folded=True)
 
 
-def _measured(study: Study, benchmark: Benchmark, group: str, role: str, probe: str, fraction: float) -> list[Row]:
+def _comparable(study: Study, run: RunResult, probe: str, fraction: float | None) -> pd.DataFrame:
+    """The method's rows under the paper's probe. Its own headline probe stands in for a linear one that it lacks."""
+    scores = study.select(method=run.method, features=run.layer)
+    if probe == "linear" and probe not in set(scores.probe) and run.headline["probe"] != "knn":
+        probe = run.headline["probe"]
+    return where(scores, probe=probe, label_fraction=fraction or run.headline["label_fraction"])
+
+
+def _measured(
+    study: Study, benchmark: Benchmark, group: str, role: str, probe: str, fraction: float | None
+) -> list[Row]:
     """Only the runs that hold out what the paper held out."""
-    scores = study.select(features=study.headline["features"], probe=probe, label_fraction=fraction, role=role)
+    scores = where(pd.concat(_comparable(study, run, probe, fraction) for run in study.first_runs.values()), role=role)
+    probes = dict(zip(scores.method, scores.probe, strict=True))
     held_out = {target: study.store.target_domains(target) for target in study.settings.targets}
     target_of = {
         domain.casefold(): target
@@ -48,11 +65,13 @@ def _measured(study: Study, benchmark: Benchmark, group: str, role: str, probe: 
     draws = draws.reset_index()
     whole = draws[draws.groupby(["method", "seed"]).domain.transform("nunique") == len(benchmark.domains)]
     means = whole.groupby(["method", "role", "seed"]).accuracy.mean().reset_index()
-    totals = [Cells(study, frame.assign(target="")) for frame in (means, size_weighted(whole))]
-    each = Cells(study, draws, ["domain"])
+    totals = [Cells(study, frame.assign(target=""), measure="accuracy") for frame in (means, size_weighted(whole))]
+    each = Cells(study, draws, ["domain"], "accuracy")
     rows = []
     for method in dict.fromkeys(draws.method):
         cells = [each(method, target_of.get(domain, ""), role, domain) for domain in benchmark.domains]
         cells += [total(method, "", role) for total in totals[: 1 + benchmark.has_overall]]
-        rows.append(Row([group, method, "measured", *(cell.text for cell in cells)]))
+        name = method + f" ({probes[method]} probe)" * (probes[method] != probe)
+        source = "measured" + ", pretrained" * study.first_runs[method].is_pretrained
+        rows.append(Row([group, name, source, *(cell.text for cell in cells)]))
     return rows

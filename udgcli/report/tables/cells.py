@@ -8,6 +8,7 @@ import pandas as pd
 from udgcli.report.blocks import MATCH_MARK, NOTHING, Row
 from udgcli.report.cautions import match_notes, matches
 from udgcli.report.means import mean_name
+from udgcli.report.measure import ACCURACY, Measure
 from udgcli.report.study import Study
 
 
@@ -15,22 +16,25 @@ from udgcli.report.study import Study
 class Cell:
     text: str = NOTHING
     value: float | None = None
-    """Where it may be ranked against the other cells of its column."""
+    """Where it may be ranked against the other cells of its column. Higher is better."""
 
 
-def mean_and_spread(mean: float, deviation: float) -> str:
+def mean_and_spread(mean: float, deviation: float, measure: Measure = ACCURACY) -> str:
     """One draw has no spread to show, and neither have identical draws."""
-    if pd.isna(deviation) or deviation < 1e-9:
-        return f"{mean:.1f}"
-    return f"{mean:.1f} ± {'<0.1' if deviation < 0.05 else f'{deviation:.1f}'}"
+    least = 10.0**-measure.decimals
+    if pd.isna(deviation) or deviation < 1e-8 * least:
+        return measure.number(mean)
+    spread = f"<{measure.number(least)}" if deviation < least / 2 else measure.number(deviation)
+    return f"{measure.number(mean)} ± {spread}"
 
 
 class Cells:
     """Cells by method, target, role and the further `keys`, from rows that each hold one draw of a score."""
 
-    def __init__(self, study: Study, draws: pd.DataFrame, keys: Sequence[str] = (), measure: str = "accuracy") -> None:
-        grouped = draws.groupby(["method", "target", "role", *keys], sort=False)
-        found = grouped[measure].agg(["mean", "std"]).assign(seeds=grouped.seed.nunique())
+    def __init__(self, study: Study, draws: pd.DataFrame, keys: Sequence[str] = (), measure: str = "") -> None:
+        self._measure = study.measure_of(measure) if measure else study.measure
+        grouped = draws.dropna(subset=self._measure.name).groupby(["method", "target", "role", *keys], sort=False)
+        found = grouped[self._measure.name].agg(["mean", "std"]).assign(seeds=grouped.seed.nunique())
         self._found = dict(zip(found.index, found.itertuples(index=False), strict=True))
         self._seeds = len(study.settings.seeds)
         matched = {(run.method, run.target) for run in study.runs if matches(study, run)}
@@ -40,10 +44,12 @@ class Cells:
         if (method, target, role, *keys) not in self._found:
             return Cell()
         mean, deviation, seeds = self._found[method, target, role, *keys]
-        text = mean_and_spread(mean, deviation) + MATCH_MARK * (role == "ood" and (method, target) in self._matched)
+        text = mean_and_spread(mean, deviation, self._measure) + MATCH_MARK * (
+            role == "ood" and (method, target) in self._matched
+        )
         if seeds < self._seeds:
             return Cell(f"{text} ({seeds} of {self._seeds} seeds)")
-        return Cell(text, mean)
+        return Cell(text, self._measure.sign * mean)
 
 
 def ranked_rows(lines: Sequence[tuple[list[str], list[Cell]]]) -> list[Row]:

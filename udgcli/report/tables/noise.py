@@ -1,35 +1,36 @@
 """How far the scores can be trusted: the noise between seeds, and each target's sampling error."""
 
-from udgcli.evaluation.statistics import sampling_interval
 from udgcli.report.blocks import NOTHING, Row, Table
-from udgcli.report.cautions import commonest_share
+from udgcli.report.cautions import site_floors
+from udgcli.report.measure import ACCURACY, capital
 from udgcli.report.ranking import Ranking
-from udgcli.report.study import ROLE_NAMES, Study, where
+from udgcli.report.sites import interval, site_outputs, sites_of
+from udgcli.report.study import ROLES, Study, where
 
 TESTS = {"t_test_p": "t-test p", "t_test_p_holm": "Holm", "wilcoxon_p": "Wilcoxon p", "wilcoxon_p_holm": "Holm"}
 
 
 def lead_table(ranking: Ranking) -> Table:
-    best = ranking.methods[0]
+    best, measure = ranking.methods[0], ranking.measure
     pairs = [ranking.pairs[best, other] for other in ranking.methods[1:]]
     rows = [
         Row(
             [
                 pair["baseline"],
                 str(pair["seeds"]),
-                f"{pair['difference']:+.1f}",
-                NOTHING if pair["ci_low"] is None else f"{pair['ci_low']:+.1f} to {pair['ci_high']:+.1f}",
+                measure.number(pair["difference"], "+"),
+                NOTHING if pair["ci_low"] is None else measure.span(pair["ci_low"], pair["ci_high"], "+"),
                 *(_p_value(pair[test]) for test in TESTS),
             ]
         )
         for pair in pairs
     ]
     caption = (
-        f"{ROLE_NAMES[ranking.role]} points, paired by seed. The tests are two-sided, and Holm corrects the one to its "
-        "left for every pair of methods. comparisons.csv has all pairs and targets."
+        f"{best} minus the other in {ROLES[ranking.role]} {measure.label}, paired by seed. The tests are two-sided, "
+        "and Holm corrects the one to its left for every pair of methods. comparisons.csv has all pairs and targets."
     )
     header = ["Against", "Seeds", "Difference", "95% interval", *TESTS.values()]
-    notes = [f"{note[0].upper()}{note[1:]}." for note in dict.fromkeys(pair["note"] for pair in pairs) if note]
+    notes = [f"{capital(note)}." for note in dict.fromkeys(pair["note"] for pair in pairs) if note]
     return Table("lead", f"The lead of {best}", caption, header, rows, 1, notes)
 
 
@@ -37,16 +38,17 @@ def _p_value(p: float | None) -> str:
     return NOTHING if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def sampling_table(study: Study, method: str) -> Table:
-    scores, rows = where(study.headline_scores, role="ood", method=method), []
-    for domain, found in scores.groupby("domain", sort=False):
-        accuracy, count = found.accuracy.mean(), int(found.n.iloc[0])
-        low, high = sampling_interval(accuracy, count)
-        commonest = commonest_share(study.store, domain)
-        rows.append(Row([domain, f"{count:,}", f"{accuracy:.1f}", f"{low:.1f} to {high:.1f}", f"{commonest:.1f}"]))
+def sampling_table(study: Study, method: str, role: str = "ood") -> Table:
+    measure, (answer, floors), rows = study.measure, site_floors(study, role), []
+    outputs = {} if measure == ACCURACY else site_outputs(study, method, role)
+    for site in sites_of(study, where(study.headline_scores, role=role), method):
+        bounds, floor = interval(study, site, outputs), floors.get((site.target, site.domain))
+        cells = [measure.span(*bounds) if bounds else NOTHING, NOTHING if floor is None else measure.number(floor)]
+        rows.append(Row([site.name, f"{site.n:,}", measure.number(site.score), *cells]))
+    kind = "is Wilson's" if measure == ACCURACY else "is a bootstrap of the first seed's run"
     caption = (
-        f"The Wilson interval of {method}'s OOD accuracy (%) comes from the domain's size, and more seeds do not "
-        "narrow it. Always answering the domain's commonest class would score the last column."
+        f"{ROLES[role]} {measure.label} of {method}. The interval {kind}. It comes from the site's size, and more "
+        f"seeds do not narrow it. The floor is the score of always answering {answer}."
     )
-    header = ["Held-out domain", "Labelled", "Accuracy", "95% interval", "Commonest class"]
-    return Table("sampling-error", "Sampling error of each target", caption, header, rows)
+    header = ["Site", "Labelled", capital(measure.metric.title), "95% interval", "Floor"]
+    return Table("sampling-error", "Sampling error of each site", caption, header, rows)

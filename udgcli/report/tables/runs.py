@@ -1,11 +1,16 @@
-"""What needs no target: the features' diagnostics, the discovered domains and the cost of training."""
+"""What needs no target: how variants differ, the diagnostics, the discovered domains and the cost of training."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from udgcli.report.blocks import NOTHING, Row, Table
+from udgcli.report.fairness import budget, network
 from udgcli.report.study import RunResult, Study
+from udgcli.settings.rendering import yaml_value
+from udgcli.settings.schema import flatten
+
+_IN_OTHER_COLUMNS = ("method", "backbone", "pretrained", "input_size", "freeze", "features", "probe")
 
 
 def _mean(values: Iterable[float | None], spec: str = ",.1f") -> str:
@@ -17,10 +22,32 @@ def _by_method(study: Study) -> dict[str, list[RunResult]]:
     return {method: [run for run in study.runs if run.method == method] for method in study.methods}
 
 
+def variants_table(study: Study) -> Table | None:
+    """Every method, where any of them is a variant."""
+    variants, rows = study.settings.variants, []
+    if not variants.keys() & set(study.methods):
+        return None
+    for method, runs in _by_method(study).items():
+        run, own = runs[0], flatten({"variants": {method: variants.get(method, {})}})
+        values = {key.removeprefix(f"variants.{method}."): value for key, value in own.items()}
+        changes = [f"{key}: {yaml_value(value)}" for key, value in values.items() if key not in _IN_OTHER_COLUMNS]
+        cells = [
+            "control" if run.is_control else run.base,
+            network(study, run),
+            f"{study.task.probe_title(run.headline['probe'])} on {run.layer}",
+            ", ".join(changes),
+            _mean(map(budget, runs), ",.0f"),
+        ]
+        rows.append(Row([method, *(cell or NOTHING for cell in cells)]))
+    caption = "The budget is steps x batch. Only methods with one network, budget and amount of labels compare fairly."
+    header = ["Name", "Method", "Network", "Probe", "Own settings", "Budget"]
+    return Table("variants", "How the variants differ", caption, header, rows, 5)
+
+
 def diagnostics_table(study: Study) -> Table:
     rows = []
     for method, runs in _by_method(study).items():
-        for layer in runs[0].layers:
+        for layer in filter(runs[0].probed["diagnostics"].__contains__, runs[0].layers):
             found = [run.probed["diagnostics"][layer] for run in runs]
             measures = ("effective_rank", "condition_number", "domain_accuracy", "domain_chance")
             rows.append(Row([method, layer, *(_mean(each[measure] for each in found) for measure in measures)]))
@@ -56,7 +83,8 @@ def cost_table(study: Study) -> Table:
                 _mean(record["seconds"] for record in records),
                 _mean((record["samples_per_second"] for record in records), ",.0f"),
             ]
-            rows.append(Row([method, records[0]["settings"]["backbone"], str(len(records)), *cells]))
+            rows.append(Row([method, network(study, runs[0]), str(len(records)), *cells]))
     caption = f"Pretraining alone, as the mean of one run, on {'; '.join(sorted(machines))}."
+    caption += " A frozen backbone's one pass is not counted." * any(run.is_frozen for run in study.runs)
     header = ["Method", "Backbone", "Runs", "Steps", "Batch", "Seconds", "Samples a second"]
     return Table("cost", "Training cost", caption, header, rows, 2)
