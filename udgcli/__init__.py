@@ -12,7 +12,25 @@ if TYPE_CHECKING:
     from udgcli.deploy.bundle import Bundle
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "load_bundle", "run"]
+__all__ = ["InputError", "fit", "load_bundle", "run"]
+
+
+def fit(
+    source: "str | Path | pd.DataFrame",
+    to: "str | Path",
+    *,
+    effort: str = "normal",
+    offline: bool = False,
+    onnx: bool = False,
+    **settings: Any,
+) -> "Bundle":
+    """Make the best model for a new site as `udg fit` does, write it and its card to the folder `to`, and return it.
+
+    `settings` are the keys of params.yaml. A mistake raises `InputError`.
+    """
+    from udgcli.stages.python import fit_from_python
+
+    return fit_from_python(source, to, settings, effort, offline, onnx)
 
 
 def run(

@@ -127,6 +127,8 @@ def test_an_own_method_reruns_when_its_code_changes_and_its_bundle_needs_no_code
     udg("export", "mine-west-0", "--to", "bundle")
     Path("mine.py").unlink()
     assert udgcli.load_bundle("bundle").embed("table.csv").shape == (120, 24)
+    udg("probe", "--method", "mine", **grid)
+    assert "not a file" in udg("run", **grid, status=2)
 
 
 def test_an_error_in_an_own_method_shows_its_own_line():

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from udgcli.common.text import printable
@@ -12,6 +13,7 @@ from udgcli.common.text import printable
 PLAIN_LINE_SECONDS = 10
 # Set in processes that share a terminal, where live bars would overwrite each other.
 PLAIN_VARIABLE = "UDG_PLAIN_PROGRESS"
+_is_quiet = ContextVar("is_quiet", default=False)
 
 
 class Advance(Protocol):
@@ -24,8 +26,23 @@ def _is_silent() -> bool:
 
 def notice(message: str) -> None:
     """Tell the user something. The text is never read as markup."""
+    if not _is_quiet.get():
+        _say(message)
+
+
+def _say(message: str) -> None:
     if not _is_silent():
         print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Drop notices, and show progress only while it lasts."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 @contextmanager
@@ -47,6 +64,7 @@ def progress(title: str, total: int, start: int = 0) -> Iterator[Advance]:
         TextColumn("{task.fields[detail]}", markup=False, table_column=Column(overflow="fold")),
         console=Console(stderr=True),
         refresh_per_second=2,
+        transient=_is_quiet.get(),
     ) as bar:
         task = bar.add_task(printable(title), total=total, completed=start, detail="")
         yield lambda done, detail="": bar.update(task, completed=done, detail=detail)
@@ -57,10 +75,10 @@ def _plain_lines(title: str, total: int, start: int, clock: Callable[[], float])
 
     def advance(done: int, detail: str = "") -> None:
         nonlocal last_line
-        now = clock()
-        if now - last_line >= PLAIN_LINE_SECONDS or (done >= total and (detail or last_line > began)):
+        now, has_news = clock(), detail and not _is_quiet.get()
+        if now - last_line >= PLAIN_LINE_SECONDS or (done >= total and (has_news or last_line > began)):
             left = (now - began) * (total - done) / max(done - start, 1)
-            notice(f"{title}: {done}/{total}, {left:.0f} s left  {detail}".rstrip())
+            _say(f"{title}: {done}/{total}, {left:.0f} s left  {detail}".rstrip())
             last_line = now
 
     return advance

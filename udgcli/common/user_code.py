@@ -17,10 +17,13 @@ def is_user_code(name: str) -> bool:
     return file.endswith(".py") and attribute.isidentifier()
 
 
-def user_file(name: str) -> Path:
+def user_path(name: str) -> Path:
     """Relative to the working directory, so that a queued DVC experiment runs the code that it was queued with."""
-    path = Path(name.rpartition(":")[0]).expanduser().absolute()
-    if not path.is_file():
+    return Path(name.rpartition(":")[0]).expanduser().absolute()
+
+
+def user_file(name: str) -> Path:
+    if not (path := user_path(name)).is_file():
         raise InputError(f"{name} names {path}, which is not a file. Give a path relative to the project.")
     return path
 

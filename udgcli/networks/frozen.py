@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from udgcli.common.console import progress
+from udgcli.common.console import notice, progress
 from udgcli.common.errors import InputError
 from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, state_folder
 from udgcli.datasets.store import Store
-from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec, channels_last, new_backbone
+from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec, new_backbone
 from udgcli.networks.modes import seeded_weights
 from udgcli.settings.backbones import folder_hash
 from udgcli.settings.loading import project_path
@@ -21,7 +21,7 @@ from udgcli.settings.resolved import Network
 # Raise it when the same settings come to mean other features. A hash of the code would redo hours of work for less.
 VERSION = 1
 SPEC, DIGESTS = "trunk.json", ".digests.npy"
-ROWS_BETWEEN_SAVES = 128
+ROWS_BETWEEN_SAVES = 64
 
 
 class FeatureCache:
@@ -51,24 +51,43 @@ class FeatureCache:
                     partial.write_text(trunk.model_dump_json(), encoding="utf-8")
         return EncoderSpec.model_validate_json((self.folder / SPEC).read_bytes())
 
-    def trunk(self) -> Encoder:
-        return Encoder.load(self.spec, self.folder / WEIGHTS, f"Delete {self.folder}, and run the same command.")
-
     def features(self, store: Store) -> np.ndarray:
         """float32 (rows of the store, width), memory-mapped."""
-        path = self.folder / f"{store.samples_fingerprint}.npy"
+        path = self._path(store)
         if not path.exists():
-            trunk = self.trunk()
+            width = self._trunk.backbone.width
             with exclusive(self.folder / ".lock", "features", wait=True):
                 if not path.exists():
-                    self._compute(trunk, store.samples, path)
+                    self._compute(store.samples, width, path)
         return np.load(path, mmap_mode="r")
 
-    def _compute(self, trunk: Encoder, samples: np.ndarray, path: Path) -> None:
-        digests = np.array([hashlib.sha256(sample.tobytes()).hexdigest()[:32] for sample in samples], "S32")
-        features, is_known = np.empty((len(samples), trunk.backbone.width), np.float32), np.zeros(len(samples), bool)
-        absorbed = []
-        for earlier in sorted(self.folder.glob(f"*{DIGESTS}")):
+    def missing(self, store: Store) -> int:
+        """How many of the store's samples have yet to pass through the backbone."""
+        if self._path(store).exists():
+            return 0
+        known = [np.empty(0, "S32"), *(np.load(path) for path in self.folder.glob(f"*{DIGESTS}"))]
+        return int((~np.isin(_digests(store.samples), np.concatenate(known))).sum())
+
+    def embed(self, samples: np.ndarray) -> np.ndarray:
+        device, precision = torch.device(self.network.device), getattr(torch, self.network.precision)
+        trunk = self._trunk.to(device)
+        with torch.autocast(device.type, precision, enabled=precision != torch.float32):
+            features = np.concatenate([layers["backbone"] for layers in trunk.embed(samples, device)])
+        if not np.isfinite(features).all():
+            raise InputError(f"{self.network.backbone} gives NaN or infinite features. Set `precision: float32`.")
+        return features
+
+    @cached_property
+    def _trunk(self) -> Encoder:
+        return Encoder.load(self.spec, self.folder / WEIGHTS, f"Delete {self.folder}, and run the same command.")
+
+    def _path(self, store: Store) -> Path:
+        return self.folder / f"{store.samples_fingerprint}.npy"
+
+    def _compute(self, samples: np.ndarray, width: int, path: Path) -> None:
+        digests, is_known, absorbed = _digests(samples), np.zeros(len(samples), bool), []
+        features = np.empty((len(samples), width), np.float32)
+        for earlier in sorted(self.folder.glob(f"[!.]*{DIGESTS}")):
             if (vectors := earlier.with_name(earlier.name.replace(DIGESTS, ".npy"))).exists():
                 known = np.load(earlier)
                 order = known.argsort()
@@ -76,25 +95,24 @@ class FeatureCache:
                 found = known[places] == digests
                 features[found], is_known[found] = np.load(vectors, mmap_mode="r")[places[found]], True
                 absorbed += [vectors] * (len(set(digests[found])) == len(set(known)))
-        missing, device = np.flatnonzero(~is_known), torch.device(self.network.device)
-        trunk, precision = channels_last(trunk.to(device)), getattr(torch, self.network.precision)
-        done = len(samples) - len(missing)
+        missing, done = np.flatnonzero(~is_known), int(is_known.sum())
+        if done:
+            notice(f"Reusing the features of {done:,} of {len(samples):,} images.")
         with progress(f"Features of {self.network.backbone}", len(samples), done) as advance:
             for start in range(0, len(missing), ROWS_BETWEEN_SAVES):
                 rows = missing[start : start + ROWS_BETWEEN_SAVES]
-                with torch.autocast(device.type, precision, enabled=precision != torch.float32):
-                    features[rows] = np.concatenate([part["backbone"] for part in trunk.embed(samples[rows], device)])
-                if not np.isfinite(features[rows]).all():
-                    raise InputError(
-                        f"{self.network.backbone} gives NaN or infinite features. Set `precision: float32`."
-                    )
+                features[rows] = self.embed(samples[rows])
                 absorbed.append(self.folder / f"part-{digests[rows[0]].decode()}.npy")
                 _save(absorbed[-1], features[rows], digests[rows])
-                advance(done + start + len(rows))
+                advance(done + start + len(rows), "images")
         _save(path, features, digests)
         for vectors in absorbed:
             vectors.unlink(missing_ok=True)
             vectors.with_suffix(DIGESTS).unlink(missing_ok=True)
+
+
+def _digests(samples: np.ndarray) -> np.ndarray:
+    return np.array([hashlib.sha256(sample.tobytes()).hexdigest()[:32] for sample in samples], "S32")
 
 
 def _save(path: Path, features: np.ndarray, digests: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """The pipeline's first stage: one small file for each stage and method, which changes only when it has to rerun."""
 
 from udgcli.common.files import write_json
+from udgcli.common.user_code import is_user_code, user_file
 from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.fingerprint import source_fingerprint
 from udgcli.datasets.slugs import make_slugs
@@ -22,6 +23,9 @@ def configure(workspace: Workspace) -> None:
         # Other data sets' domains are known only once they have been read.
         for target in settings.targets:
             resolve_target(target, make_slugs(digit_styles(settings)))
+    for name in settings.methods:
+        for code in filter(is_user_code, (settings.method_of(name), settings.of(name).augment)):
+            user_file(code)
     marks = {name: stage.reads(settings, "") for name, stage in STAGES.items() if name != "pretrain"}
     if store := store_without_source(workspace):
         # As when the store was made, since DVC could not make it again.

@@ -9,7 +9,7 @@ from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file
-from udgcli.common.user_code import is_user_code, user_file
+from udgcli.common.user_code import is_user_code, user_path
 from udgcli.datasets.store import STORE_FILES, Store
 from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.modalities import FROZEN, MODALITIES
@@ -21,6 +21,7 @@ from udgcli.settings.loading import project_path
 from udgcli.settings.schema import SECTIONS, DiscoverySettings, TrainingSettings
 from udgcli.stages.workspace import modality_of
 
+GONE = "a missing file"
 Dependencies = dict[str, Any]
 """`settings` must match for an output to be used. A change of `machine` or `code` only asks for a rerun."""
 
@@ -57,7 +58,10 @@ def of_pretrain(settings: Settings, method: str) -> Dependencies:
         if entry.uses_domains:
             values |= pick(settings, DiscoverySettings if settings.discover_domains else "discover_domains")
         for name in filter(is_user_code, (path, settings.augment)):
-            code = scan_user_file(user_file(name))
+            if not user_path(name).is_file():
+                values[f"the code of {name}"] = GONE
+                continue
+            code = scan_user_file(user_path(name))
             values |= {f"the code of {name}": code.hash} | pick(settings, *_keys_read(code.attributes, code.imports))
             modules += code.imports
         machine = pick(settings, "precision", "compile", "processes")

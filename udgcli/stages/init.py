@@ -78,11 +78,14 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     slugs = make_slugs(digit_styles(project.settings)) if project.settings.is_digits else {}
     if source is not None:
         from udgcli.datasets.detect import detect_source
+        from udgcli.stages.recommended import for_project
 
         path, home = source.expanduser().absolute(), directory.absolute()
         found = detect_source(path, values)
         # A path inside the project stays relative, so that the folder can move.
         values |= found.overrides | {"source": str(path.relative_to(home) if path.is_relative_to(home) else path)}
+        if not preset:
+            values = for_project(values, path) | values
         slugs = make_slugs(found.domains)
         project.domains = [(name, slugs[name], count) for name, count in found.domains.items()]
         project.notes = [

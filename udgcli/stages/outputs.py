@@ -9,7 +9,7 @@ from pathlib import Path
 
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import MARKER, check_writable, is_record, replacing_folder, state_folder
-from udgcli.common.user_code import is_user_code, user_file
+from udgcli.common.user_code import is_user_code, user_path
 from udgcli.settings.backbones import model_folder
 from udgcli.settings.loading import project_path
 from udgcli.stages.dependencies import STAGES
@@ -115,5 +115,5 @@ def _inputs(workspace: Workspace) -> set[Path]:
     for name in settings.methods:
         own = settings.of(name)
         paths |= {model_folder(own.backbone), project_path(own.pretrained) if isinstance(own.pretrained, str) else None}
-        paths |= {user_file(code) for code in (settings.method_of(name), own.augment) if is_user_code(code)}
+        paths |= {user_path(code) for code in (settings.method_of(name), own.augment) if is_user_code(code)}
     return {path for path in paths if path}

@@ -9,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from udgcli.common.errors import InputError, UdgError, explain
-from udgcli.common.files import replacing_file
+from udgcli.common.files import hash_json, replacing_file, state_folder
 from udgcli.datasets.detect import detect_source
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.tables.columnar import write_frame
+from udgcli.deploy.bundle import Bundle
 from udgcli.settings.loading import build_settings, project_path, read_params
 from udgcli.settings.schema import NO_TARGET, flatten
+from udgcli.stages.fit import fit
 from udgcli.stages.grid import failure_summary, run_grid
 from udgcli.stages.outputs import REPORT, check_outputs
 from udgcli.stages.prepare import prepare_data
@@ -43,6 +45,18 @@ def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, 
         study = gather(workspace, partial=False)
         write(workspace, study)
     return study.scores
+
+
+def fit_from_python(
+    source: Any, to: str | Path, given: dict[str, Any], effort: str, offline: bool, onnx: bool
+) -> Bundle:
+    with explained():
+        values = plain_settings(
+            given | {"source": source}, state_folder() / "fit" / hash_json(str(Path(to).absolute()))[:12]
+        )
+        if not isinstance(path := values.pop("source"), str):
+            raise InputError("`source` should be a path or a pandas DataFrame.")
+        return fit(Path(path), Path(to), values, effort, offline, onnx)[0]
 
 
 def plain_settings(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:

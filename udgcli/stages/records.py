@@ -11,7 +11,7 @@ from udgcli.common.records import check_hashes, folder_hashes, read_checked, sea
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.datasets.store import Column, Store
 from udgcli.settings.fingerprints import differences
-from udgcli.stages.dependencies import STAGES, Dependencies
+from udgcli.stages.dependencies import GONE, STAGES, Dependencies
 from udgcli.stages.workspace import RUN_STAGES, Run, RunStage, Workspace
 
 FORMAT_VERSION = 2
@@ -157,6 +157,11 @@ def _survey(workspace: Workspace, store: Store, run: Run, through: RunStage, is_
         wanted = inputs_of(workspace, store, stage, run, record)
         record = records[stage] = open_record(folder, stage, remedy)
         made = record["inputs"]
+        if not is_strict and GONE in wanted["settings"].values():
+            # A run outlives the file of its method, as its bundle does.
+            wanted["settings"] = made["settings"] | {
+                key: value for key, value in wanted["settings"].items() if value != GONE
+            }
         if changes := differences(made["settings"], wanted["settings"]):
             raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
         # In format 1, pretraining depended on the whole store, which also covers the later stages' `data`.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from udgcli.common.errors import InputError, unknown
-from udgcli.common.files import exclusive
+from udgcli.common.files import exclusive, hash_json
 from udgcli.common.user_code import is_user_code
 from udgcli.evaluation.tasks import TASKS
 from udgcli.methods.registry import METHODS, RAW, method_entry
@@ -53,7 +53,9 @@ class Run:
 
     @property
     def key(self) -> str:
-        return f"{self.method}-{self.target}-{self.seed}"
+        key = f"{self.method}-{self.target}-{self.seed}"
+        # A folder's name has 255 bytes at most, which a target of dozens of sites would pass.
+        return key if len(key) <= 245 else f"{self.method}-{hash_json(self.target)}-{self.seed}"
 
 
 @dataclass(frozen=True)

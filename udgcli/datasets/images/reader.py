@@ -99,16 +99,29 @@ def _write_samples(settings: SourceSettings, samples_path: Path) -> tuple[Catalo
     return listing.catalogue.take(kept), recipe, np.delete(found.digests, list(found.failures))
 
 
-def _first_recipe(entries: Sequence[Entry], settings: SourceSettings, notices: list[str]) -> Recipe:
+def median_side(source: Path, settings: SourceSettings) -> int:
+    """Of the images' shorter sides."""
+    with ExitStack() as stack:
+        return _median_side(list_images(source, settings, stack).entries, _sizeless_recipe(settings))
+
+
+def _median_side(entries: Sequence[Entry], recipe: Recipe) -> int:
+    measured = entries[:: -(-len(entries) // IMAGES_MEASURED)]
+    sides = decoding.in_parallel(lambda entry: decoding.shorter_side(entry, recipe), measured)
+    return median_low([side for side in sides if isinstance(side, int)] or [SMALLEST_SIZE])
+
+
+def _sizeless_recipe(settings: SourceSettings) -> Recipe:
     given = settings.pixel_range
     ranges = {} if isinstance(given, str) else dict.fromkeys(KINDS, given)
     channels = 1 if settings.channels == 1 else 3
-    recipe = Recipe(SMALLEST_SIZE, channels, ranges, given == "each", settings.resize, settings.bands)
-    size = settings.image_size
+    return Recipe(SMALLEST_SIZE, channels, ranges, given == "each", settings.resize, settings.bands)
+
+
+def _first_recipe(entries: Sequence[Entry], settings: SourceSettings, notices: list[str]) -> Recipe:
+    recipe, size = _sizeless_recipe(settings), settings.image_size
     if size == "auto":
-        measured = entries[:: -(-len(entries) // IMAGES_MEASURED)]
-        sides = decoding.in_parallel(lambda entry: decoding.shorter_side(entry, recipe), measured)
-        side = median_low([side for side in sides if isinstance(side, int)] or [SMALLEST_SIZE])
+        side = _median_side(entries, recipe)
         size = min(max(side, SMALLEST_SIZE), settings.largest_auto_size)
         notices.append(f"`image_size: auto` chose {size} pixels: the images' median shorter side is {side}.")
     return replace(recipe, size=size)

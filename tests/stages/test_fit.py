@@ -1,0 +1,140 @@
+"""`udg fit`, on small tables and on a tiny published model."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import udgcli
+from tests.helpers import make_store, read_csv, udg, write_images
+from tests.networks.tiny import write_tiny_model
+from udgcli.settings import load_settings
+from udgcli.settings.backbones import DownloadFailed
+from udgcli.stages.fit import site_groups
+
+QUICK = {"methods": "raw", "probes": "linear"}
+
+
+def frame(sites=3, rows=60):
+    """Two measurements, and a class that is their product's sign."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(sites * rows, 2)).round(3), columns=["a", "b"])
+    return table.assign(
+        site=np.repeat([f"s{at}" for at in range(sites)], rows), label=np.where(table.a * table.b > 0, "same", "other")
+    )
+
+
+def test_it_chooses_the_candidate_that_can_learn_the_labels_and_writes_a_card():
+    frame().replace({"s1": "<b>|s1"}).to_csv("table.csv", index=False)
+    output = udg("fit", "table.csv", "--to", "model", methods="[raw,scl]", probes="[linear,trees]", steps=3)
+    bundle, new = udgcli.load_bundle("model"), frame(sites=1, rows=500)
+    assert "Estimated time" in output
+    assert (bundle.manifest.origin["method"], bundle.manifest.origin["probe"]) == ("raw", "trees")
+    assert (bundle.predict(new).label == new.label).mean() > 0.85
+    card, page = Path("model/card.md").read_text(), Path("model/card.html").read_text()
+    for words in ("outer hold-out", "The worst site is", "scl, linear", "torch"):
+        assert words in card
+        assert words in page
+    assert "<b>|s1" not in card + page
+    assert "Resuming: 6 of 6" in udg(
+        "fit", "table.csv", "--to", "model", methods="[raw,scl]", probes="[linear,trees]", steps=3
+    )
+
+
+def test_each_site_is_scored_by_the_others_and_the_refit_uses_every_label():
+    table = frame().assign(label=lambda rows: np.where(rows.a + np.sin(40 * rows.b) > 0, "high", "low"))
+    bundle = udgcli.fit(table, "model", outliers="clip", **QUICK)
+
+    def script(rows):
+        return make_pipeline(StandardScaler(), LogisticRegression(C=0.1)).fit(rows[["a", "b"]], rows.label)
+
+    for site, held_out in table.groupby("site"):
+        expected = 100 * script(table[table.site != site]).score(held_out[["a", "b"]], held_out.label)
+        assert bundle.manifest.expected.sites[site]["accuracy"] == pytest.approx(expected)
+    logits = np.diff(bundle.probe.logits(bundle.embed(table)))[:, 0]
+    np.testing.assert_allclose(logits, script(table).decision_function(table[["a", "b"]]), atol=0.01)
+    assert bundle.manifest.calibration.origin == "held-out sites"
+
+
+def test_many_sites_are_held_out_in_five_even_groups(tmp_path):
+    groups = site_groups(make_store(tmp_path, [12] * 12 + [36]))
+    assert sorted(site for group in groups for site in group.split("+")) == [f"d{at:02}" for at in range(13)]
+    assert sorted(group.count("+") for group in groups) == [0, 2, 2, 2, 2]
+
+
+def test_one_site_is_cross_validated_without_splitting_a_patient():
+    random = np.random.default_rng(0)
+    people = (
+        pd.DataFrame(random.normal(size=(40, 30))).add_prefix("x").assign(label=["a", "b"] * 20, patient_id=range(40))
+    )
+    visits = pd.concat([people] * 4, ignore_index=True)
+    expected = udgcli.fit(visits, "model", methods="raw", probes="trees").manifest.expected
+    assert expected.score < 75, "the labels are noise, which only a leak can predict"
+    assert "chose the winner" in Path("model/card.md").read_text()
+
+
+def test_numbers_get_an_interval_from_held_out_sites():
+    table = frame(4, 100).assign(label=lambda rows: 3 * rows.a + np.random.default_rng(1).normal(size=400))
+    predicted = udgcli.fit(table[:300], "model", **QUICK).predict(table[300:])
+    assert 0.8 < table.label[300:].reset_index(drop=True).between(predicted.low, predicted.high).mean() < 0.98
+
+
+def test_uneven_classes_are_judged_by_balanced_accuracy():
+    table = frame().assign(label=lambda rows: np.where(rows.a + np.sin(40 * rows.b) > 1, "ill", "well"))
+    assert udgcli.fit(table, "model", **QUICK).manifest.expected.metric == "balanced_accuracy"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-S targets=s1", "takes no `targets`"),
+        ("-S probes=knn", "knn"),
+        ("--effort most", "normal or full"),
+        ("--to table.csv", "is a file"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_work(words, message):
+    frame().to_csv("table.csv", index=False)
+    assert message in udg("fit", "table.csv", "--to", "model", *words.split(), status=2)
+    assert not list(Path().glob(".udg/fit/*/data"))
+
+
+def test_images_fit_with_no_label_then_with_one_for_each_class_on_the_same_features():
+    write_images("labelled"), write_tiny_model(Path("tiny"))
+    for path in Path("labelled").rglob("*.png"):
+        Path("images", path.parts[1]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, Path("images", path.parts[1], f"{path.parent.name}-{path.name}"))
+    command = "fit", "images", "--to", "model", "-S", "backbone=./tiny", "-S", "steps=3", "--offline"
+    assert "embeds but cannot predict" in udg(*command, layout="domain")
+    assert udgcli.load_bundle("model").embed("images").shape[0] == 72
+    for name in ("bar", "pole"):
+        Path("images/north", name).mkdir()
+        Path(f"images/north/{name}-0.png").rename(f"images/north/{name}/0.png")
+    assert "Reusing the features of 72 of 72" in udg(*command, layout="domain/class")
+    udg("predict", "model", "labelled", "--to", "labels.csv")
+    assert {row["label"] for row in read_csv("labels.csv")} == {"bar", "pole"}
+    assert "pretrained and frozen" in Path("model/card.md").read_text()
+
+
+def test_a_failed_download_names_the_flag_that_trains_from_scratch(monkeypatch):
+    def unreachable(name):
+        raise DownloadFailed(f"Could not reach huggingface.co for {name}.")
+
+    monkeypatch.setattr("udgcli.networks.factory.describe", unreachable)
+    write_images("images", count=4)
+    assert "--offline" in udg("fit", "images", "--to", "model", status=2)
+    udg("fit", "images", "--to", "model", "--offline", steps=2, methods="[simclr,untrained]")
+    assert udgcli.load_bundle("model").manifest.encoder.backbone == "strided_cnn"
+
+
+def test_init_adds_frozen_variants_and_keeps_the_other_networks_small():
+    udg("init", "demo", "--source", write_images("images", count=1, size=96))
+    settings = load_settings(Path("demo/params.yaml"))
+    assert settings.methods[4:] == ["dinov2", "dinov2-scl", "dinov2-domclp"]
+    assert (settings.image_size, settings.of("scl").input_size, settings.of("scl").freeze) == (96, 64, False)
+    assert (settings.of("dinov2").input_size, settings.of("dinov2-scl").freeze) == (224, True)
