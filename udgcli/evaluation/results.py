@@ -57,8 +57,6 @@ class HeldOut:
 class Evaluation:
     """The scores of a run, and the probes on its `features` layer from the first draw of the most labels."""
 
-    __slots__ = ("__dict__", "held_out", "probes")
-
     headline: dict[str, Any]
     scores: list[dict[str, Any]] = field(default_factory=list)
     regularisation: list[dict[str, Any]] = field(default_factory=list)
@@ -76,10 +74,8 @@ class Evaluation:
     """The scores of giving every row the sources' mean, or their commonest class."""
     calibration: dict[str, Any] | None = None
     """The headline probe's `temperature`, which is not applied, and `margin`, from `n` rows of the `role`."""
-
-    def __post_init__(self) -> None:
-        self.probes: dict[str, Probe] = {}
-        self.held_out: HeldOut | None = None
+    probes: dict[str, Probe] = field(default_factory=dict)
+    held_out: HeldOut | None = None
 
     def content(self) -> dict[str, Any]:
         """What scores.json holds."""
