@@ -48,7 +48,7 @@ def _leader(study: Study, ranking: Ranking) -> str:
         place = f"on the held-out target {study.target_name(targets[0])}"
     else:
         place = f"on average over {len(targets)} held-out targets"
-    names = " and ".join(tied) if len(tied) > 1 else best + _pretrained(study, best)
+    names = f"{', '.join(tied[:-1])} and {tied[-1]}" if len(tied) > 1 else best + _pretrained(study, best)
     return f"{names} {verb} {study.measure.named(means[best])} {place}."
 
 

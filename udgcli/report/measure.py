@@ -57,7 +57,7 @@ class Measure:
 
     def named(self, value: float) -> str:
         """With the metric's title too, unless that goes without saying."""
-        return self.text(value) if self == ACCURACY else f"{self.text(value)} {self.metric.title}"
+        return self.text(value) if self == ACCURACY else f"{self.metric.title} {self.text(value)}"
 
     def span(self, low: float, high: float, sign: str = "") -> str:
         """An interval."""

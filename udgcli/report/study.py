@@ -82,7 +82,7 @@ class RunResult:
     def backbone(self) -> str:
         """Without the folders above a local model. Empty where there is no network."""
         name = self.trained["settings"]["backbone"].removeprefix("local-dir:")
-        return "" if self.base == RAW else Path(name).name if Path(name).is_absolute() else name
+        return "" if self.base == RAW else Path(name).name if Path(name).is_absolute() or name[0] in ".~" else name
 
     @property
     def headline(self) -> dict[str, Any]:

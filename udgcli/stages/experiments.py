@@ -4,7 +4,8 @@ from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.methods.registry import METHODS
-from udgcli.report.study import ROLE_NAMES
+from udgcli.report.data_files import METRIC_KEY
+from udgcli.report.study import ROLES
 from udgcli.report.sweeps.finder import Experiment, Experiments
 from udgcli.settings.loading import default_values
 
@@ -29,13 +30,11 @@ def experiments_from(rows: list[dict[str, Any]]) -> Experiments:
     for row in (row for row in rows if row["typ"] != "baseline"):
         name, state = str(row["Experiment"] or row["rev"]), (row.get("State") or "").lower()
         variants = [key for key in row if key.startswith("variants.") and row[key] is not None]
-        keys, names = (
-            [*default_values(), *variants],
-            dict.fromkeys([*METHODS, *(key.split(".")[1] for key in variants)]),
-        )
+        names = dict.fromkeys([*METHODS, *(key.split(".")[1] for key in variants)])
         scores = {method: found for method in names if (found := _scores(row, method))}
         if scores and state in ("", "success"):
-            finished.append(Experiment(name, {key: _text(row[key]) for key in keys if key in row}, scores))
+            settings = {key: _text(row[key]) for key in [*default_values(), *variants] if key in row}
+            finished.append(Experiment(name, settings, scores, row.get(METRIC_KEY) or "accuracy"))
         else:
             unfinished.append(f"{name} ({state or 'no scores'})")
     if not finished:
@@ -44,7 +43,7 @@ def experiments_from(rows: list[dict[str, Any]]) -> Experiments:
 
 
 def _scores(row: dict[str, Any], method: str) -> dict[str, float]:
-    cells = {role: row.get(f"{method}.{role}") for role in ROLE_NAMES}
+    cells = {role: row.get(f"{method}.{role}") for role in ROLES}
     return {role: cell for role, cell in cells.items() if isinstance(cell, float)}
 
 

@@ -4,16 +4,16 @@ import numpy as np
 
 from udgcli.report.blocks import Picture
 from udgcli.report.figures.style import INK, label, method_legend, method_looks, panels, picture
+from udgcli.report.measure import capital
 from udgcli.report.sweeps.finder import Sweep
 
-PANELS = {"validation": "Source validation", "id": "ID", "ood": "OOD (oracle)"}
+PANELS = {"validation": "Source validation", "id": "ID", "cv": "Cross-validation", "ood": "OOD (oracle)"}
 MOST_HEAT_MAP_METHODS = 4
+ADVICE = "Choose by the sources' scores. A choice by OOD has seen the target."
 
 
 def draw_sweep(sweep: Sweep, name: str, title: str) -> Picture:
-    scored = {role for member in sweep.members for scores in member.scores.values() for role in scores}
-    roles = [role for role in PANELS if role in scored]
-    return (_lines if len(sweep.keys) == 1 else _heat_maps)(sweep, roles, name, title)
+    return (_lines if len(sweep.keys) == 1 else _heat_maps)(sweep, sweep.roles, name, title)
 
 
 def _scores(sweep: Sweep, method: str, role: str) -> np.ndarray:
@@ -42,25 +42,26 @@ def _lines(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture:
         for method, look in method_looks(sweep.methods).items():
             axes.plot(places, _scores(sweep, method, role), **look)
         axes.set_xticks(places, names, **_tilt(names))
-        axes.set(title=PANELS[role], xlabel=key, ylabel="Accuracy (%)", xlim=(-0.3, len(places) - 0.7))
+        axes.set(title=PANELS[role], xlabel=key, xlim=(-0.3, len(places) - 0.7))
         axes.grid()
+    all_axes[0].set_ylabel(capital(sweep.measure.label))
     method_legend(figure, sweep.methods)
-    return picture(figure, name, title, "Choose by source validation. Choosing by OOD has seen the target.")
+    return picture(figure, name, title, ADVICE)
 
 
 def _heat_maps(sweep: Sweep, roles: list[str], name: str, title: str) -> Picture:
     (down, across), methods = sweep.keys, sweep.methods[:MOST_HEAT_MAP_METHODS]
-    places, names = _ticks(sweep, across)
+    (places, names), measure = _ticks(sweep, across), sweep.measure
     figure, all_axes = panels(len(methods) * len(roles), 3.2, 2.8, columns=len(roles))
     for axes, (method, role) in zip(all_axes, [(method, role) for method in methods for role in roles], strict=True):
         scores = _scores(sweep, method, role)
-        image = axes.imshow(scores, cmap="viridis", aspect="auto", origin="lower")
-        brightness = np.asarray(image.norm(scores))
+        image = axes.imshow(measure.sign * scores, cmap="viridis", aspect="auto", origin="lower")
+        brightness = np.asarray(image.norm(measure.sign * scores))
         for row, column in np.argwhere(np.isfinite(scores)):
             colour = INK if brightness[row, column] > 0.6 else "white"
-            axes.text(column, row, f"{scores[row, column]:.1f}", color=colour, size=8, ha="center", va="center")
+            axes.text(column, row, measure.number(scores[row, column]), color=colour, size=8, ha="center", va="center")
         axes.set_xticks(places, names, **_tilt(names))
         axes.set_yticks(*_ticks(sweep, down))
         axes.set(title=f"{method}: {PANELS[role]}", xlabel=across, ylabel=down)
-    caption = "Accuracy (%); brighter is better within a panel. Choose by source validation: OOD has seen the target."
+    caption = f"{capital(measure.label)}; brighter is better within a panel. {ADVICE}"
     return picture(figure, name, title, caption)

@@ -5,6 +5,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations
 
+from udgcli.evaluation.metrics import METRICS
+from udgcli.report.measure import Measure
+from udgcli.report.study import ROLES
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -12,6 +16,7 @@ class Experiment:
     settings: dict[str, str]
     scores: dict[str, dict[str, float]]
     """By method, then role."""
+    metric: str = "accuracy"
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,17 @@ class Sweep:
     members: list[Experiment]
     fixed: dict[str, str]
     """The settings that it holds still while other experiments vary them."""
+
+    @property
+    def measure(self) -> Measure:
+        """What the members were scored by."""
+        scores = [score for member in self.members for own in member.scores.values() for score in own.values()]
+        return Measure.of(METRICS[self.members[0].metric], scores)
+
+    @property
+    def roles(self) -> list[str]:
+        """Those that any member has a score in."""
+        return [role for role in ROLES if any(role in own for each in self.members for own in each.scores.values())]
 
     def place(self, member: Experiment) -> tuple[str, ...]:
         return tuple(member.settings.get(key, "") for key in self.keys)

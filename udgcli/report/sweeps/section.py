@@ -7,12 +7,13 @@ import pandas as pd
 
 from udgcli.common.errors import some
 from udgcli.report.blocks import NOTHING, Picture, Row, Section, Table
-from udgcli.report.study import ROLE_NAMES, counted
+from udgcli.report.measure import capital
+from udgcli.report.study import ROLE_NAMES, ROLES, counted
 from udgcli.report.sweeps.drawing import draw_sweep
 from udgcli.report.sweeps.finder import Experiment, Experiments, Sweep, find_sweeps, varying
 
 MOST_SWEEPS = 12
-CAPTION = "Accuracy (%), ranked by source validation. Ranking by OOD is an oracle: it has seen the target."
+_CHOOSERS = {"validation": "source validation", "cv": "cross-validation"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class SweepReport:
 
 
 def report_sweeps(experiments: Experiments) -> SweepReport:
-    finished = experiments.finished
+    metric = experiments.finished[0].metric
+    finished = [_for_readers(each, experiments) for each in experiments.finished if each.metric == metric]
     sweeps, everything = find_sweeps(finished), Sweep(tuple(varying(finished)), finished, {})
     blocks: list[Table | Picture] = []
     finding, warnings, names = [], [], Counter[str]()
@@ -43,17 +45,36 @@ def report_sweeps(experiments: Experiments) -> SweepReport:
         finding.append(f"Among {counted(len(finished), 'experiment')}, no two differ in one setting alone.")
     if len(sweeps) > MOST_SWEEPS:
         warnings.append(f"Only {MOST_SWEEPS} of {len(sweeps)} sweeps are drawn. experiments.csv has every score.")
+    if others := [f"{each.name} ({each.metric})" for each in experiments.finished if each.metric != metric]:
+        warnings.append(
+            f"Experiments that were not scored by {metric}, as the newest was, are left out: {some(others)}."
+        )
     if experiments.unfinished:
         warnings.append(f"Experiments without scores are left out: {some(experiments.unfinished, 40)}.")
     table = _ranking(everything, "experiments", "Every experiment")
     rows = [
         {"experiment": each.name, **dict(zip(everything.keys, everything.place(each), strict=True)), "method": method}
-        | {role: scores.get(role) for role in ROLE_NAMES}
-        for each in finished
+        | {role: scores.get(role) for role in [*ROLE_NAMES, *everything.roles]}
+        for each in experiments.finished
+        if each.metric == metric
         for method, scores in each.scores.items()
     ]
     section = Section.of("sweeps", "Sweeps", *blocks, replace(table, is_folded=bool(sweeps)))
     return SweepReport(section, finding, warnings, table, pd.DataFrame(rows))
+
+
+def _for_readers(experiment: Experiment, experiments: Experiments) -> Experiment:
+    """`untrained` is no name for a control that is pretrained in some experiment."""
+    if not any(_is_pretrained(each.settings) for each in experiments.finished):
+        return experiment
+    scores = {"backbone alone" if name == "untrained" else name: own for name, own in experiment.scores.items()}
+    return replace(experiment, scores=scores)
+
+
+def _is_pretrained(settings: dict[str, str]) -> bool:
+    """Of DVC's values, as text."""
+    is_asked = any(settings.get(key, "None") not in ("None", "False") for key in ("pretrained", "freeze"))
+    return is_asked or "/" in settings.get("backbone", "")
 
 
 def _spelt(settings: dict[str, str]) -> str:
@@ -62,35 +83,44 @@ def _spelt(settings: dict[str, str]) -> str:
 
 def _ranked(sweep: Sweep, method: str, role: str) -> list[Experiment]:
     scored = [member for member in sweep.members if role in member.scores.get(method, {})]
-    return sorted(scored, key=lambda member: -member.scores[method][role])
+    sign = sweep.measure.sign
+    return sorted(scored, key=lambda member: -sign * member.scores[method][role])
+
+
+def _chooser(sweep: Sweep) -> str:
+    """The role that may pick a setting. Cross-validation stands in where there is no validation split."""
+    return next((role for role in _CHOOSERS if role in sweep.roles), "validation")
 
 
 def _choice(sweep: Sweep, method: str, title: str) -> str:
     def described(member: Experiment) -> str:
         ood = member.scores[method].get("ood")
         values = _spelt(dict(zip(sweep.keys, sweep.place(member), strict=True)))
-        return values if ood is None else f"{values} (OOD {ood:.1f}%)"
+        return values if ood is None else f"{values} (OOD {sweep.measure.named(ood)})"
 
-    fair, oracle = _ranked(sweep, method, "validation"), _ranked(sweep, method, "ood")
-    if not fair:
+    fair, oracle = _ranked(sweep, method, _chooser(sweep)), _ranked(sweep, method, "ood")
+    if not fair and not oracle:
         return ""
-    sentence = f"{title}: source validation picks {described(fair[0])} for {method}"
-    if oracle and oracle[0] is not fair[0]:
+    picks = f"picks {described(fair[0])}" if fair else "has no score"
+    sentence = f"{title}: {_CHOOSERS[_chooser(sweep)]} {picks} for {method}"
+    if oracle and oracle[:1] != fair[:1]:
         sentence += f"; an oracle that sees the target picks {described(oracle[0])}"
     return f"{sentence}."
 
 
 def _ranking(sweep: Sweep, name: str, title: str) -> Table:
-    rows = []
+    rows, measure, roles, chooser = [], sweep.measure, sweep.roles, _chooser(sweep)
     for method in sweep.methods:
-        ranked, oracle = _ranked(sweep, method, "validation"), _ranked(sweep, method, "ood")
+        ranked, oracle = _ranked(sweep, method, chooser), _ranked(sweep, method, "ood")
         for member in ranked + [each for each in sweep.members if method in each.scores and each not in ranked]:
             scores = member.scores[method]
-            cells = [f"{scores[role]:.1f}" if role in scores else NOTHING for role in ROLE_NAMES]
+            cells = [measure.number(scores[role]) if role in scores else NOTHING for role in roles]
             place = str(oracle.index(member) + 1) if member in oracle else NOTHING
             rows.append(Row([method, member.name, *sweep.place(member), *cells, place]))
-    header = ["Method", "Experiment", *sweep.keys, *ROLE_NAMES.values(), "Oracle rank"]
+    header = ["Method", "Experiment", *sweep.keys, *map(ROLES.__getitem__, roles), "Oracle rank"]
     notes = [f"Held at {_spelt(sweep.fixed)}."] if sweep.fixed else []
+    order = f", ranked by {_CHOOSERS[chooser]}" * (chooser in roles)
+    caption = f"{capital(measure.label)}{order}. Ranking by OOD is an oracle: it has seen the target."
     return Table(
-        name, title, CAPTION, header, rows, 2 + len(sweep.keys), notes, is_grouped=True, is_folded=len(rows) > 12
+        name, title, caption, header, rows, 2 + len(sweep.keys), notes, is_grouped=True, is_folded=len(rows) > 12
     )

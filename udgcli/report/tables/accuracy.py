@@ -81,7 +81,7 @@ class _WorstSites:
         rows = where(self.whole, method=method) if is_mean else where(self._each, method=method, target=target)
         if rows.domain.nunique() < 2:
             return Cell()
-        target, domain = (measure.sign * rows.groupby(["target", "domain"])[measure.name].mean()).idxmin()
+        target, domain = (measure.sign * rows.groupby(["target", "domain"], sort=False)[measure.name].mean()).idxmin()
         cell = self._cells[is_mean](method, target, self._role, domain)
         return Cell(f"{cell.text} ({domain})", cell.value)
 
