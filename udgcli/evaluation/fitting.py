@@ -1,7 +1,7 @@
 """Each probe by name, for classes and for numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,15 +10,19 @@ from scipy import sparse
 
 from udgcli.common.seeds import derive_seed
 from udgcli.evaluation.knn import knn_mean, knn_predict
-from udgcli.evaluation.linear import CosineFitter, LinearFitter
+from udgcli.evaluation.linear import CosineFitter, LinearFitter, balance
 from udgcli.evaluation.probes import AverageProbe, Probe
 from udgcli.evaluation.ridge import fit_ridge
-from udgcli.evaluation.spreading import neighbour_graph, spread
+from udgcli.evaluation.spreading import neighbour_graph, spread_classes, spread_values
 from udgcli.evaluation.subsets import deal, thin
 from udgcli.evaluation.trees import fit_trees
 from udgcli.settings.evaluation import ProbeSettings
 
 COSINE_STRENGTH = 10.0
+SPREAD_CLASS_WEIGHT = 300
+"""What each class's spread labels weigh against the penalty, however many rows they are."""
+TRUE_LABELS_BONUS = 0.3
+"""The extra weight that the true labels share, as a part of all the weight."""
 MOST_GRAPH_ROWS = 100_000
 RIDGE_PARTS = 5
 
@@ -70,18 +74,16 @@ class ProbeFitter(ABC):
         )
         return rows, neighbour_graph(self.features, rows, self.sources.domain[rows])
 
-    def cosine(self, rows: np.ndarray) -> Probe:
-        return self._on_unit_length(rows, self.truth[rows])
-
-    def spread(self, rows: np.ndarray) -> Probe:
-        """The cosine probe, on the labelled rows and on each other row that a label reaches."""
+    def _guesses(
+        self, rows: np.ndarray, truth: np.ndarray, spread: Callable[..., tuple[np.ndarray, np.ndarray]]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The other rows that the labels of `rows` reach, with their guessed labels and how sure those are."""
+        if len(rows) == len(self.sources.rows) or not (is_seed := np.isin(rows, self._graph[0])).any():
+            return rows[:0], truth[:0], np.empty(0)
         nodes, graph = self._graph
-        is_seed = np.isin(nodes, rows)
-        if is_seed.all() or not is_seed.any():
-            return self.cosine(rows)
-        guesses, mass = self._guess(graph, is_seed, self.truth[nodes[is_seed]])
-        is_new = ~is_seed & (mass > 0)
-        return self._on_unit_length(np.r_[rows, nodes[is_new]], np.r_[self.truth[rows], guesses[is_new]])
+        guesses, sureness = spread(graph, nodes.searchsorted(rows[is_seed]), truth[is_seed])
+        is_new = (sureness > 0) & ~np.isin(nodes, rows)
+        return nodes[is_new], guesses[is_new], sureness[is_new]
 
     def _forest(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
         seed = derive_seed(self.sources.seed, "trees")
@@ -91,18 +93,18 @@ class ProbeFitter(ABC):
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe: ...
 
     @abstractmethod
+    def cosine(self, rows: np.ndarray) -> Probe: ...
+
+    @abstractmethod
+    def spread(self, rows: np.ndarray) -> Probe:
+        """A cosine probe on the labelled rows, and on each other row that a label reaches over the graph."""
+
+    @abstractmethod
     def trees(self, rows: np.ndarray) -> Probe: ...
 
     @abstractmethod
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The classes or values of each array of `scored` rows. It keeps the samples, so it is never stored."""
-
-    @abstractmethod
-    def _on_unit_length(self, rows: np.ndarray, truth: np.ndarray) -> Probe: ...
-
-    @abstractmethod
-    def _guess(self, graph: sparse.csr_array, is_seed: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's label, and how much reached it."""
 
 
 class ClassifierFitter(ProbeFitter):
@@ -114,22 +116,26 @@ class ClassifierFitter(ProbeFitter):
         probe, self.strength = self.standard.fit(rows, labels, held, np.searchsorted(classes, self.truth[held]))
         return probe
 
+    def cosine(self, rows: np.ndarray) -> Probe:
+        return next(self._unit.path(rows, self._labels(rows), [COSINE_STRENGTH]))
+
+    def spread(self, rows: np.ndarray) -> Probe:
+        others, guesses, leads = self._guesses(rows, self._labels(rows), spread_classes)
+        true_weight = 1 + TRUE_LABELS_BONUS * (leads.sum() + len(rows)) / len(rows)
+        labels = np.r_[self._labels(rows), guesses]
+        counts_as = balance(labels, np.r_[np.full(len(rows), true_weight), leads])
+        strength = SPREAD_CLASS_WEIGHT * (labels.max() + 1) / len(labels)
+        return next(self._unit.path(np.r_[rows, others], labels, [strength], counts_as=counts_as))
+
     def trees(self, rows: np.ndarray) -> Probe:
-        return self._forest(rows, np.unique(self.truth[rows], return_inverse=True)[1])
+        return self._forest(rows, self._labels(rows))
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows
         return knn_predict(self.features, rows, self.truth[rows], scored, k, exact_rows)
 
-    def _on_unit_length(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
-        return next(self._unit.path(rows, np.unique(truth, return_inverse=True)[1], [COSINE_STRENGTH]))
-
-    def _guess(self, graph: sparse.csr_array, is_seed: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        classes, labels, counts = np.unique(truth, return_inverse=True, return_counts=True)
-        seeds = np.zeros((len(is_seed), len(classes)), np.float32)
-        seeds[is_seed, labels] = 1 / counts[labels]
-        reached = spread(graph, seeds)
-        return classes[reached.argmax(1)], reached.max(1)
+    def _labels(self, rows: np.ndarray) -> np.ndarray:
+        return np.unique(self.truth[rows], return_inverse=True)[1]
 
 
 class RegressorFitter(ProbeFitter):
@@ -138,21 +144,20 @@ class RegressorFitter(ProbeFitter):
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe:
         return fit_ridge(self.standard, rows, self.truth[rows], self._parts(rows))
 
+    def cosine(self, rows: np.ndarray) -> Probe:
+        return fit_ridge(self._unit, rows, self.truth[rows], self._parts(rows))
+
+    def spread(self, rows: np.ndarray) -> Probe:
+        others, guesses, _ = self._guesses(rows, self.truth[rows], spread_values)
+        both = np.r_[rows, others]
+        return fit_ridge(self._unit, both, np.r_[self.truth[rows], guesses], self._parts(both))
+
     def trees(self, rows: np.ndarray) -> Probe:
         return self._forest(rows, self.truth[rows])
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows
         return knn_mean(self.features, rows, self.truth[rows], scored, k, exact_rows)
-
-    def _on_unit_length(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
-        return fit_ridge(self._unit, rows, truth, self._parts(rows))
-
-    def _guess(self, graph: sparse.csr_array, is_seed: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        seeds = np.zeros((len(is_seed), 2))
-        seeds[is_seed] = np.c_[truth, np.ones(len(truth))]
-        totals, mass = spread(graph, seeds).T
-        return totals / np.where(mass > 0, mass, 1), mass
 
     def _parts(self, rows: np.ndarray) -> np.ndarray:
         """Whole domains where there are enough, since the penalty must suit a new one."""

@@ -67,9 +67,18 @@ class LinearFitter:
             yield chunk
 
     def path(
-        self, rows: np.ndarray, labels: np.ndarray, strengths: Sequence[float], tolerance: float = 1e-3
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        strengths: Sequence[float],
+        tolerance: float = 1e-3,
+        counts_as: np.ndarray | None = None,
     ) -> Iterator[LinearProbe]:
-        """One probe for each C, each starting from the one before. `labels` run from 0 to classes - 1."""
+        """One probe for each C, each starting from the one before. `labels` run from 0 to classes - 1.
+
+        `counts_as` (n,) gives the rows weights of the caller's own, whose mean is 1.
+        """
+        counts_as = self._row_weights(labels) if counts_as is None else counts_as
         width, classes = self.features.shape[1], int(labels.max()) + 1
         cached = list(self._standardised(rows)) if len(rows) * width * 4 <= CACHED_BYTES else None
         solution = np.zeros((classes, width + 1))
@@ -83,7 +92,7 @@ class LinearFitter:
                 point = flat.reshape(classes, -1) * stretch
                 weight = self._unrotate(point[:, :-1])
                 loss, slope, bias_slope = _cross_entropy(
-                    cached or self._standardised(rows), labels, weight, point[:, -1], self.balanced
+                    cached or self._standardised(rows), labels, weight, point[:, -1], counts_as
                 )
                 slope = (slope if self._axes is None else slope @ self._axes) + penalty * point[:, :-1]
                 loss += penalty * np.square(point[:, :-1]).sum() / 2
@@ -94,6 +103,10 @@ class LinearFitter:
                 found = minimize(objective, (solution / stretch).ravel(), jac=True, method="L-BFGS-B", options=options)
             solution = found.x.reshape(classes, -1) * stretch
             yield self.probe(self._unrotate(solution[:, :-1]), solution[:, -1])
+
+    def _row_weights(self, labels: np.ndarray) -> np.ndarray:
+        ones = np.ones(len(labels), np.float32)
+        return balance(labels, ones) if self.balanced else ones
 
     def _unrotate(self, weight: np.ndarray) -> np.ndarray:
         return weight if self._axes is None else weight @ self._axes.T
@@ -106,8 +119,8 @@ class LinearFitter:
             return next(self.path(rows, labels, [WITHOUT_VALIDATION])), WITHOUT_VALIDATION
         tried: list[tuple[float, LinearProbe, float]] = []
         for strength, probe in zip(STRENGTHS, self.path(rows, labels, STRENGTHS), strict=True):
-            held = self._standardised(validation_rows)
-            loss, _, _ = _cross_entropy(held, validation_labels, probe.weight * self.scale, probe.bias, self.balanced)
+            held, counts_as = self._standardised(validation_rows), self._row_weights(validation_labels)
+            loss, _, _ = _cross_entropy(held, validation_labels, probe.weight * self.scale, probe.bias, counts_as)
             if tried and loss >= tried[-1][0]:
                 break
             tried.append((loss, probe, strength))
@@ -126,16 +139,21 @@ class CosineFitter(LinearFitter):
         return map(to_unit_length, super()._standardised(rows))
 
 
+def balance(labels: np.ndarray, counts_as: np.ndarray) -> np.ndarray:
+    """Rows' positive weights (n,), rescaled to a mean of 1 and to the same total in every class."""
+    shares = counts_as / np.bincount(labels, counts_as)[labels]
+    return (shares / shares.mean()).astype(np.float32)
+
+
 def _cross_entropy(
-    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray, balanced: bool
+    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray, counts_as: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The mean loss, and its gradients for the weight and the bias."""
     loss, slope, bias_slope, start = 0.0, np.zeros(weight.shape), np.zeros(len(bias)), 0
     weight, bias = weight.astype(np.float32), bias.astype(np.float32)
-    sizes = np.bincount(labels)
-    even = (len(labels) / np.count_nonzero(sizes) / sizes.clip(min=1)).astype(np.float32)
     for chunk in parts:
         truth = labels[start : start + len(chunk)], np.arange(len(chunk))
+        own = counts_as[start : start + len(chunk)]
         start += len(chunk)
         # Classes first, so that the reductions run along contiguous rows.
         logits = weight @ chunk.T + bias[:, None]
@@ -143,11 +161,10 @@ def _cross_entropy(
         # The floor keeps denormal numbers, which are very slow, out of the product below.
         shares = np.exp(np.maximum(logits, -40))
         totals = shares.sum(0)
-        counts_as = even[truth[0]] if balanced else np.float32(1)
-        loss += float(((np.log(totals) - logits[truth]) * counts_as).sum(dtype=np.float64))
+        loss += float(((np.log(totals) - logits[truth]) * own).sum(dtype=np.float64))
         shares /= totals
         shares[truth] -= 1
-        shares *= counts_as
+        shares *= own
         slope += shares @ chunk
         bias_slope += shares.sum(1)
     return loss / start, slope / start, bias_slope / start
