@@ -7,11 +7,12 @@ from pathlib import Path
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import check_writable, hash_file, is_record, read_record, replacing_files
+from udgcli.deploy.correction import CORRECTION
 from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST
 from udgcli.evaluation.probes import PROBE_WEIGHTS
 from udgcli.networks.encoder import WEIGHTS
 
-ONNX, SUMMARY, CORRECTION = "model.onnx", "sites.safetensors", "correction.safetensors"
+ONNX, SUMMARY = "model.onnx", "sites.safetensors"
 FILES = (MANIFEST, WEIGHTS, PROBE_WEIGHTS, CORRECTION, SUMMARY, ONNX)
 CARDS = ("card.html", "card.md")
 

@@ -1,0 +1,175 @@
+"""Adapting a probe to one site's features, and choosing which of them to label. No source sample is needed.
+
+The probe itself stays as it is, so trees adapt as a linear probe does: a linear correction is added to its logits.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from udgcli.deploy.correction import CorrectedProbe
+from udgcli.deploy.manifest import FEWEST_SAMPLES
+from udgcli.deploy.whitening import principal_axes
+from udgcli.evaluation.probes import LinearProbe, Probe, log_softmax, to_unit_length
+from udgcli.evaluation.ridge import ridge_path
+from udgcli.evaluation.spreading import neighbour_graph, spread
+from udgcli.evaluation.subsets import positions_by_value
+
+AXES, CLUSTERED_AXES = 128, 64
+# Logits are scaled to this length, so that no setting depends on the probe's kind or temperature.
+LOGIT_LENGTH = 4.0
+# scikit-learn's C, for the labels alone and for the whole site's guessed labels.
+LABEL_STRENGTH, SITE_STRENGTH = 3.0, 10.0
+BIAS_INPUT = 0.5
+NEIGHBOURS_SHARE, SMOOTHING_ROUNDS = 0.5, 10
+RIDGE_PENALTIES, RIDGE_PARTS = np.array([1e4, 10, 3, 1, 0.3, 0.1, 0.01]), 5
+
+
+class Adapter(ABC):
+    """One probe at one site, whose `features` are (n, width)."""
+
+    def __init__(self, probe: Probe, features: np.ndarray) -> None:
+        self.probe, self.features, self.centre = probe, features, features.mean(0)
+        centred = features - self.centre
+        length = float(np.sqrt(np.einsum("ij,ij->", centred, centred) / len(centred))) or 1.0
+        self.axes = principal_axes(centred, AXES)[1] / length
+        self.inputs = centred @ self.axes.T
+
+    @staticmethod
+    @abstractmethod
+    def mix(truth: np.ndarray, classes: int) -> list[float]:
+        """What `with_same_mix` needs to know of the training labels."""
+
+    @abstractmethod
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+        """From the labels of some rows: positions among the probe's classes, or values."""
+
+    @abstractmethod
+    def with_same_mix(self, mix: np.ndarray) -> Probe:
+        """With no labels, taking the site's to be spread as the training labels are."""
+
+    def doubt(self) -> np.ndarray:
+        """How much each row's label would tell, (n,)."""
+        return np.ones(len(self.features))
+
+    @cached_property
+    def graph(self) -> sparse.csr_array:
+        return neighbour_graph(self.features, np.arange(len(self.features)))
+
+    def suggest(self, count: int, among: np.ndarray | None = None) -> np.ndarray:
+        """The most typical row of each of `count` clusters, which gather where the probe is in doubt. Largest first."""
+        from sklearn.cluster import KMeans
+
+        among = np.arange(len(self.features)) if among is None else among
+        vectors = to_unit_length(spread(self.graph, to_unit_length(self.inputs[:, :CLUSTERED_AXES].copy())))[among]
+        # A copy of a sample tells nothing new.
+        distinct = np.sort(np.unique(self.inputs[among].round(6), axis=0, return_index=True)[1])
+        if count >= len(distinct):
+            return among[np.r_[distinct, np.setdiff1d(np.arange(len(among)), distinct)][:count]]
+        among, vectors, weights = among[distinct], vectors[distinct], self.doubt()[among[distinct]]
+        found = KMeans(count, n_init=1, max_iter=50, random_state=0).fit(vectors, sample_weight=weights)
+        distances = np.square(vectors - found.cluster_centers_[found.labels_]).sum(1)
+        clusters = sorted(positions_by_value(found.labels_).values(), key=lambda own: -weights[own].sum())
+        chosen = [own[distances[own].argmin()] for own in clusters]
+        return among[np.r_[chosen, np.setdiff1d(np.arange(len(among)), chosen)][:count]]
+
+    def _corrected(self, weight: np.ndarray, bias: np.ndarray) -> CorrectedProbe:
+        """`weight` (outputs, axes) multiplies `inputs`."""
+        arrays = (np.asarray(values, np.float32) for values in (self.centre, weight @ self.axes, bias))
+        return CorrectedProbe.of(self.probe, LinearProbe(*arrays))
+
+
+class ClassifierAdapter(Adapter):
+    """The correction is fitted to a guessed label of every row, so it sums up the site and not a few samples."""
+
+    def __init__(self, probe: Probe, features: np.ndarray) -> None:
+        super().__init__(probe, features)
+        logits = probe.logits(features)
+        self.unit = _length(logits) / LOGIT_LENGTH
+        self.logits = (logits - logits.mean(1, keepdims=True)) / self.unit
+
+    @staticmethod
+    def mix(truth: np.ndarray, classes: int) -> list[float]:
+        return (np.bincount(truth, minlength=classes) / len(truth)).tolist()
+
+    def doubt(self) -> np.ndarray:
+        second, first = np.sort(np.exp(log_softmax(1.5 * self.logits)), axis=1)[:, -2:].T
+        return 1.02 - (first - second)
+
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+        weight, bias = self._fit(rows, truth, LABEL_STRENGTH)
+        own = np.exp(log_softmax(self.logits + self.inputs @ weight.T + bias))
+        own[rows] = np.arange(len(bias)) == truth[:, None]
+        # Spreading any further would swamp a rare class.
+        smoothed = own
+        for _ in range(SMOOTHING_ROUNDS):
+            smoothed = NEIGHBOURS_SHARE * (self.graph @ smoothed) + (1 - NEIGHBOURS_SHARE) * own
+        guesses = smoothed.argmax(1)
+        guesses[rows] = truth
+        return self._refit(guesses)
+
+    def with_same_mix(self, mix: np.ndarray) -> Probe:
+        reached = spread(self.graph, np.exp(log_softmax(12.5 * self.logits))) + 1e-30
+        reached /= reached.sum(1, keepdims=True)
+        # Once only: forcing the mix exactly does harm wherever it is only roughly right.
+        return self._refit((reached * mix / reached.sum(0)).argmax(1))
+
+    def _refit(self, guesses: np.ndarray) -> Probe:
+        weight, bias = self._fit(np.arange(len(guesses)), guesses, SITE_STRENGTH)
+        probe = self._corrected(self.unit * weight, self.unit * bias)
+        # Agreeing with its own guesses must not make the probe surer of itself.
+        growth = _length(probe.logits(self.features)) / (self.unit * LOGIT_LENGTH)
+        return probe.with_temperature(probe.temperature * growth)
+
+    def _fit(self, rows: np.ndarray, truth: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
+        """Logistic regression on top of the probe's logits, whose penalty pulls towards no change."""
+        inputs = np.c_[self.inputs[rows], np.full(len(rows), BIAS_INPUT)]
+        logits, right = self.logits[rows], (np.arange(len(rows)), truth)
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            outputs = log_softmax(logits + inputs @ flat.reshape(logits.shape[1], -1).T)
+            errors = np.exp(outputs)
+            errors[right] -= 1
+            return flat @ flat / (2 * strength) - outputs[right].sum(), flat / strength + (errors.T @ inputs).ravel()
+
+        start, options = np.zeros(logits.shape[1] * inputs.shape[1]), {"maxiter": 60, "ftol": 1e-5}
+        found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(logits.shape[1], -1)
+        return found[:, :-1], BIAS_INPUT * found[:, -1]
+
+
+class RegressorAdapter(Adapter):
+    """The correction is a ridge regression on the residuals."""
+
+    @staticmethod
+    def mix(truth: np.ndarray, classes: int) -> list[float]:
+        return [float(truth.mean())]
+
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+        inputs, residuals = self.inputs[rows].astype(np.float64), truth - self.probe.outputs(self.features[rows])
+        # A slope from so few would be noise, and would point at those samples.
+        if len(rows) < FEWEST_SAMPLES:
+            return self._shifted(residuals.sum() / (len(rows) + 1))
+        errors = np.zeros(len(RIDGE_PENALTIES))
+        for part in range(RIDGE_PARTS):
+            is_held = np.arange(len(rows)) % RIDGE_PARTS == part
+            weights, biases = ridge_path(inputs[~is_held], residuals[~is_held], RIDGE_PENALTIES)
+            errors += np.abs(inputs[is_held] @ weights.T + biases - residuals[is_held, None]).sum(0)
+        return self._corrected(*ridge_path(inputs, residuals, RIDGE_PENALTIES[[errors.argmin()]]))
+
+    def with_same_mix(self, mix: np.ndarray) -> Probe:
+        return self._shifted(mix[0] - self.probe.outputs(self.features).mean())
+
+    def _shifted(self, offset: float) -> Probe:
+        return self._corrected(np.zeros((1, len(self.axes))), np.array([offset]))
+
+
+def _length(logits: np.ndarray) -> float:
+    """The root mean square length of the rows, less their means, which no probability depends on."""
+    return float(np.sqrt(logits.var(1).mean() * logits.shape[1])) or 1.0
+
+
+ADAPTERS: dict[str, type[Adapter]] = {"classification": ClassifierAdapter, "regression": RegressorAdapter}
+"""By the task's name."""
