@@ -11,7 +11,7 @@ import sys
 import typer
 
 from udgcli import __version__
-from udgcli.cli import deploy, project, stages
+from udgcli.cli import deploy, fit, project, stages
 from udgcli.cli.failures import explained
 
 app = typer.Typer(
@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 
 for _panel, _commands in {
-    "Project": (project.init, stages.run, project.list_choices),
+    "Project": (fit.fit, project.init, stages.run, project.list_choices),
     "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
     "Using a model": (deploy.export, deploy.embed, deploy.predict),
 }.items():
