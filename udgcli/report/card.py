@@ -41,7 +41,7 @@ class Card:
 
     def files(self) -> dict[str, str]:
         sections = [section for section in self._sections() if section.blocks]
-        footer = "Candidates were scored on labelled samples that they were not fitted on. The winner was then fitted again on all the data."
+        footer = "No candidate was scored on labels that it had seen. The winner was then fitted on all the data."
         page = Page(
             self.subject,
             self._facts(),
@@ -82,7 +82,7 @@ class Card:
         ]
         if expected.is_nested:
             sentences.append(
-                "That score is from an outer hold-out: each site was scored by the candidate that the other sites chose."
+                "That is from an outer hold-out: each site scored the candidate that the other sites chose."
             )
         else:
             sentences.append("That score also chose the winner, so it may be a little too good.")

@@ -103,10 +103,10 @@ def _fit(workspace: Workspace, store: Store) -> tuple[Bundle, Card]:
             if failures := run_grid(_narrowed(workspace, methods=[name], targets=[NO_TARGET], cv_folds=0)):
                 raise failure_summary(failures)
     run = Run(name, NO_TARGET, settings.seeds[0])
-    bundle = bundle_of(workspace.folder("pretrain", run), contest and contest.winner.probe, store)
+    bundle = bundle_of(workspace.folder("pretrain", run), contest.winner.probe if contest else None, store)
     if contest:
         contest.record_in(bundle)
-    return bundle, Card(bundle.manifest, store, Path(settings.source).name, contest and contest.results())
+    return bundle, Card(bundle.manifest, store, Path(settings.source).name, contest.results() if contest else None)
 
 
 def _narrowed(workspace: Workspace, **values: object) -> Workspace:

@@ -34,7 +34,8 @@ def for_project(values: Values, source: Path) -> Values:
     if settings.dataset != "images" or values.keys() & {"methods", "backbone", "pretrained", "freeze"}:
         return {}
     recipe = {"backbone": FOUNDATION_BACKBONE, "input_size": FOUNDATION_SIZE} | frozen_recipe()
-    names, advice = {"dinov2": "untrained", "dinov2-scl": "scl", "dinov2-domclp": "domclp"}, {}
+    names = {"dinov2": "untrained", "dinov2-scl": "scl", "dinov2-domclp": "domclp"}
+    advice: Values = {}
     for name, method in names.items():
         # Each variant gets the keys that its method reads, so that params.yaml stays short.
         read = {key.partition(".")[0] for key in of_pretrain(build_settings(recipe), method)["settings"]}
