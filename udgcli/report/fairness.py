@@ -19,7 +19,9 @@ def network(study: Study, run: RunResult) -> str:
     if not run.backbone:
         return ""
     weights, side = (network_settings(study, run)[key] for key in ("pretrained", "input_size"))
-    state = "" if not weights else "frozen " if run.is_frozen or run.is_control else "pretrained "
+    state = "frozen random " * run.is_frozen
+    if weights:
+        state = "frozen " if run.is_frozen or run.is_control else "pretrained "
     origin = f" from {weights}" if isinstance(weights, str) else ""
     return f"{state}{run.backbone}{origin}" + f" at {side} pixels" * study.modality.has_pixels
 

@@ -61,9 +61,7 @@ def rank(study: Study) -> Ranking | None:
 
 
 def floor_means(study: Study, ranking: Ranking) -> dict[str, float]:
-    """By role, over the ranking's targets. Empty for accuracy, which needs no floor to be read."""
-    if study.measure == ACCURACY:
-        return {}
+    """By role, over the ranking's targets."""
     runs = study.floor_scores.groupby(["role", "target", "seed"])[study.measure.name].mean()
     return {
         role: runs[role].reindex(cells.index).groupby("seed").mean().mean()

@@ -13,7 +13,7 @@ from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS, Task
 from udgcli.methods.registry import RAW, method_entry
 from udgcli.modalities import MODALITIES, Modality
-from udgcli.report.measure import Measure
+from udgcli.report.measure import ACCURACY, Measure
 from udgcli.settings.schema import NO_TARGET, GridSettings
 
 SCORE_COLUMNS = [
@@ -180,13 +180,13 @@ class Study:
 
     @cached_property
     def floor_scores(self) -> pd.DataFrame:
-        """The scores of giving every sample one answer, as if that were a method. Format 1 has none."""
+        """The scores of giving every sample one answer, as if that were a method. Accuracy needs none to be read."""
         cells = {(run.target, run.seed): run.probed["floor"] for run in self.runs if run.probed.get("floor")}
         rows = [
             {"method": self.task.floor_title, "target": target, "seed": seed, **row}
             for (target, seed), floor in cells.items()
             for row in floor
-            if row[self.measure.name] is not None
+            if row[self.measure.name] is not None and self.measure != ACCURACY
         ]
         return pd.DataFrame(rows, columns=self.scores.columns).astype(dict.fromkeys(self.metrics, float))
 

@@ -63,9 +63,8 @@ class FeatureFigures:
         columns += [
             (f"{label(run.method, 12)}, domain layer", run, "domain") for run in self.runs if "domain" in run.layers
         ][:1]
-        colourings = {
-            "Domain": (index.domain, {code: (name, group_look(code)) for code, name in self._domains.items()})
-        }
+        domains = {code: (name, group_look(sorted(self._domains).index(code))) for code, name in self._domains.items()}
+        colourings = {"Domain": (index.domain, domains)}
         if self._classes:
             groups = {-1: ("(no label)", UNLABELLED)} if (labels[rows] < 0).any() else {}
             groups |= {code: (names[code], self._class_look(place)) for place, code in enumerate(self._classes)}

@@ -75,7 +75,7 @@ class OutputFigures:
                     false, true, _ = roc_curve(own.truth, np.nan_to_num(own.values[:, 1], neginf=-1e30))
                     axes.plot(false, true, **self._looks[method] | {"marker": ""})
         legend(figure, {method: look | {"marker": ""} for method, look in self._looks.items()})
-        caption = f"{which}: the positive class is {classes[1]}. The nearer the top left corner, the better."
+        caption = f"{which}: the positive class is '{classes[1]}'. The nearer the top left corner, the better."
         caption += " A site with one class has no curve." * (len(places) < len(sites))
         return picture(figure, "roc", "ROC curves", caption)
 

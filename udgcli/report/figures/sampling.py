@@ -42,7 +42,7 @@ def shown_runs(study: Study, ranking: Ranking | None) -> list[RunResult]:
     target, seed, order = study.runs[0].target, study.runs[0].seed, study.methods
     if ranking:
         leader, order = ranking.cells[ranking.role][ranking.methods[0]], ranking.methods
-        target = (ranking.measure.sign * leader.groupby("target").mean()).idxmin()
+        target = (ranking.measure.sign * leader.groupby("target", sort=False).mean()).idxmin()
         seed = leader[target].index.min()
     runs = {run.method: run for run in study.runs if (run.target, run.seed) == (target, seed)}
     return [runs[method] for method in order if method in runs]

@@ -36,11 +36,9 @@ def main_table(study: Study) -> Table:
         targets = {mean_name(study): targets[mean_name(study)]}
     roles, worst = list(dict.fromkeys([*study.tested_roles, "ood"])), _WorstSites(study)
     header, rows = ["Target", "Method", *(ROLES[role] for role in roles), *["Worst site"] * worst.is_needed], []
-    # Accuracy needs no floor to be read.
-    floor = [] if study.measure == ACCURACY else [study.task.floor_title]
     for target, name in targets.items():
         lines = []
-        for method in [*study.methods, *floor]:
+        for method in [*study.methods, study.task.floor_title]:
             scores = [cells(method, target, role) for role in roles]
             lines.append(([name, method], scores + [worst(method, target)] * worst.is_needed))
         rows += ranked_rows(lines)
@@ -97,6 +95,9 @@ def overview_table(study: Study, order: list[str]) -> Table:
     columns: dict[str, Callable[[str], Cell]] = {
         ROLES[role]: partial(plain, target=target, role=role) for role in study.roles
     }
+    if "ood" in study.roles and study.measure == ACCURACY:
+        columns["OOD, balanced"] = partial(Cells(study, means, measure="balanced_accuracy"), target=target, role="ood")
+        caption += " Balanced weighs every class alike."
     if worst.is_needed and "ood" in study.roles:
         overall = Cells(study, size_weighted(worst.whole, study.measure.name).assign(target=target))
         columns["OOD, Overall"] = partial(overall, target=target, role="ood")
@@ -115,9 +116,7 @@ def metrics_table(study: Study, order: list[str], role: str) -> Table:
     ]
     measures = [study.measure_of(name) for name in study.metrics]
     header = ["Method", *(capital(each.metric.title) + " (%)" * bool(each.metric.unit) for each in measures)]
-    caption = (
-        f"{ROLES[role]} scores of the {study.headline_words}, as means over domains. An error is better when lower."
-    )
+    caption = f"{ROLES[role]} scores of the {study.headline_words}, each the mean of the domains' own. Errors are better when low."
     notes = score_notes(study) + left_out_notes(study, study.metrics, [role])
     return Table("metrics", "Every metric", caption, header, _method_rows(study, order, columns), 1, notes)
 
@@ -147,7 +146,7 @@ def with_amounts(scores: pd.DataFrame) -> pd.DataFrame:
     amounts = scores.label_fraction.map({fraction: percent(fraction) for fraction in scores.label_fraction.unique()})
     order = ["label_fraction"]
     if PER_CLASS in scores:
-        amounts = amounts.mask(scores[PER_CLASS].notna(), scores[PER_CLASS].astype(str) + " a class")
+        amounts = amounts.mask(scores[PER_CLASS].notna(), scores[PER_CLASS].astype(str) + "/class")
         order.append(PER_CLASS)
     return scores.assign(amount=amounts).sort_values(order, kind="stable")
 

@@ -43,12 +43,12 @@ def sampling_table(study: Study, method: str, role: str = "ood") -> Table:
     outputs = {} if measure == ACCURACY else site_outputs(study, method, role)
     for site in sites_of(study, where(study.headline_scores, role=role), method):
         bounds, floor = interval(study, site, outputs), floors.get((site.target, site.domain))
-        cells = [measure.span(*bounds) if bounds else NOTHING, NOTHING if floor is None else measure.number(floor)]
-        rows.append(Row([site.name, f"{site.n:,}", measure.number(site.score), *cells]))
+        cells = [site.name, f"{site.n:,}", measure.number(site.score), measure.span(*bounds) if bounds else NOTHING]
+        rows.append(Row(cells + [NOTHING if floor is None else measure.number(floor)] * bool(floors)))
     kind = "is Wilson's" if measure == ACCURACY else "is a bootstrap of the first seed's run"
     caption = (
         f"{ROLES[role]} {measure.label} of {method}. The interval {kind}. It comes from the site's size, and more "
-        f"seeds do not narrow it. The floor is the score of always answering {answer}."
-    )
-    header = ["Site", "Labelled", capital(measure.metric.title), "95% interval", "Floor"]
+        "seeds do not narrow it."
+    ) + f" The floor is the score of always answering {answer}." * bool(floors)
+    header = ["Site", "Labelled", capital(measure.metric.title), "95% interval", *["Floor"] * bool(floors)]
     return Table("sampling-error", "Sampling error of each site", caption, header, rows)

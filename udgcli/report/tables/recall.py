@@ -39,6 +39,7 @@ def recall_table(study: Study, ranking: Ranking) -> Table | None:
         cells = [f"{own[method]:.1f}" if method in own else NOTHING for method in methods]
         rows.append(Row([name, classes[code], f"{sizes[name, code]:,}", *cells]))
     caption = f"The share (%) of each class's samples that was found: {ROLES[ranking.role]}, first seed."
-    caption += " These are the specificity and the sensitivity." * (len(classes) == 2)
+    if len(classes) == 2:
+        caption += f" With '{classes[1]}' as the positive class, its recall is the sensitivity."
     header = ["Site", "Class", "Labelled", *methods]
     return Table("recall", "Recall of each class", caption, header, rows, 2, is_grouped=True, is_folded=len(rows) > 20)

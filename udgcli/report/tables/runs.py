@@ -32,16 +32,16 @@ def variants_table(study: Study) -> Table | None:
         values = {key.removeprefix(f"variants.{method}."): value for key, value in own.items()}
         changes = [f"{key}: {yaml_value(value)}" for key, value in values.items() if key not in _IN_OTHER_COLUMNS]
         cells = [
-            "control" if run.is_control else run.base,
+            "control" if run.is_control and run.backbone else run.base,
             network(study, run),
             f"{study.task.probe_title(run.headline['probe'])} on {run.layer}",
-            ", ".join(changes),
             _mean(map(budget, runs), ",.0f"),
+            ", ".join(changes),
         ]
         rows.append(Row([method, *(cell or NOTHING for cell in cells)]))
     caption = "The budget is steps x batch. Only methods with one network, budget and amount of labels compare fairly."
-    header = ["Name", "Method", "Network", "Probe", "Own settings", "Budget"]
-    return Table("variants", "How the variants differ", caption, header, rows, 5)
+    header = ["Name", "Method", "Network", "Probe", "Budget", "Own settings"]
+    return Table("variants", "How the variants differ", caption, header, rows, len(header))
 
 
 def diagnostics_table(study: Study) -> Table:
