@@ -22,7 +22,7 @@ class Draws:
     own: slice
     shared: bool = False
     neighbour: Callable[[np.ndarray], Tensor] | None = None
-    """From one draw in [0, 1) for each row of each view to one of that row's nearest neighbours."""
+    """From one draw in [0, 1) for each row of each view to one of its nearest rows, or in view 0 itself."""
 
     def for_whole_views(self) -> "Draws":
         """Draws that are the same for every row of a view."""

@@ -9,6 +9,8 @@ POLICY_SUMMARIES = {
     "table": "30% of the cells come from the same column of another row (tables)",
     "table-drift": "The same, and the whole row moves along another row's distance from the mean (tables)",
     "table-noise": "Gaussian noise on every scaled cell (tables)",
-    "neighbours": "One of the ten nearest samples of the same domain, with dropout (tables, frozen features)",
+    "neighbours": "The sample and one of the ten nearest of its domain, each with dropout (tables, frozen features)",
+    "graph": "One of dropped nodes, dropped edges, masked nodes and a subgraph, each of 20% (graphs)",
+    "graph-mild": "The same, each of 10% (graphs)",
     "none": "Both views are the sample itself",
 }

@@ -13,6 +13,7 @@ from udgcli.augment import edges, pixels
 from udgcli.augment.cells import drift_rows, swap_cells
 from udgcli.augment.draws import Draws, change_rows, send
 from udgcli.augment.geometry import Geometry, draw_maps, warp
+from udgcli.augment.graphs import GraphPolicy
 from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
 from udgcli.common.errors import InputError
 
@@ -111,7 +112,7 @@ class TablePolicy:
     column_of: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     drift: float = 0
     neighbours: int = 0
-    """Each view starts from one of this many nearest rows of the sample's own domain."""
+    """Each view but the first starts from one of this many nearest rows of the sample's own domain."""
     dropout: float = 0
     max_rotation = 0.0
 
@@ -165,7 +166,7 @@ class OwnViews:
         return [self.name]
 
 
-Policy = ImagePolicy | TablePolicy | OwnViews
+Policy = ImagePolicy | TablePolicy | GraphPolicy | OwnViews
 
 
 def _without(steps: tuple[Step, ...], excluded: Collection[str]) -> tuple[Step, ...]:

@@ -9,6 +9,9 @@ from udgcli.common.errors import InputError
 from udgcli.datasets import formats
 from udgcli.datasets.catalogue import Catalogue, check_task
 from udgcli.datasets.digits import digit_styles
+from udgcli.datasets.graphs.molecules import find_smiles_column
+from udgcli.datasets.graphs.survey import holds_graphs, lists_matrices, survey_graphs
+from udgcli.datasets.graphs.tables import only_measurement, open_table
 from udgcli.datasets.images.manifest import IMAGE_WORDS, find_stem_column
 from udgcli.datasets.images.parquet import holds_images
 from udgcli.datasets.images.survey import survey_images
@@ -18,12 +21,13 @@ from udgcli.datasets.source import check_exists
 from udgcli.datasets.tables.features import choose_features
 from udgcli.datasets.tables.guessing import label_candidates, measurement_candidates
 from udgcli.datasets.tables.labels import holds_measurements
-from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.repeats import repeating_identifier
-from udgcli.datasets.tables.roles import Roles, expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.datasets.tables.roles import Roles, find_path_column, find_roles, read_catalogue
 from udgcli.datasets.tables.table import Table
-from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
+from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import build_settings
+
+FEW_IMAGES = 10
 
 
 @dataclass
@@ -41,7 +45,7 @@ class Detection:
 def detect_source(path: Path, given: dict[str, Any]) -> Detection:
     """List the source without decoding its images. `given` holds the settings that the user has fixed."""
     check_exists(path)
-    keys = DataSettings.model_fields.keys() | TableSettings.model_fields.keys()
+    keys = SourceSettings.model_fields.keys()
     given = {key: value for key, value in given.items() if key.partition(".")[0] in keys and value != "auto"}
     settings = build_settings(given)
     dataset = given.get("dataset")
@@ -50,7 +54,7 @@ def detect_source(path: Path, given: dict[str, Any]) -> Detection:
     elif dataset == "table" or (formats.is_table(path.name) and not holds_images(path)):
         found = _detect_table(path, settings, given)
     else:
-        found = _detect_images(path, settings)
+        found = _detect_files(path, settings, given)
     found.overrides = {key: given.get(key, value) for key, value in ({"task": settings.task} | found.overrides).items()}
     check_task(settings.model_copy(update=found.overrides | {"source": str(path)}))
     return found
@@ -77,16 +81,31 @@ def _detect_digits(path: Path, settings: SourceSettings) -> Detection:
     )
 
 
+def _detect_files(path: Path, settings: SourceSettings, given: dict[str, Any]) -> Detection:
+    """Images come first, as they often have text files beside them. Graphs may come with a few figures."""
+    if (dataset := given.get("dataset")) != "graphs":
+        try:
+            found = _detect_images(path, settings)
+        except InputError:
+            if dataset or not holds_graphs(path, settings):
+                raise
+        else:
+            if dataset or sum(found.domains.values()) > FEW_IMAGES or not holds_graphs(path, settings):
+                return found
+    return _summarise(*survey_graphs(path, settings, "task" in given))
+
+
 def _detect_images(path: Path, settings: SourceSettings) -> Detection:
     overrides, catalogue = survey_images(path, settings)
     return _summarise(overrides, catalogue, f"Found {len(catalogue.ids):,} images.")
 
 
 def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -> Detection:
-    table = load_table(path, Dialect(settings.sheet, settings.encoding), expected_names(settings))
-    path_column = None if given.get("dataset") == "table" else _guess_path_column(path, table, settings)
+    table = open_table(path, settings)
+    has_graphs = _lists_graphs(path, table, settings, given.get("dataset"))
+    path_column = None if has_graphs or given.get("dataset") == "table" else _guess_path_column(path, table, settings)
     is_manifest = given.get("dataset") == "images" or path_column is not None
-    roles = _guess_roles(table, settings, path_column, is_manifest)
+    roles = _guess_roles(table, settings, path_column, is_manifest, has_graphs)
     if roles.label and "task" not in given:
         is_measured = not settings.classes and holds_measurements(table, roles.label, settings.missing_values)
         task, other = ("regression", "classification") if is_measured else ("classification", "regression")
@@ -101,6 +120,11 @@ def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -
         table.notices.append(f"'{group}' repeats, so `group_column` keeps the rows that share a value in one split.")
     chosen = {f"{role}_column": name for role, name in (asdict(roles) | {"path": path_column}).items() if name}
     overrides = {"dataset": "images" if is_manifest else "table", "task": settings.task} | chosen
+    if has_graphs:
+        more, catalogue, headline = survey_graphs(path, settings.model_copy(update=chosen), has_task=True)
+        # The second reading is told the columns, and so says nothing of how they were guessed.
+        guesses = [notice for notice in table.notices if notice not in catalogue.notices and "the domain" not in notice]
+        return _summarise(overrides | more, replace(catalogue, notices=guesses + catalogue.notices), headline)
     rows = catalogue.rows_of_classes(settings.classes)
     if is_manifest:
         if path_column is None:
@@ -113,6 +137,14 @@ def _detect_table(path: Path, settings: SourceSettings, given: dict[str, Any]) -
             f"{quoted(column.name for column in features)}. `feature_columns` and `ignore_columns` choose among them."
         )
     return _summarise(overrides, catalogue.take(rows), headline)
+
+
+def _lists_graphs(path: Path, table: Table, settings: SourceSettings, dataset: str | None) -> bool:
+    if dataset or settings.feature_columns:
+        return dataset == "graphs"
+    if lists_matrices(path, table, settings):
+        return True
+    return not find_path_column(table, settings) and bool(find_smiles_column(table, settings.smiles_column))
 
 
 def _guess_path_column(path: Path, table: Table, settings: SourceSettings) -> str | None:
@@ -131,7 +163,9 @@ def _guess_path_column(path: Path, table: Table, settings: SourceSettings) -> st
     return None
 
 
-def _guess_roles(table: Table, settings: SourceSettings, path_column: str | None, is_manifest: bool) -> Roles:
+def _guess_roles(
+    table: Table, settings: SourceSettings, path_column: str | None, is_manifest: bool, has_graphs: bool = False
+) -> Roles:
     notices = list(table.notices)
     roles = find_roles(table, settings, is_manifest)
     if roles.label or settings.label_column != "auto":
@@ -140,6 +174,7 @@ def _guess_roles(table: Table, settings: SourceSettings, path_column: str | None
     taken = {*roles.names(), *filter(None, (path_column, *named))}
     classes = [] if settings.task == "regression" else label_candidates(table, taken)
     candidates = list(dict.fromkeys(classes + measurement_candidates(table, taken)))
+    candidates = candidates or (only_measurement(table, taken) if has_graphs else [])
     if not candidates:
         return roles
     others = f" Other candidates: {quoted(candidates[1:], 5)}." if candidates[1:] else ""

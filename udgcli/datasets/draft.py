@@ -1,16 +1,16 @@
 """What a reader hands over after it has written samples.npy."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from udgcli.datasets.store import Column
+from udgcli.datasets.store import Column, Kind
 
 
 @dataclass
 class Draft:
     """The lists hold one entry for each sample. An empty label means none."""
 
-    kind: Literal["images", "table"]
+    kind: Kind
     ids: list[str]
     domains: list[str]
     labels: list[str]
@@ -21,3 +21,5 @@ class Draft:
     warnings: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     """Empty, or each sample's value in `group_column`."""
+    shape: tuple[int, ...] = ()
+    """Of one sample, where that is not a row of samples.npy."""

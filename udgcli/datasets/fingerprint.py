@@ -5,6 +5,8 @@ from pathlib import Path
 
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, hash_json
+from udgcli.datasets.formats import is_table
+from udgcli.datasets.graphs.files import folder_files
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.datasets.images.entries import DiskFile
 from udgcli.datasets.images.files import folder_contents, is_manifest
@@ -30,6 +32,8 @@ def source_fingerprint(settings: SourceSettings) -> str | None:
 
 def _files(source: Path, settings: SourceSettings) -> list[DiskFile]:
     """Every file that the store depends on. The source's own name does not count, so it has no id."""
+    if settings.dataset == "graphs":
+        return _graph_files(source, settings)
     if source.is_dir():
         if settings.is_table:
             raise InputError(f"{source} is a folder. Set `source` to the table's file, or `dataset` to images.")
@@ -42,6 +46,16 @@ def _files(source: Path, settings: SourceSettings) -> list[DiskFile]:
     from udgcli.datasets.images.manifest import read_manifest
 
     return [DiskFile("", str(source)), *_kept(read_manifest(source, settings)[0], settings)]
+
+
+def _graph_files(source: Path, settings: SourceSettings) -> list[DiskFile]:
+    if source.is_dir():
+        return _kept(folder_files(source, settings.encoding), settings)
+    if not is_table(source.name):
+        return [DiskFile("", str(source))]
+    from udgcli.datasets.graphs.tables import manifest_files
+
+    return [DiskFile("", str(source)), *manifest_files(source, settings)]
 
 
 def _kept(images: list[DiskFile], settings: SourceSettings) -> list[DiskFile]:

@@ -15,6 +15,7 @@ FOREIGN_IMAGE_SUFFIXES = (
 )  # fmt: skip
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".csv.gz", ".tsv.gz", ".txt.gz")
+MATRIX_SUFFIXES = (".txt", ".csv", ".tsv", ".npy")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 STATISTICS_SUFFIXES = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -33,6 +34,10 @@ def is_archive(name: str) -> bool:
 
 def is_table(name: str) -> bool:
     return name.lower().endswith(TEXT_TABLE_SUFFIXES + PARQUET_SUFFIXES + STATISTICS_SUFFIXES + WORKBOOK_SUFFIXES)
+
+
+def is_matrix(name: str) -> bool:
+    return name.lower().endswith(MATRIX_SUFFIXES)
 
 
 def is_junk(name: str) -> bool:

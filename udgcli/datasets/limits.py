@@ -1,4 +1,4 @@
-"""The largest inputs that the readers accept. docs/inputs.md and docs/image-inputs.md list them."""
+"""The largest inputs that the readers accept. docs/inputs.md, image-inputs.md and graphs.md list them."""
 
 from udgcli.common.errors import InputError
 
@@ -18,6 +18,10 @@ TABLE_BYTES = 2 * GIB
 TABLE_CELLS = 250_000_000
 TABLE_COLUMNS = 100_000
 CATEGORIES = 1_000
+
+GRAPH_NODES, GRAPH_EDGES = 100_000, 1_000_000
+ALL_NODES, ALL_EDGES = 50_000_000, 200_000_000
+GRAPH_FILE_BYTES = GIB
 
 
 def check_limit(what: str, amount: int, limit: int, unit: str, remedy: str) -> None:

@@ -39,7 +39,7 @@ def write_store(
     with replacing_files(destination, STORE_FILES, META) as folder:
         draft = read(folder / SAMPLES)
         samples = np.load(folder / SAMPLES, mmap_mode="r")
-        shape, training = list(samples.shape[1:]), _training_hashes(draft, np.asarray(samples))
+        shape, training = list(draft.shape or samples.shape[1:]), _training_hashes(draft, np.asarray(samples))
         # Windows cannot rename a file that is still mapped.
         del samples
         columns = [column.model_dump() for column in draft.columns]

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import hash_file, hash_json
 from udgcli.common.records import check_hashes, read_typed
+from udgcli.datasets.graphs.packed import ARRAY_FILES, PackedGraphs
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.settings.schema import NO_TARGET
 
@@ -19,10 +20,11 @@ FORMAT_VERSION = 2
 SAMPLES, INDEX, GROUPS, META = "samples.npy", "index.csv", "groups.npy", "meta.json"
 # What pretraining depends on, as a file of its own so that DVC can watch it alone.
 TRAINING = "training.json"
-STORE_FILES = (SAMPLES, INDEX, GROUPS, TRAINING, META)
+STORE_FILES = (SAMPLES, *ARRAY_FILES.values(), INDEX, GROUPS, TRAINING, META)
 INDEX_COLUMNS = ("id", "domain", "label", "split")
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 REMEDY = "Run `udg prepare-data`."
+Kind = Literal["images", "table", "graphs"]
 
 
 class Column(BaseModel):
@@ -35,10 +37,10 @@ class Column(BaseModel):
 
 class StoreMeta(BaseModel):
     format_version: int = FORMAT_VERSION
-    kind: Literal["images", "table"]
+    kind: Kind
     dataset: str
     shape: list[int]
-    """Of one sample: (channels, height, width) or (columns,)."""
+    """Of one sample: (channels, height, width), (columns,) or a graph's (node columns, edge columns)."""
     domains: list[str]
     slugs: dict[str, str]
     """By domain name."""
@@ -90,10 +92,11 @@ class Store:
         return cls(path, meta)
 
     @cached_property
-    def samples(self) -> np.ndarray:
-        """uint8 (n, channels, height, width) or float32 (n, columns), memory-mapped."""
+    def samples(self) -> Any:
+        """uint8 (n, channels, height, width), float32 (n, columns) or PackedGraphs, memory-mapped."""
+        path = self.path / SAMPLES
         try:
-            samples = np.load(self.path / SAMPLES, mmap_mode="r")
+            samples = PackedGraphs.open(path) if self.meta.kind == "graphs" else np.load(path, mmap_mode="r")
         except (OSError, ValueError, EOFError):
             raise InputError(f"{self.path / SAMPLES} is missing or cut off. {REMEDY}") from None
         if len(samples) != len(self.index.ids):

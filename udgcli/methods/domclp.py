@@ -90,9 +90,8 @@ class Domclp(Method):
             share = batch.random.beta(options.mixup_alpha, options.mixup_alpha)
             share = max(share, 1 - share) if options.pmix_form == "cosine" else share
             partner = send(batch.random.permutation(len(batch.rows)), views)
-            own = views[: len(views) // 2]
-            views = torch.cat([views, torch.lerp(gather(own)[partner[own_rows(len(partner))]], own, share)])
-        first, second, *mixed = self.project(self.encode(views)).split(len(batch.rows))
+        features = self.encode_with_mixes(views, partner, share) if mixes else self.encode(views)
+        first, second, *mixed = self.project(features).split(len(batch.rows))
 
         contrast = domain_wise_loss(first, second, batch.domains, options.temperature)
         terms = {"dcon": contrast, "pcl": contrast.new_zeros(()), "pmix": contrast.new_zeros(())}
@@ -105,3 +104,13 @@ class Domclp(Method):
                 targets = torch.stack([centres[domains, cluster] for centres, _, cluster in levels])
                 terms["pmix"] = prototype_mixup_loss(mixed[0], targets, partner, share, options.pmix_form)
         return terms
+
+    def encode_with_mixes(self, views: Tensor, partner: Tensor, share: float) -> Tensor:
+        """The features of both views, and then of each first view mixed with its partner's."""
+        if isinstance(views, Tensor):
+            own = views[: len(views) // 2]
+            mixes = torch.lerp(gather(own)[partner[own_rows(len(partner))]], own, share)
+            return self.encode(torch.cat([views, mixes]))
+        # Graphs of different sizes have no weighted mean, so their pooled features are mixed instead.
+        features = self.encode(views)
+        return torch.cat([features, torch.lerp(features[partner], features[: len(partner)], share)])

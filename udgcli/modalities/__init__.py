@@ -2,12 +2,14 @@
 
 from udgcli.modalities.base import Modality
 from udgcli.modalities.frozen import Frozen
+from udgcli.modalities.graphs import Graphs
 from udgcli.modalities.images import Digits, Images
 from udgcli.modalities.tables import Tables
 
 MODALITIES: dict[str, Modality] = {
     "images": Images(),
     "table": Tables(),
+    "graphs": Graphs(),
     "mnist-c": Digits(),
     "rotated-mnist": Digits(),
 }

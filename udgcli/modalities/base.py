@@ -1,6 +1,7 @@
 """What the rest of udg asks about a kind of data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,7 +17,24 @@ if TYPE_CHECKING:
     from udgcli.augment.policies import Policy
     from udgcli.datasets.draft import Draft
     from udgcli.datasets.store import Column, Store
+    from udgcli.datasets.tables.new_rows import NewRows
+    from udgcli.networks.backbone import Backbone
     from udgcli.networks.encoder import EncoderSpec
+
+
+@dataclass(frozen=True)
+class Listing:
+    """New samples in the order of `read_new`, unreadable ones too."""
+
+    source: Any
+    """For `read_new`, which then need not parse it again."""
+    ids: list[str]
+    rows: "NewRows | None" = None
+    """The table that they come with."""
+    labels: Sequence[str] = ()
+    """Where there is no table: from class folders, and empty for none."""
+    files: Iterable[str] = ()
+    """The paths that a manifest points to, which no output may replace."""
 
 
 class Modality:
@@ -26,6 +44,8 @@ class Modality:
     """`module:function` that writes the samples. As text, so that a stage can hash its code without importing it."""
     has_pixels: ClassVar[bool] = False
     """Whether the trained network sees images."""
+    has_cells: ClassVar[bool] = False
+    """Whether a stored sample is float32 (columns,), with NaN for a missing cell."""
     controls: ClassVar[tuple[str, ...]] = ()
     """The methods that a new project gets besides the default ones."""
 
@@ -43,6 +63,12 @@ class Modality:
         """Chunks of (ids, samples), in the form of the store whose `shape`, `columns` and `reading` these are."""
         raise NotImplementedError
 
+    def list_new(
+        self, source: Any, columns: Sequence["Column"], reading: dict[str, Any], classes: Sequence[str]
+    ) -> Listing:
+        """The ids of new samples, and what comes with them. `classes` are the model's."""
+        raise NotImplementedError
+
     def describe(self, shape: Sequence[int]) -> str:
         """One stored sample's size, in words."""
         raise NotImplementedError
@@ -58,6 +84,9 @@ class Modality:
     def input_layer(self, network: Network, store: "Store", rows: "np.ndarray") -> "EncoderSpec":
         """An encoder with no heads yet. Whatever it fits, it fits on the training `rows`."""
         raise NotImplementedError
+
+    def initialise(self, backbone: "Backbone", network: Network, store: "Store", rows: "np.ndarray") -> None:
+        """Set a new backbone's weights from the training `rows`."""
 
     def policies(self) -> Mapping[str, "Policy"]:
         raise NotImplementedError

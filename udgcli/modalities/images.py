@@ -1,9 +1,11 @@
 """Images: the user's own, and the digit data sets."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from udgcli.modalities.base import Modality
+from udgcli.modalities.base import Listing, Modality
 from udgcli.settings.resolved import Network, Views
 
 if TYPE_CHECKING:
@@ -31,6 +33,20 @@ class Images(Modality):
         from udgcli.datasets.images.new_images import read_new_images
 
         return read_new_images(source, shape, reading, skip_unreadable)
+
+    def list_new(
+        self, source: Any, columns: Sequence["Column"], reading: dict[str, Any], classes: Sequence[str]
+    ) -> Listing:
+        from udgcli.datasets.images.files import is_manifest
+        from udgcli.datasets.images.new_listing import describe_new_images
+
+        if isinstance(source, str | os.PathLike) and is_manifest(Path(source)):
+            from udgcli.datasets.images.manifest import open_manifest
+
+            source = open_manifest(Path(source), reading)
+        found = describe_new_images(source, reading, classes, label_column="")
+        files = [file.path for file in getattr(source, "files", ())]
+        return Listing(source, found.ids, found.rows, found.labels, files)
 
     def describe(self, shape: Sequence[int]) -> str:
         return f"{' x '.join(map(str, shape))} pixels"

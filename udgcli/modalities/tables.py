@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from udgcli.modalities.base import Modality
+from udgcli.modalities.base import Listing, Modality
 from udgcli.settings.resolved import Network, Views
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Tables(Modality):
     noun, reader, controls = "a table", "udgcli.datasets.tables.reader:read_table", ("raw",)
+    has_cells = True
 
     def read_new(
         self,
@@ -28,6 +29,14 @@ class Tables(Modality):
         from udgcli.datasets.tables.new_rows import read_new_rows
 
         return read_new_rows(source, list(columns), reading)
+
+    def list_new(
+        self, source: Any, columns: Sequence["Column"], reading: dict[str, Any], classes: Sequence[str]
+    ) -> Listing:
+        from udgcli.datasets.tables.new_rows import open_rows
+
+        rows = open_rows(source, [column.name for column in columns], reading)
+        return Listing(rows, rows.ids, rows)
 
     def describe(self, shape: Sequence[int]) -> str:
         return f"{shape[0]:,} column{'s' * (shape[0] != 1)}"

@@ -14,9 +14,11 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from udgcli.augment.batches import as_batch
 from udgcli.common.errors import InputError
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import IDENTITY, backbone_for
+from udgcli.networks.graph_inputs import GraphControl, GraphFeatures, GraphInputs
 from udgcli.networks.heads import Head, HeadSpec
 from udgcli.networks.inputs import ImageInputs, UnitInputs, make_inputs
 from udgcli.networks.modes import evaluating, exact_float32, seeded_weights
@@ -39,6 +41,7 @@ class EncoderSpec(BaseModel):
     input_size: int | None = None
     """The side to which stored images are resized."""
     scaling: TableScaling | None = None
+    graphs: GraphFeatures | None = None
     head: HeadSpec | None = None
     domain_head: HeadSpec | None = None
     domain_prefix: int = 0
@@ -55,12 +58,16 @@ class EncoderSpec(BaseModel):
 
     @property
     def input_shape(self) -> list[int]:
+        if self.graphs:
+            return self.graphs.shape
         if self.input_size:
             return [self.shape[0], self.input_size, self.input_size]
         return [len(self.scaling.column)] if self.scaling else self.shape
 
     def inputs(self) -> nn.Module:
         """The layer in front of the backbone."""
+        if self.graphs:
+            return (GraphControl if self.backbone == IDENTITY else GraphInputs)(self.graphs)
         if self.trunk:
             return UnitInputs(self.centre) if self.centre else nn.Identity()
         return ImageInputs((self.shape[-1], self.input_size)) if self.input_size else make_inputs(self.scaling)
@@ -82,14 +89,15 @@ class Encoder(nn.Module):
         self.spec, self.inputs, self.trunk = spec, spec.inputs(), None
         self.backbone, self.head, self.domain_head = backbone, head, domain_head
         self.is_joined = False
-        """Also give the layer `joined`: the backbone's inputs beside the projection."""
+        """Also give the layer `joined`: what `raw` would give, beside the projection, or an adapter's output."""
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         inputs = self.inputs(samples if self.trunk is None else self.trunk(samples)["backbone"])
         layers = self.layers(self.backbone(inputs))
         if self.is_joined:
-            parts = [inputs.flatten(1), layers["projection"]]
-            layers["joined"] = parts[0] if self.spec.backbone == IDENTITY else torch.cat(parts, 1)
+            raw = GraphControl(self.spec.graphs)(samples) if self.spec.graphs else inputs.flatten(1)
+            learned = normalize(layers["backbone"]) if self.spec.trunk else layers["projection"]
+            layers["joined"] = raw if self.spec.backbone == IDENTITY else torch.cat([raw, learned], 1)
         return layers
 
     def layers(self, features: Tensor) -> dict[str, Tensor]:
@@ -109,7 +117,7 @@ class Encoder(nn.Module):
         rows = min(chunk_rows(first.shape), chunk_rows(first.input_shape))
         for start in range(0, len(samples), rows):
             with evaluating(self), exact_float32(), torch.no_grad():
-                layers = self(torch.from_numpy(np.array(samples[start : start + rows])).to(device))
+                layers = self(as_batch(samples[start : start + rows]).to(device))
             yield {name: values.float().cpu().numpy() for name, values in layers.items()}
 
     def weights(self) -> bytes:
@@ -144,8 +152,8 @@ class Encoder(nn.Module):
 
 
 def chunk_rows(shape: list[int] | tuple[int, ...]) -> int:
-    """How many samples to embed at once."""
-    return min(512, max(16, VALUES_IN_A_CHUNK // math.prod(shape)))
+    """How many samples to embed at once. A graph's shape has two entries, and says nothing of its size."""
+    return min(128 if len(shape) == 2 else 512, max(16, VALUES_IN_A_CHUNK // max(1, math.prod(shape))))
 
 
 def channels_last(module: M) -> M:

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from udgcli.common.errors import InputError
+from udgcli.datasets.graphs.extra import require_extra
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
 from udgcli.networks.published import USUAL_SIZE, Published, describe
@@ -17,6 +18,7 @@ from udgcli.networks.small import SMALL_CNNS, adapter, identity, mlp
 from udgcli.settings.backbones import is_published
 
 MLP, IDENTITY, ADAPTER = "mlp", "identity", "adapter"
+GRAPH_NETWORKS = ("gin", "gcn")
 
 
 def create_backbone(
@@ -38,8 +40,9 @@ def create_backbone(
     Without `whole_image`, a timm model drops the pixels beyond its last whole patch, as in runs of format 1.
     `output_stride` and `zero_init_last` are timm's. Without the latter, a ResNet starts as torchvision's does.
     """
-    if name == MLP:
-        raise InputError("The backbone mlp is for tables. For images, use auto, strided_cnn or a timm name.")
+    if name in (MLP, *GRAPH_NETWORKS):
+        kind = "tables" if name == MLP else "graphs"
+        raise InputError(f"The backbone {name} is for {kind}. For images, use auto, strided_cnn or a timm name.")
     options: dict[str, Any] = {"output_stride": output_stride} if output_stride else {}
     options |= {} if zero_init_last else {"zero_init_last": False}
     load = pretrained is True
@@ -84,17 +87,29 @@ def create_backbone(
 def backbone_for(
     name: str, shape: Sequence[int], pretrained: bool | Path = False, published: Published | None = None, **options: Any
 ) -> Backbone:
-    """The backbone for network inputs of this shape, be they images or table rows. See `create_backbone`."""
+    """The backbone for network inputs of this shape, of images, graphs or table rows. See `create_backbone`."""
     if name == IDENTITY:
         return identity(math.prod(shape))
     if name == ADAPTER:
         return adapter(shape[0])
     if len(shape) == 3:
         return create_backbone(name, shape[0], shape[1], pretrained, published, **options)
+    if len(shape) == 2:
+        return _graph_network(name, shape, pretrained)
     if name != MLP:
         raise InputError(f"A table needs the backbone mlp, not '{name}'. Set `backbone: auto`.")
     _refuse_download(name, pretrained)
     return _with_weights(mlp(shape[0]), pretrained)
+
+
+def _graph_network(name: str, shape: Sequence[int], pretrained: bool | Path) -> Backbone:
+    if name not in GRAPH_NETWORKS:
+        raise InputError(f"Graphs need the backbone gin or gcn, not '{name}'. Set `backbone: auto`.")
+    _refuse_download(name, pretrained)
+    require_extra("torch_geometric")
+    from udgcli.networks.graphs import GraphNetwork
+
+    return _with_weights(GraphNetwork(name, *shape), pretrained)
 
 
 def natural_size(name: str) -> int:
@@ -109,6 +124,8 @@ def natural_size(name: str) -> int:
 
 def require_split(backbone: Backbone, shape: Sequence[int], name: str, user: str) -> torch.Size:
     """The shape of one sample's middle map, after checking that the two halves add up to the whole."""
+    if name in GRAPH_NETWORKS:
+        return torch.Size([backbone.width])
     samples = torch.linspace(0, 1, 3 * math.prod(shape)).view(3, *shape)
     try:
         with evaluating(backbone), torch.no_grad():

@@ -39,8 +39,8 @@ def _check_encoding(name: str) -> str:
 class DataSettings(Group):
     title = "Data"
 
-    dataset: Literal["mnist-c", "rotated-mnist", "images", "table"] = "mnist-c"
-    """mnist-c, rotated-mnist, images or table."""
+    dataset: Literal["mnist-c", "rotated-mnist", "images", "table", "graphs"] = "mnist-c"
+    """mnist-c, rotated-mnist, images, table or graphs."""
     source: Text = ""
     """A folder, archive, manifest or table. With `digits: full`, a folder of idx files, or empty to download them."""
     digits: Literal["embedded", "full"] = "embedded"
@@ -68,7 +68,7 @@ class DataSettings(Group):
     splits: bool = True
     """Set a tenth of each domain aside for validation, and a tenth for testing. false trains on every row."""
     skip_unreadable: bool = False
-    """Skip and count broken images instead of stopping."""
+    """Skip and count broken images and graphs instead of stopping."""
     layout: Literal["auto", "domain/class", "class/domain", "domain", "class", "flat"] = "auto"
     """What the folder levels mean: auto, domain/class, class/domain, domain, class or flat."""
     split_lists: bool | str = False
@@ -113,7 +113,16 @@ class TableSettings(Group):
     """The workbook's sheet. Empty takes the only one that holds the data."""
 
 
-class SourceSettings(TableSettings, DataSettings):
+class GraphSettings(Group):
+    title = "Graphs"
+
+    smiles_column: Text = "auto"
+    """A table's column of molecules. auto looks at the columns' names, and then at their cells."""
+    graph_domains: Literal["size", "scaffold", "none"] = "size"
+    """The domains where the source names none: size (quartiles of node count), scaffold (Murcko's) or none."""
+
+
+class SourceSettings(GraphSettings, TableSettings, DataSettings):
     """All that a reader may know."""
 
     @property

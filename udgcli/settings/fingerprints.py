@@ -9,7 +9,7 @@ from typing import Any
 
 from udgcli.common.files import hash_file, hash_json
 from udgcli.settings.base import Group
-from udgcli.settings.data import DataSettings, TableSettings
+from udgcli.settings.data import DataSettings, GraphSettings, TableSettings
 from udgcli.settings.loading import default_values
 from udgcli.settings.rendering import yaml_value
 from udgcli.settings.schema import Settings, flatten
@@ -38,6 +38,7 @@ def data_settings(settings: Settings) -> dict[str, Any]:
             settings, "dataset", "digits", "data_seed", "classes", "image_size", "channels", *angles
         ) | pick_changed(settings, "splits", "task")
     values = pick(settings, DataSettings, TableSettings)
+    values |= pick(settings, GraphSettings) if settings.dataset == "graphs" else {}
     for unused in ("source", "digits", "angles"):
         del values[unused]
     if settings.dataset == "images" and settings.image_size == "auto":

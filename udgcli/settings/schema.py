@@ -9,7 +9,7 @@ from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.common.user_code import is_user_code
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
-from udgcli.settings.data import DataSettings, SourceSettings, TableSettings
+from udgcli.settings.data import DataSettings, GraphSettings, SourceSettings, TableSettings
 from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
 from udgcli.settings.methods import MethodSections, SclSettings
 
@@ -18,7 +18,7 @@ DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"
 Operation = Literal[
     "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
-    "swap", "drift", "neighbours", "dropout",
+    "swap", "drift", "neighbours", "dropout", "drop_nodes", "drop_edges", "mask", "subgraph",
 ]  # fmt: skip
 
 
@@ -63,7 +63,7 @@ class NetworkSettings(Group):
     title = "Network"
 
     backbone: str = "auto"
-    """auto, a small network such as edge_cnn or mlp, a timm name, or a Hugging Face id or folder."""
+    """auto, a small network such as edge_cnn, mlp, gin or gcn, a timm name, or a Hugging Face id or folder."""
     pretrained: bool | str = False
     """false, true (the backbone's published weights) or a .safetensors file."""
     input_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
@@ -169,8 +169,8 @@ class Settings(
 
 
 GROUPS: tuple[type[Group], ...] = (
-    GridSettings, DataSettings, TableSettings, NetworkSettings, ScalingSettings, TrainingSettings, DiscoverySettings,
-    MachineSettings, SclSettings, ProbeSettings, MethodSections,
+    GridSettings, DataSettings, TableSettings, GraphSettings, NetworkSettings, ScalingSettings, TrainingSettings,
+    DiscoverySettings, MachineSettings, SclSettings, ProbeSettings, MethodSections,
 )  # fmt: skip
 
 

@@ -16,7 +16,7 @@ from udgcli.methods.base import Method
 from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.modalities import FROZEN, Modality
 from udgcli.modalities.images import PRETRAINED_BACKBONE
-from udgcli.networks.factory import IDENTITY, MLP, natural_size
+from udgcli.networks.factory import GRAPH_NETWORKS, IDENTITY, MLP, natural_size
 from udgcli.networks.small import SMALL_CNNS
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
@@ -88,7 +88,7 @@ def resolve(
         choices |= {"image_size": shape[-1], "channels": shape[0], "input_size": side}
     # The one pretrained network whose rate has been measured. Others, such as transformers, may not survive it.
     is_gentle = settings.pretrained and (settings.pretrained, backbone) != (True, PRETRAINED_BACKBONE)
-    rate = 1e-4 if is_gentle else 3e-3 if backbone in (MLP, *SMALL_CNNS) else 1e-3
+    rate = 1e-4 if is_gentle else 3e-3 if backbone in (MLP, *SMALL_CNNS, *GRAPH_NETWORKS) else 1e-3
     batch_size = min(settings.batch_size, rows) // world_size() * world_size()
     steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
     if steps > MOST:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from udgcli.augment.batches import as_batch
 from udgcli.augment.draws import send
 from udgcli.common.ranks import gather, own_rows, world_size
 from udgcli.common.seeds import derive_seed
@@ -40,8 +41,8 @@ class TrainingSet:
         self._samples, self._rows, self._device, self._autocast = samples, rows, device, autocast
         self._inputs = inputs.to(device)
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else RESIDENT_BYTES
-        is_small = len(rows) * samples[0].nbytes <= min(room, 8 * RESIDENT_BYTES)
-        self._resident = torch.from_numpy(np.asarray(samples[rows])).to(device) if is_small else None
+        is_small = len(rows) * samples.nbytes // len(samples) <= min(room, 8 * RESIDENT_BYTES)
+        self._resident = as_batch(samples[rows]).to(device) if is_small else None
         self._reader = ThreadPoolExecutor(1)
         self._ahead: tuple[np.ndarray, Future[Tensor]] | None = None
 
@@ -49,7 +50,7 @@ class TrainingSet:
         return len(self._rows)
 
     def _read(self, rows: np.ndarray) -> Tensor:
-        stored = torch.from_numpy(np.asarray(self._samples.take(self._rows[rows], axis=0)))
+        stored = as_batch(self._samples.take(self._rows[rows], axis=0))
         return stored.pin_memory() if self._device.type == "cuda" else stored
 
     def prefetch(self, rows: np.ndarray) -> None:

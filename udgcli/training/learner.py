@@ -22,6 +22,7 @@ class Learner:
         self.policy = run.modality.policy(run.training, spec)
         with seeded_weights(run.seed, "backbone"):
             spec, backbone = new_backbone(spec, spec.trunk is None and network.pretrained)
+            run.modality.initialise(backbone, network, store, self.rows)
         self.domains = np.unique(store.index.domain[self.rows], return_inverse=True)[1]
         count = run.training.discover_domains or int(self.domains.max()) + 1
         shape = tuple(spec.input_shape)

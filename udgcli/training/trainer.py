@@ -70,7 +70,8 @@ class Trainer:
         def neighbour(draws: np.ndarray) -> Tensor:
             assert self.neighbours is not None
             picks = (draws * self.neighbours.shape[1]).astype(np.int64)
-            return data.load(self.neighbours[np.resize(rows[own], len(picks)), picks])
+            others = self.neighbours[np.resize(rows[own], len(picks)), picks][len(samples) :]
+            return data.load(np.concatenate([rows[own], others]))
 
         def augment(samples: Tensor, views: int, one_style: bool = False) -> Tensor:
             return self.policy(samples, Draws(for_views, views, size, own, neighbour=neighbour), one_style)

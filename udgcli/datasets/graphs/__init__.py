@@ -1,0 +1,1 @@
+"""`dataset: graphs`: molecules, the TUDataset text layout, and square matrices."""

@@ -1,0 +1,115 @@
+"""From stored graphs to a network's inputs, and to the `raw` control. Each run fits both on its training graphs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from udgcli.augment.batches import GraphBatch
+from udgcli.datasets.graphs.packed import DEGREE, IDENTITY, MORGAN_BITS, MORGAN_COLUMNS, WEIGHT, PackedGraphs
+from udgcli.datasets.store import Column
+
+MOST_CATEGORIES = 2000
+# In standard deviations.
+LARGEST_VALUE = 10
+# The weights at a node add up to about this, as a molecule's bonds do, so that a node's own features still count.
+USUAL_STRENGTH = 2
+
+
+class Feature(BaseModel):
+    """One stored column: an indicator for each of its `codes`, or else a standard score."""
+
+    column: int
+    codes: list[int] = []
+    centre: float = 0
+    scale: float = 1
+
+
+class GraphFeatures(BaseModel):
+    nodes: list[Feature]
+    edges: list[Feature]
+    weight_scale: float | None = None
+    """What weights are divided by, where the edges have any."""
+    control: Literal["fingerprint", "matrix", "counts", "degrees"]
+
+    @property
+    def shape(self) -> list[int]:
+        """The number of inputs for a node and for an edge, besides its weight."""
+        return [sum(len(feature.codes) or 1 for feature in features) for features in (self.nodes, self.edges)]
+
+
+def fit_graph_features(graphs: PackedGraphs, columns: Sequence[Column]) -> GraphFeatures:
+    """A category that these graphs lack will have no indicator."""
+    names, split = [column.name for column in columns], graphs.shape[1]
+    by_column = {MORGAN_COLUMNS[0]: "fingerprint", IDENTITY: "matrix", DEGREE: "degrees"}
+    strength = 2 * np.abs(graphs.edge_values).sum(dtype=np.float64) / len(graphs.nodes)
+    return GraphFeatures(
+        nodes=_fit(graphs.nodes, columns[:split]),
+        edges=_fit(graphs.edge_values, columns[split:]),
+        weight_scale=(strength / USUAL_STRENGTH or 1) if WEIGHT in names else None,
+        control=next((control for name, control in by_column.items() if name in names), "counts"),
+    )
+
+
+def _fit(values: np.ndarray, columns: Sequence[Column]) -> list[Feature]:
+    features = []
+    for place, column in enumerate(columns):
+        known = values[np.isfinite(values[:, place]), place].astype(np.float64)
+        if column.name in (*MORGAN_COLUMNS, WEIGHT) or not len(known):
+            continue
+        if column.kind == "category":
+            codes, counts = np.unique(known, return_counts=True)
+            commonest = np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
+            features.append(Feature(column=place, codes=commonest.astype(int).tolist()))
+        elif known.min() < known.max():
+            features.append(Feature(column=place, centre=known.mean(), scale=known.std()))
+    return features
+
+
+def _encode(values: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
+    blocks = [np.zeros((len(values), 0), np.float32)]
+    for feature in features:
+        cells = values[:, feature.column, None]
+        if feature.codes:
+            blocks.append(cells == np.array(feature.codes, np.float32))
+        else:
+            blocks.append(np.nan_to_num((cells - feature.centre) / feature.scale).clip(-LARGEST_VALUE, LARGEST_VALUE))
+    return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+
+class GraphInputs(nn.Module):
+    """Stored graphs in, graphs of network inputs out. An edge's first value is its weight."""
+
+    def __init__(self, features: GraphFeatures) -> None:
+        super().__init__()
+        self.features = features
+
+    def forward(self, graphs: GraphBatch) -> GraphBatch:
+        features, stored = self.features, graphs.edge_values
+        weights = stored / features.weight_scale if features.weight_scale else np.ones((len(stored), 1), np.float32)
+        edge_values = np.hstack([weights, _encode(stored, features.edges)])
+        return replace(graphs, nodes=_encode(graphs.nodes, features.nodes), edge_values=edge_values)
+
+
+class GraphControl(GraphInputs):
+    """Stored graphs in, the vectors (graphs, width) of the `raw` control out."""
+
+    def forward(self, graphs: GraphBatch) -> Tensor:  # type: ignore[override]
+        features, graph = self.features, graphs.graph_of_node
+        if features.control == "matrix":
+            side = len(graphs.nodes) // len(graphs)
+            row, column = graphs.edges.T.astype(np.int64)
+            vectors = np.zeros((len(graphs), side * (side - 1) // 2), np.float32)
+            vectors[graphs.graph_of_edge, row * (2 * side - row - 1) // 2 + column - row - 1] = graphs.edge_values[:, 0]
+        elif features.control == "fingerprint":
+            bits = graphs.nodes[:, -len(MORGAN_COLUMNS) :].astype(np.int64)
+            places = (bits + graph[:, None] * MORGAN_BITS)[bits >= 0]
+            vectors = np.log1p(np.bincount(places, minlength=len(graphs) * MORGAN_BITS)).reshape(len(graphs), -1)
+        else:
+            counted = [feature for feature in features.nodes if feature.codes or features.control == "degrees"]
+            vectors = np.add.reduceat(_encode(graphs.nodes, counted), graphs.offsets[:, 0])
+        return torch.from_numpy(vectors.astype(np.float32)).to(graphs.device)
