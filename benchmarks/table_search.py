@@ -1,4 +1,4 @@
-"""The choice among a table's candidates, against two plain scikit-learn scripts on the same labelled rows.
+"""The choice among the probes on a table's raw columns, against two plain scikit-learn scripts on the same labelled rows.
 
     python -m benchmarks.table_search {heart,gas,age_group,age} --source FOLDER [--jobs N]
 
@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.real_tables import SHORT, TABLES
+from benchmarks.real_tables import TABLES
 from benchmarks.shared import finished_runs, parse_options, workspace_for, write_rows
 from udgcli.datasets.store import Store
 from udgcli.evaluation.evaluator import Evaluator
@@ -36,11 +36,11 @@ PROBLEMS = {
     "age": replace(TABLES["abide"], columns=f"label_column=age task=regression {THICKNESS}"),
 }
 CANDIDATES = (
-    f"seeds=[0,1,2] splits=false folds=1 score_all_layers=false features=joined {SHORT} "
-    "imputation=mean outliers=squash probes=[linear+trees,linear,trees] methods=[raw,clipped,balanced,trained] "
-    "variants.clipped={method:raw,outliers:clip} variants.balanced={method:raw,class_weight:balanced} "
-    "variants.trained={method:simclr,probes:[linear]}"
+    "splits=false folds=1 score_all_layers=false imputation=mean outliers=squash probes=[linear+trees,linear,trees] "
+    "variants.clipped={method:raw,outliers:clip} variants.balanced={method:raw,class_weight:balanced}"
 )
+# With every label, a seed changes only the forests.
+LABELS = ("label_fractions=0.1 seeds=[0,1,2]", "label_fractions=1 seeds=[0]")
 
 
 def held_out(workspace: Workspace, sites: list[str], seed: int) -> HeldOut:
@@ -88,14 +88,13 @@ def site_rows(workspace: Workspace, groups: list[list[str]], group: list[str], s
 def problem_rows(name: str, folder: str, jobs: int) -> Iterator[dict[str, Any]]:
     table, key = PROBLEMS[name], f"table-search/{name}"
     targets = ["+".join(sites) for sites in (*table.groups, *(a + b for a, b in combinations(table.groups, 2)))]
-    without_classes = "methods=[raw,clipped,trained]" if name == "age" else ""
-    # One folder for both fractions, so that each encoder is trained once.
-    for fraction in (0.1, 1):
-        settings = table.settings(folder, targets, f"{CANDIDATES} {without_classes} label_fractions={fraction}")
+    methods = "methods=[raw,clipped]" if name == "age" else "methods=[raw,clipped,balanced]"
+    for labels in LABELS:
+        settings = table.settings(folder, targets, f"{CANDIDATES} {methods} {labels}")
         list(finished_runs({key: settings}, jobs))
         for seed, group in product(settings.seeds, table.groups):
             rows = site_rows(workspace_for(key, settings), table.groups, group, seed)
-            yield from ({"labels": fraction, **row} for row in rows)
+            yield from ({"labels": settings.label_fractions[0], **row} for row in rows)
 
 
 if __name__ == "__main__":
