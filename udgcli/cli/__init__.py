@@ -11,7 +11,7 @@ import sys
 import typer
 
 from udgcli import __version__
-from udgcli.cli import deploy, fit, project, stages
+from udgcli.cli import deploy, fit, new_site, project, stages
 from udgcli.cli.failures import explained
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for _panel, _commands in {
     "Project": (fit.fit, project.init, stages.run, project.list_choices),
     "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
     "Using a model": (deploy.export, deploy.embed, deploy.predict),
+    "At a new site": (new_site.check, new_site.evaluate, new_site.suggest, new_site.adapt),
 }.items():
     for _command in _commands:
         _name = _command.__name__.removesuffix("_choices").replace("_", "-")

@@ -20,15 +20,19 @@ Novelty = Annotated[bool, Option("--novelty", help="Add each sample's novelty: a
 
 def export(
     run_dir: Annotated[
-        Path, Argument(metavar="RUN_DIR", help="A run's key, such as scl-none-0, or its pretrain folder.")
+        Path,
+        Argument(metavar="RUN_DIR", help="A run's key, such as scl-none-0, its pretrain folder, or a bundle to copy."),
     ],
     to: Annotated[Path, Option(metavar="DIR", help="The bundle's folder.")],
     onnx: Onnx = False,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's prepared store.", show_default="OUT/data or data/prepared")
+    ] = None,
 ) -> None:
     """Write a self-contained bundle: weights, preprocessing, class names and the headline probe."""
     from udgcli.stages.export import export
 
-    bundle = export(find_run(run_dir), to, onnx)
+    bundle = export(find_run(run_dir), to, onnx, data)
     answer = f"{len(bundle.classes)} classes" if bundle.classes else "a number"
     notice(f"Wrote {to}" + (f", which predicts {answer}." if bundle.probe else "."))
 

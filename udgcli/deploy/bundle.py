@@ -11,9 +11,20 @@ import torch
 from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import hash_file, write_json
 from udgcli.common.records import check_hashes, folder_hashes, sealed
-from udgcli.deploy.folder import ONNX, replacing_bundle
-from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST, REMEDY, Calibrated, Manifest, Origin, read_manifest
-from udgcli.deploy.samples import NewSamples, has_cells
+from udgcli.deploy.correction import CORRECTION, CorrectedProbe
+from udgcli.deploy.folder import ONNX, SUMMARY, replacing_bundle
+from udgcli.deploy.manifest import (
+    EXPORT_AGAIN,
+    FORMAT_VERSION,
+    MANIFEST,
+    REMEDY,
+    Calibrated,
+    Manifest,
+    Origin,
+    read_manifest,
+)
+from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.summary import SiteSummary
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe, Probe
 from udgcli.evaluation.tasks import TASKS, Task
@@ -23,6 +34,9 @@ from udgcli.training.devices import choose_device
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from udgcli.deploy.check import Check
+    from udgcli.deploy.scoring import Scores
 
 Columns = dict[str, np.ndarray]
 # Before the name of a kept column that the output has too, such as `id`.
@@ -54,6 +68,7 @@ class Bundle:
     device: torch.device | str = "cpu"
     path: Path | None = None
     """The folder that it was loaded from or saved in."""
+    summary: SiteSummary | None = None
 
     def __post_init__(self) -> None:
         self.encoder.is_joined = self.manifest.features == "joined"
@@ -69,7 +84,9 @@ class Bundle:
         probe = None
         if manifest.classes or PROBE_WEIGHTS in manifest.hashes:
             probe = Probe.load(folder / PROBE_WEIGHTS, REMEDY)
-        bundle = cls(manifest, encoder, probe, chosen, folder)
+            probe = CorrectedProbe.beside(probe, folder, REMEDY) if CORRECTION in manifest.hashes else probe
+        summary = SiteSummary.load(folder / SUMMARY) if SUMMARY in manifest.hashes else None
+        bundle = cls(manifest, encoder, probe, chosen, folder, summary)
         if not manifest.hashes and isinstance(probe, LinearProbe):
             _check_unhashed(bundle, probe)
         return bundle
@@ -81,6 +98,8 @@ class Bundle:
             self.encoder.save(folder / WEIGHTS)
             if self.probe is not None:
                 self.probe.save(folder / PROBE_WEIGHTS)
+            if self.summary is not None:
+                self.summary.save(folder / SUMMARY)
             manifest.format_version, manifest.hashes = FORMAT_VERSION, folder_hashes(folder)
             for name, text in extras.items():
                 (folder / name).write_text(text, encoding="utf-8")
@@ -154,6 +173,52 @@ class Bundle:
         for columns in self.prediction_chunks(self.open(samples, skip_unreadable)):
             yield from zip(*(values.tolist() for values in columns.values()), strict=True)
 
+    def check(self, samples: Any, skip_unreadable: bool = False) -> "Check":
+        """With no labels: the `verdict` of `udg check`, and all that it rests on."""
+        from udgcli.deploy.check import check
+
+        return check(self, self.open(samples, skip_unreadable))
+
+    def evaluate(self, samples: Any, skip_unreadable: bool = False, *, label_column: str | None = None) -> "Scores":
+        """The scores of `udg evaluate`, on samples in class folders or with a column of labels."""
+        from udgcli.deploy.scoring import evaluate
+
+        return evaluate(self, self.open(samples, skip_unreadable), label_column)
+
+    def suggest(
+        self,
+        samples: Any,
+        count: int = 20,
+        to: str | Path | None = None,
+        *,
+        keep: str | Sequence[str] = (),
+        skip_unreadable: bool = False,
+    ) -> "pd.DataFrame":
+        """The samples most worth labelling, best first: `id`, an empty `label` and `keep`. `to` is a CSV file."""
+        from udgcli.deploy.site import suggest
+
+        keep = [keep] if isinstance(keep, str) else keep
+        return suggest(self, self.open(samples, skip_unreadable), count, Path(to) if to else None, keep)
+
+    def adapt(
+        self,
+        samples: Any,
+        labels: Any = None,
+        to: str | Path | None = None,
+        *,
+        same_mix: bool = False,
+        force: bool = False,
+        onnx: bool = False,
+        skip_unreadable: bool = False,
+    ) -> "Bundle":
+        """A new bundle for the site of these samples, as `udg adapt` makes it, saved in `to` if that is given.
+
+        `labels` is what `suggest` gave, filled in: its file, its DataFrame, or a mapping from id to label.
+        """
+        from udgcli.deploy.site import adapt
+
+        return adapt(self, self.open(samples, skip_unreadable), labels, same_mix, Path(to) if to else None, force, onnx)
+
     def open(self, samples: Any, skip_unreadable: bool = False) -> NewSamples:
         """Samples that several methods can read, parsed once."""
         return NewSamples.of(self.manifest, samples, skip_unreadable)
@@ -172,12 +237,32 @@ class Bundle:
             )
         return self.probe
 
+    def require_summary(self) -> SiteSummary:
+        """The summary of the training sites, or else the message that there is none."""
+        if self.summary is None:
+            cause = "has format 1, and so holds" if self.manifest.format_version == 1 else "holds"
+            raise InputError(f"This bundle {cause} no summary of its training sites to compare with. {EXPORT_AGAIN}")
+        return self.summary
+
     def chunks(self, samples: NewSamples) -> Iterator[Chunk]:
         """Every layer of the samples, in order."""
+        return (self._encoded(ids, stored) for ids, stored in samples.chunks())
+
+    def placed_chunks(
+        self, samples: NewSamples, is_wanted: np.ndarray | None = None
+    ) -> Iterator[tuple[np.ndarray, Chunk]]:
+        """Chunks with their samples' places. `is_wanted`, by place, spares the encoder the others."""
+        listed, start = samples.listing.ids, 0
         for ids, stored in samples.chunks():
-            parts = list(self.encoder.embed(stored, self.device))
-            layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            yield Chunk(ids, layers, stored if has_cells(samples.modality) else None)
+            places = samples.places(ids, start)
+            start, rows = places[-1] + 1, np.arange(len(ids)) if is_wanted is None else is_wanted[places].nonzero()[0]
+            if len(rows):
+                yield places[rows], self._encoded([listed[place] for place in places[rows]], stored[rows])
+
+    def _encoded(self, ids: list[str], stored: np.ndarray) -> Chunk:
+        parts = list(self.encoder.embed(stored, self.device))
+        layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return Chunk(ids, layers, stored if MODALITIES[self.manifest.kind].has_cells else None)
 
     def vector_chunks(
         self, samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
@@ -211,10 +296,14 @@ class Bundle:
     ) -> Iterator[tuple[Chunk, Columns, Columns]]:
         """Each chunk with its kept columns and its novelty."""
         kept, start = {name: samples.column(name) for name in keep}, 0
+        summary = self.require_summary() if novelty else None
         for chunk in self.chunks(samples):
             places = samples.places(chunk.ids, start) if kept else np.zeros(1, int)
             start = places[-1] + 1
-            yield chunk, {name: cells[places] for name, cells in kept.items()}, {}
+            last = {}
+            if summary:
+                last["novelty"] = np.where(chunk.is_blank, np.nan, summary.novelty(chunk.layers[summary.layer]))
+            yield chunk, {name: cells[places] for name, cells in kept.items()}, last
 
 
 def _joined(chunk: Chunk, kept: Columns, own: Columns, reserved: Sequence[str] = ()) -> Columns:

@@ -34,3 +34,8 @@ class CorrectedProbe(Probe):
         """The base goes in `path`, and the correction beside it."""
         self.base.with_temperature(self.temperature).save(path)
         self.correction.save(path.with_name(CORRECTION))
+
+    @classmethod
+    def beside(cls, base: Probe, folder: Path, remedy: str) -> "CorrectedProbe":
+        """From the loaded base, and the correction in its folder."""
+        return cls.of(base, LinearProbe.load(folder / CORRECTION, remedy))

@@ -12,6 +12,8 @@ from udgcli.common.errors import InputError
 from udgcli.common.files import check_writable, replacing_file
 from udgcli.common.text import spreadsheet_text
 
+_REFUSAL = "exists, and is not an earlier output of this command. Choose another file, or pass --force to replace it."
+
 
 def check_suffix(destination: Path, *suffixes: str) -> str:
     """The destination's ending, in lower case."""
@@ -20,11 +22,13 @@ def check_suffix(destination: Path, *suffixes: str) -> str:
     return destination.suffix.lower()
 
 
-def check_file(destination: Path, inputs: Iterable[Path], is_ours: Callable[[Path], bool], force: bool = False) -> None:
+def check_file(
+    destination: Path, inputs: Iterable[Path], is_ours: Callable[[Path], bool], force: bool = False, refusal: str = ""
+) -> None:
     """Refuse, before any work, a file that must not be replaced or cannot be written.
 
     `inputs` are the files and folders that the command reads. `is_ours` knows an earlier output, and may fail on
-    anything else. `force` gives up any other file but an input.
+    anything else. `force` gives up any other file but an input. `refusal` follows the name of a file that is kept.
     """
     if destination.is_dir():
         raise InputError(f"{destination} is a folder. Give the name of a file to write.")
@@ -38,10 +42,7 @@ def check_file(destination: Path, inputs: Iterable[Path], is_ours: Callable[[Pat
             if folder:
                 raise InputError(f"--to would overwrite {destination}, part of the input {folder}. Choose another.")
             if not force:
-                raise InputError(
-                    f"{destination} exists, and is not an earlier output of this command. "
-                    "Choose another file, or pass --force to replace it."
-                )
+                raise InputError(f"{destination} {refusal or _REFUSAL}")
     nearest = next(folder for folder in destination.absolute().parents if folder.exists())
     check_writable(nearest, "Choose another --to.")
 

@@ -17,6 +17,7 @@ from udgcli.networks.encoder import EncoderSpec
 FORMAT_VERSION = 2
 MANIFEST = "bundle.json"
 REMEDY = "A bundle is a folder that `udg fit`, `udg adapt` or `udg export` wrote: copy it whole, or make it again."
+EXPORT_AGAIN = "Make it again: `udg export RUN_DIR --to BUNDLE` in the project that it came from, or `udg fit`."
 # Whatever a bundle keeps of its samples sums up at least this many.
 FEWEST_SAMPLES = 10
 
@@ -66,6 +67,7 @@ class Trial(BaseModel):
     metric: Annotated[str, _among(METRICS)]
     sites: dict[str, tuple[float, float]] = {}
     """The score before and after. Empty where no site had enough labels to tell."""
+    labels: int = 0
     is_harmful: bool = False
 
     @property
@@ -77,12 +79,13 @@ class Trial(BaseModel):
     def sentence(self) -> str:
         """The result, for the card and for `udg adapt`."""
         if not self.sites:
-            return "`udg fit` could not tell whether this helps: no held-out site had enough labels to try it."
+            return "Whether this helps is not known: no held-out site had enough labels to try it."
         metric, count = METRICS[self.metric], len(self.sites)
         worse = sum(metric.sign * (after - before) < 0 for before, after in self.sites.values())
         before, after = map(metric.format, self.means)
+        labels = f" with {self.labels} labels" * bool(self.labels)
         return (
-            f"Tried at {count} held-out site{'s' * (count > 1)}, this took the {metric.title} from {before} "
+            f"Tried at {count} held-out site{'s' * (count > 1)}{labels}, this took the {metric.title} from {before} "
             f"to {after}, and made it worse at {worse or 'none'} of them."
         )
 

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from udgcli.common.errors import InputError, UdgError
 from udgcli.deploy.onnx_probes import outputs
-from udgcli.deploy.samples import has_cells
 from udgcli.evaluation.probes import Probe
 from udgcli.modalities import Modality
 from udgcli.networks.encoder import Encoder, EncoderSpec
@@ -46,7 +45,7 @@ class _Graph(nn.Module):
 
 def check_exportable(modality: Modality) -> None:
     """Refuse --onnx where it cannot work."""
-    if not modality.has_pixels and not has_cells(modality):
+    if not modality.has_pixels and not modality.has_cells:
         raise InputError(f"A model of {modality.noun} cannot be exported to ONNX. Leave out --onnx.")
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
         raise InputError("--onnx needs three more packages. Run `pip install onnx onnxscript onnxruntime`.")

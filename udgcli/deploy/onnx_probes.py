@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from udgcli.deploy.correction import CorrectedProbe
 from udgcli.evaluation.probes import AverageProbe, CosineProbe, LinearProbe, Probe, TreesProbe
 
 
@@ -36,6 +37,11 @@ def _trees(probe: TreesProbe, features: Tensor) -> Tensor:
         nodes = children[2 * nodes + (features.gather(1, column[nodes]) > threshold[nodes]).long()]
     means = torch.tensor(probe.leaves)[nodes].mean(1)
     return means if means.shape[1] == 1 else means.log()
+
+
+@logits.register
+def _corrected(probe: CorrectedProbe, features: Tensor) -> Tensor:
+    return logits(probe.base, features) + logits(probe.correction, features)
 
 
 @logits.register

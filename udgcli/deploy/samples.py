@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,35 +13,7 @@ from udgcli.common.console import progress
 from udgcli.common.errors import InputError
 from udgcli.deploy.manifest import Manifest
 from udgcli.modalities import MODALITIES
-
-
-@dataclass(frozen=True)
-class Listing:
-    source: Any
-    ids: list[str]
-    rows: Any = None
-    labels: Sequence[str] = ()
-    files: Sequence[str] = ()
-
-
-def _list_new(modality: Any, source: Any, columns: Any, reading: Any, classes: Any) -> Listing:
-    if not modality.has_pixels:
-        from udgcli.datasets.tables.new_rows import open_rows
-
-        rows = open_rows(source, [column.name for column in columns], reading)
-        return Listing(rows, rows.ids, rows)
-    from udgcli.datasets.images.files import is_manifest
-    from udgcli.datasets.images.manifest import open_manifest
-    from udgcli.datasets.images.new_listing import describe_new_images
-
-    if isinstance(source, str | os.PathLike) and is_manifest(Path(source)):
-        source = open_manifest(Path(source), reading)
-    found = describe_new_images(source, reading, classes, label_column="")
-    return Listing(source, found.ids, found.rows, found.labels, [file.path for file in getattr(source, "files", ())])
-
-
-def has_cells(modality: Any) -> bool:
-    return modality is MODALITIES["table"]
+from udgcli.modalities.base import Listing
 
 
 class NewSamples:
@@ -63,7 +34,7 @@ class NewSamples:
     def listing(self) -> Listing:
         """Made only on demand: listing a compressed archive means reading it."""
         manifest = self.manifest
-        return _list_new(self.modality, self.source, manifest.columns, manifest.reading, manifest.classes)
+        return self.modality.list_new(self.source, manifest.columns, manifest.reading, manifest.classes)
 
     @property
     def column_names(self) -> list[str]:
@@ -72,11 +43,11 @@ class NewSamples:
 
     def chunks(self) -> Iterator[tuple[list[str], Any]]:
         """Ids and samples as a store holds them."""
-        manifest, is_parsed, done = self.manifest, has_cells(self.modality), 0
+        manifest, is_parsed, done = self.manifest, not self.modality.has_pixels, 0
         source = self.listing.source if is_parsed or "listing" in vars(self) else self.source
         found = self.modality.read_new(source, manifest.shape, manifest.columns, manifest.reading, self.skip_unreadable)
         # A reader that decodes as it goes shows its own progress.
-        with progress("Reading rows", len(self.listing.ids)) if is_parsed else nullcontext() as advance:
+        with progress("Reading samples", len(self.listing.ids)) if is_parsed else nullcontext() as advance:
             for ids, stored in found:
                 if ids:
                     yield ids, stored

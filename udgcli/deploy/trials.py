@@ -49,7 +49,12 @@ def try_adaptations(store: Store, runs: Sequence[HeldOutRun], metric: Metric) ->
             if before is not None and score is not None:
                 scores[mode][name] = before, score
     return {
-        mode: Trial(metric=metric.name, sites=dict(sorted(found.items())), is_harmful=_does_harm(mode, found, metric))
+        mode: Trial(
+            metric=metric.name,
+            sites=dict(sorted(found.items())),
+            labels=LABELS * (mode == "labels"),
+            is_harmful=_does_harm(mode, found, metric),
+        )
         for mode, found in scores.items()
     }
 
@@ -60,8 +65,7 @@ def adapt_and_score(
     """The truth of the `scored` rows, and their outputs before and after each of MODES. Nothing if labels are few."""
     task, label = TASKS[store.meta.task], store.index.label
     truth, codes = task.truth(store.index), np.array([store.meta.classes.index(name) for name in run.classes], int)
-    is_usable = np.isin(label, codes) if len(codes) else label >= 0
-    own_truth = positions_among(codes, truth)
+    own_truth, is_usable = truth_among(store, run.classes)
     seen = np.union1d(thin(seen, MOST_ROWS, "trials"), thin(seen[is_usable[seen]], 5 * LABELS, "trials"))
     scored = thin(scored[label[scored] >= 0], 5 * MOST_ROWS, "trials")
     if min(is_usable[seen].sum(), len(scored)) < FEWEST_SAMPLES:
@@ -74,9 +78,13 @@ def adapt_and_score(
     yield truth[scored], [widen(probe.outputs_at(run.features, scored), codes, count) for probe in probes]
 
 
-def positions_among(codes: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """The store's classes as positions among a probe's sorted `codes`. With no classes, values pass through."""
-    return codes.searchsorted(truth) if len(codes) else truth
+def truth_among(store: Store, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's position among a probe's `classes`, or with none its value, and whether it has one."""
+    if not classes:
+        return TASKS[store.meta.task].truth(store.index), store.index.label >= 0
+    own = {name: place for place, name in enumerate(classes)}
+    truth = np.array([*(own.get(name, -1) for name in store.meta.classes), -1])[store.index.label]
+    return truth, truth >= 0
 
 
 def _does_harm(mode: Mode, sites: dict[str, tuple[float, float]], metric: Metric) -> bool:

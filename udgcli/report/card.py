@@ -10,12 +10,15 @@ from udgcli.deploy.manifest import Manifest
 from udgcli.evaluation.metrics import Metric
 from udgcli.evaluation.tasks import TASKS
 from udgcli.modalities import MODALITIES
+from udgcli.networks.factory import IDENTITY
 from udgcli.report.blocks import NOTHING, Row, Section, Table
 from udgcli.report.markup import markdown_table, markdown_text
+from udgcli.report.measure import capital
 from udgcli.report.page import Page
 
 CARD_FILES = ("card.html", "card.md")
 FEW_LABELS, MOST_CLASS_COLUMNS = 200, 12
+LAYERS = {"backbone": "backbone", "projection": "projection", "joined": "joined: the inputs beside what was learnt"}
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,7 @@ class Card:
             for site, scores in sites.items()
         ]
         caption = f"The interval is of the {results.metric.title}, over that site's labelled samples."
-        header = ["Held-out site", *(metric.title[0].upper() + metric.title[1:] for metric in metrics), "95% interval"]
+        header = ["Held-out site", *(capital(metric.title) for metric in metrics), "95% interval"]
         return Table("sites", "The winner at each site", caption, header, rows)
 
     @staticmethod
@@ -187,9 +190,9 @@ class Card:
         first = manifest.encoder.trunk or manifest.encoder
         facts = {
             "Method": origin["method"],
-            "Network": first.backbone,
-            "Probe": origin.get("probe"),
-            "Layer": manifest.features,
+            "Network": "none: the probe reads the inputs themselves" if first.backbone == IDENTITY else first.backbone,
+            "Probe": TASKS[manifest.task].probe_title(origin["probe"]) if "probe" in origin else None,
+            "Layer": None if manifest.encoder.backbone == IDENTITY else LAYERS[manifest.features],
         }
         if base := first.published:
             facts["Network"] = (
@@ -209,4 +212,11 @@ class Card:
             "Versions": ", ".join(f"{name} {number}" for name, number in versions.items()),
         }
         rows = [Row([name, value]) for name, value in facts.items() if value]
-        return Table("model", "What the bundle holds", "It needs no network connection.", ["", ""], rows, 2)
+        return Table(
+            "model",
+            "What the bundle holds",
+            "It needs no network connection, and holds no training sample.",
+            ["Part", "Description"],
+            rows,
+            2,
+        )

@@ -9,14 +9,16 @@ from udgcli.common.errors import some
 from udgcli.datasets.store import Store
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.manifest import Expectation
+from udgcli.deploy.trials import HeldOutRun, try_adaptations
 from udgcli.evaluation.metrics import Metric
 from udgcli.evaluation.probes import log_softmax
-from udgcli.evaluation.results import HeldOut
+from udgcli.evaluation.results import HeldOut, probe_file
 from udgcli.evaluation.selection import Selection, select
 from udgcli.evaluation.subsets import positions_by_value
 from udgcli.evaluation.tasks import TASKS
 from udgcli.report.card import Results
 from udgcli.settings.schema import NO_TARGET
+from udgcli.stages.export import held_out_run
 from udgcli.stages.grid import failure_summary, run_grid
 from udgcli.stages.records import is_up_to_date
 from udgcli.stages.workspace import Run, Workspace
@@ -50,7 +52,7 @@ class Contest:
         return self.workspace.settings.targets == [NO_TARGET]
 
     def record_in(self, bundle: Bundle) -> None:
-        """Calibrate the winner's bundle, and store what to expect of it."""
+        """Calibrate the winner's bundle, and store what to expect of it and of adapting it."""
         task, domains = TASKS[self.store.meta.task], self.store.meta.domains
         calibration = task.calibrate(self.truth, self.outputs)
         bundle.calibrate(calibration, "cross-validation" if self.is_crossed else "held-out sites")
@@ -63,6 +65,17 @@ class Contest:
         bundle.manifest.expected = Expectation(
             metric=self.metric.name, score=self.selection.expected, is_nested=is_nested, sites=sites
         )
+        bundle.manifest.trials = try_adaptations(self.store, self._held_out_runs(), self.metric)
+
+    def _held_out_runs(self) -> list[HeldOutRun]:
+        """The winner's, where it had the labels for a probe."""
+        workspace, winner = self.workspace, self.winner
+        runs = [Run(winner.method, target, workspace.settings.seeds[0]) for target in workspace.settings.targets]
+        return [
+            held_out_run(workspace.folder("pretrain", run), winner.probe, self.store)
+            for run in runs
+            if (workspace.folder("probe", run) / probe_file(winner.probe)).exists()
+        ]
 
     def results(self) -> Results:
         names, members = self.store.meta.domains, positions_by_value(self.sites)

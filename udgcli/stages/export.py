@@ -1,15 +1,22 @@
 """From a run's folder to a bundle."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
-from udgcli.datasets.store import Store
+from udgcli.datasets.store import TRAIN, Store
+from udgcli.deploy.adaptation import ADAPTERS
 from udgcli.deploy.bundle import Bundle
-from udgcli.deploy.folder import check_destination
-from udgcli.deploy.manifest import Manifest
+from udgcli.deploy.folder import CARDS, check_destination
+from udgcli.deploy.manifest import EXPORT_AGAIN, FEWEST_SAMPLES, MANIFEST, Manifest
+from udgcli.deploy.summary import SiteSummary
+from udgcli.deploy.trials import HeldOutRun, truth_among
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
 from udgcli.evaluation.results import probe_file
@@ -21,11 +28,17 @@ _REMEDY = "RUN_DIR is a folder that `udg pretrain` wrote, such as out/pretrain/s
 _ABSOLUTE_FOLDER = re.compile(r"^(local-dir:)?(?:[/~]|[A-Za-z]:[\\/])(?:.*[\\/](?=.))?")
 
 
-def export(run_folder: Path, destination: Path, onnx: bool = False) -> Bundle:
-    """Save a run's bundle."""
+def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path | None = None) -> Bundle:
+    """Save a run's bundle, whose store is in `data`. A bundle in place of the run is copied, so as to gain ONNX."""
     check_destination(destination, ())
-    bundle = bundle_of(run_folder)
-    bundle.save(destination, onnx)
+    if (run_folder / MANIFEST).exists():
+        bundle = Bundle.load(run_folder)
+        if bundle.manifest.format_version == 1:
+            raise InputError(f"{run_folder} is a bundle of format 1, and a copy would gain nothing. {EXPORT_AGAIN}")
+        cards = {name: (run_folder / name).read_text("utf-8") for name in CARDS if (run_folder / name).exists()}
+    else:
+        bundle, cards = bundle_of(run_folder, store=Store.open(data) if data else None), {}
+    bundle.save(destination, onnx, cards)
     return bundle
 
 
@@ -46,7 +59,21 @@ def bundle_of(run_folder: Path, probe: str | None = None, store: Store | None = 
     bundle = Bundle(manifest, encoder, None)
     if scored:
         _add_probe(bundle, run_folder, scored, probe or scored["headline"]["probe"])
+    _add_summary(bundle, run_folder, trained, scored, store)
     return bundle
+
+
+def held_out_run(run_folder: Path, probe: str, store: Store) -> HeldOutRun:
+    """A probed run's features and the probe of this name, for trying adaptations on its targets."""
+    folder, rerun = _beside(run_folder, "probe"), _rerun(run_folder)
+    scored = open_record(folder, "probe", rerun)
+    return HeldOutRun(
+        np.load(_beside(run_folder, "extract") / f"{scored['headline']['features']}.npy", mmap_mode="r"),
+        Probe.load(folder / probe_file(probe), rerun),
+        scored["probe_classes"],
+        store.rows(store.source_domains(scored["target"]), TRAIN),
+        store.target_domains(scored["target"]),
+    )
 
 
 def _beside(run_folder: Path, stage: str) -> Path:
@@ -77,12 +104,62 @@ def _add_probe(bundle: Bundle, run_folder: Path, scored: Record, name: str) -> N
     bundle.probe = Probe.load(_beside(run_folder, "probe") / file, _rerun(run_folder))
     manifest.task, manifest.classes = scored.get("task", manifest.task), scored["probe_classes"]
     manifest.origin["probe"] = name
+    if "trees" in name and (rows := scored["inputs"]["settings"]["leaf_rows"]) < FEWEST_SAMPLES:
+        manifest.disclosures.append(
+            f"A leaf of the trees may sum up as few as {rows} training samples. Before the bundle leaves your "
+            f"institution, consider setting leaf_rows to {FEWEST_SAMPLES}."
+        )
     # The sources' own rows give a number its interval. Their temperature would not hold at another site.
     if is_headline and (found := scored.get("calibration")) and found["margin"] is not None:
         is_crossed = found["role"] == "cv"
         bundle.calibrate(
             Calibration(margin=found["margin"]), "cross-validation" if is_crossed else "the validation split"
         )
+
+
+def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Record | None, store: Store | None) -> None:
+    """From the extracted features, so that no sample passes through the network again."""
+    lack = "The bundle holds no summary of its training sites, which `udg check` and `--same-mix` need"
+    try:
+        extracted = open_record(folder := _beside(run_folder, "extract"), "extract", "")
+    except InputError:
+        extracted = {}
+    layer = "joined" if bundle.manifest.features == "joined" else "backbone"
+    if extracted.get("model") != trained["model"] or layer not in extracted["layers"]:
+        return notice(f"{lack}. {_rerun(run_folder)}")
+    # In format 1, the encoder depended on the whole store.
+    made_from = {each["inputs"].get("data") or trained["inputs"]["upstream"] for each in (extracted, scored) if each}
+    for candidate in [store] if store else _stores_near(run_folder):
+        prints = {candidate.samples_fingerprint, candidate.labels_fingerprint, candidate.meta.fingerprint}
+        if made_from <= prints and set(trained["sources"]) <= set(candidate.meta.domains):
+            break
+    else:
+        return notice(f"{lack}: the store that it was made from has changed or moved. Name it with --data.")
+    rows = candidate.rows(trained["sources"], TRAIN)
+    mix = _label_mix(bundle, candidate, rows, scored["headline"]["label_fraction"]) if scored and bundle.probe else []
+    bundle.summary = SiteSummary.fit(candidate, rows, np.load(folder / f"{layer}.npy", mmap_mode="r"), layer, mix)
+    if bundle.summary is None:
+        notice(f"{lack}: it was trained on fewer than {FEWEST_SAMPLES} samples.")
+
+
+def _stores_near(run_folder: Path) -> Iterator[Store]:
+    """Where `udg run` and `dvc repro` keep theirs."""
+    out = run_folder.absolute().parent.parent
+    for folder in (out / "data", out.parent / "data" / "prepared", Path("data", "prepared")):
+        with suppress(InputError):
+            yield Store.open(folder)
+
+
+def _label_mix(bundle: Bundle, store: Store, rows: np.ndarray, fraction: float) -> list[float]:
+    """Of the labels among these rows, of which the probe saw a `fraction`. It also notes where those are very few."""
+    truth, is_usable = truth_among(store, classes := bundle.classes)
+    truth = truth[rows[is_usable[rows]]]
+    if fraction * (np.bincount(truth, minlength=len(classes)).min() if classes else len(truth)) < FEWEST_SAMPLES:
+        bundle.manifest.disclosures.append(
+            f"The probe rests on fewer than {FEWEST_SAMPLES} labels{' of some class' * bool(classes)}, "
+            "so its weights say something of those samples."
+        )
+    return ADAPTERS[bundle.manifest.task].mix(truth, len(classes))
 
 
 def _without_folders(spec: Any) -> Any:

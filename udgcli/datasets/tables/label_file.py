@@ -11,15 +11,19 @@ from udgcli.common.text import spreadsheet_text
 from udgcli.datasets.names import quoted, tidy
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.tables.categories import without_zero_fraction
+from udgcli.datasets.tables.columnar import read_frame
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.new_rows import NewRows
 
 
-def read_label_file(path: Path, ids: Sequence[str], classes: Sequence[str], reading: dict[str, Any]) -> dict[str, Any]:
-    """The filled-in labels by id: names among `classes`, or floats where `classes` is empty."""
+def read_label_file(source: Any, ids: Sequence[str], classes: Sequence[str], reading: dict[str, Any]) -> dict[str, Any]:
+    """By id, the labels of a Path or DataFrame: names among `classes`, or floats where `classes` is empty."""
     # Excel leaves out the separator before an empty last cell.
     dialect = Dialect("", reading.get("encoding", "auto"), has_short_rows=True)
-    rows = NewRows(load_table(check_exists(path), dialect, ("id", "label")), reading, [])
+    table = (
+        load_table(check_exists(source), dialect, ("id", "label")) if isinstance(source, Path) else read_frame(source)
+    )
+    rows = NewRows(table, reading, [])
     labels = (
         rows.classes(classes) if classes else [float(value) if np.isfinite(value) else "" for value in rows.values()]
     )
@@ -38,7 +42,9 @@ def read_label_file(path: Path, ids: Sequence[str], classes: Sequence[str], read
         elif found.setdefault(name, label) != label:
             raise InputError(f"{rows.table.where(row)} gives '{text}' a second, different label. Remove one.")
     if strangers:
-        raise InputError(f"{path} has ids that the input lacks: {quoted(strangers)}. Correct or remove those rows.")
+        raise InputError(
+            f"{table.name} has ids that the input lacks: {quoted(strangers)}. Correct or remove those rows."
+        )
     if not found:
-        raise InputError(f"{path} has no labels. Fill in its `label` column.")
+        raise InputError(f"{table.name} has no labels. Fill in its `label` column.")
     return found
