@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from udgcli.augment.policies import Policy
     from udgcli.datasets.store import Store
+    from udgcli.networks.backbone import Backbone
     from udgcli.networks.encoder import EncoderSpec
 
 FOUNDATION_BACKBONE = "facebook/dinov2-small"
@@ -20,7 +21,7 @@ class Frozen(Images):
     noun, has_pixels = "frozen features", False
 
     def choices(self, backbone: str, pretrained: bool | str, shape: Sequence[int]) -> dict[str, Any]:
-        return {"backbone": FOUNDATION_BACKBONE, "augment": "neighbours", "flip": False, "learning_rate": 3e-3}
+        return {"backbone": FOUNDATION_BACKBONE, "augment": "neighbours", "flip": False, "learning_rate": 1e-3}
 
     def samples(self, network: Network, store: "Store") -> "np.ndarray":
         from udgcli.networks.frozen import FeatureCache
@@ -38,6 +39,12 @@ class Frozen(Images):
         if not network.is_trained:
             return spec
         return spec.model_copy(update={"backbone": ADAPTER, "centre": features[rows].mean(0, "float64").tolist()})
+
+    def initialise(self, backbone: "Backbone", network: Network, store: "Store", rows: "np.ndarray") -> None:
+        from udgcli.networks.frozen import start_from_principal_axes
+
+        if network.is_trained:
+            start_from_principal_axes(backbone, self.samples(network, store), rows, store.index.domain)
 
     def policies(self) -> Mapping[str, "Policy"]:
         from udgcli.augment.policies import TABLE_POLICIES

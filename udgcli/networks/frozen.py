@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 
 from udgcli.common.console import notice, progress
 from udgcli.common.errors import InputError
 from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, state_folder
 from udgcli.datasets.store import Store
+from udgcli.networks.backbone import Backbone
 from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec, new_backbone
 from udgcli.networks.modes import seeded_weights
 from udgcli.settings.backbones import folder_hash
@@ -21,7 +23,7 @@ from udgcli.settings.resolved import Network
 # Raise it when the same settings come to mean other features. A hash of the code would redo hours of work for less.
 VERSION = 1
 SPEC, DIGESTS = "trunk.json", ".digests.npy"
-ROWS_BETWEEN_SAVES = 64
+ROWS_BETWEEN_SAVES, MOST_ROWS_FOR_AXES = 64, 20_000
 
 
 class FeatureCache:
@@ -133,3 +135,15 @@ def find_trunk(spec: EncoderSpec, pretrained: bool | str, run_folder: Path) -> E
     if hashlib.sha256(trunk.weights()).hexdigest()[:32] != spec.weights_hash:
         raise InputError(f"{spec.backbone} has changed since {run_folder} was trained. Train that run again.")
     return trunk
+
+
+def start_from_principal_axes(adapter: Backbone, features: np.ndarray, rows: np.ndarray, domain: np.ndarray) -> None:
+    """Start where the training `rows` vary most within their domains, so that a short run has little to unlearn."""
+    rows = rows[:: -(-len(rows) // MOST_ROWS_FOR_AXES)]
+    vectors = torch.from_numpy(features[rows])
+    for own in (torch.from_numpy(domain[rows] == code) for code in np.unique(domain[rows])):
+        vectors[own] = normalize(vectors[own] - vectors[own].mean(0))
+    (weight,) = adapter.parameters()
+    axes = torch.linalg.eigh((vectors.T @ vectors).double())[1].T.flip(0)[: len(weight)]
+    with torch.no_grad():
+        weight[: len(axes)] = axes

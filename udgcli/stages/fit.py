@@ -40,7 +40,7 @@ def fit(
 ) -> tuple[Bundle, Card]:
     """`given` holds the user's settings, under dotted keys."""
     check_destination(destination)
-    settings = _plan(source, given, effort, offline)
+    settings = plan(source, given, effort, offline)
     if onnx:
         check_exportable(MODALITIES[settings.dataset])
     # By the source's place and not its content, so that new labels find the encoders of the old ones.
@@ -58,7 +58,8 @@ def fit(
     return bundle, card
 
 
-def _plan(source: Path, given: Values, effort: str, offline: bool) -> Settings:
+def plan(source: Path, given: Values, effort: str = "normal", offline: bool = False) -> Settings:
+    """The candidates for this source, as a grid that lacks only its targets."""
     if effort not in ("normal", "full"):
         raise InputError(f"The effort cannot be '{effort}'. Choose normal or full.")
     if fixed := sorted(given.keys() & {"source", "targets", "labels_per_class", *PROTOCOL}):
