@@ -50,7 +50,7 @@ UNITS = (2.54, 2.2, 10, 38.67)
 
 def pacs_grid(source: str, seeds: str) -> tuple[Workspace, Store]:
     changes = [f"source={source}", "methods=[domclp]", "label_fractions=0.05", "folds=1", "probes=[cosine+spread]"]
-    settings = settings_for([*changes, f"seeds={seeds}"], "pacs-dinov2")
+    settings = settings_for([*changes, "precision=bfloat16", f"seeds={seeds}"], "pacs-dinov2")
     list(finished_runs({"new-site": settings}))
     workspace = workspace_for("new-site", settings)
     return workspace, Store.open(workspace.data)
@@ -144,7 +144,7 @@ def check_tables(folder: str) -> Rows:
                 cases = {
                     "Unseen rows of a training site": rows,
                     "The same, with one column in another unit": rows.assign(**{column: rows[column] * unit}),
-                    "A held-out site": table[table.site == new].sample(len(rows), random_state=random),
+                    "A held-out site": table[table.site == new].sample(frac=1, random_state=random)[: len(rows)],
                 }
                 for case, own in cases.items():
                     found.setdefault(case, []).append(bundle.check(own).verdict)
@@ -154,7 +154,7 @@ def check_tables(folder: str) -> Rows:
 def unrelated_images(count: int = 40) -> Iterator[tuple[str, list[Image.Image]]]:
     random, digits = np.random.default_rng(0), mnist_data()[0].reshape(-1, 28, 28).astype(np.uint8)
     yield "Handwritten digits", [Image.fromarray(each) for each in random.choice(digits, count)]
-    flower, corners = Image.fromarray(load_sample_images().images[1]), random.integers(0, 200, (count, 2)) + [100, 0]
+    flower, corners = Image.fromarray(load_sample_images().images[1]), random.integers((100, 0), (300, 200), (count, 2))
     yield "Crops of a flower's photograph", [flower.crop((x, y, x + 224, y + 224)) for x, y in corners]
     blots = random.integers(0, 256, (count, 6, 6, 3), np.uint8)
     yield "Blots of colour", [Image.fromarray(each).resize((96, 96)) for each in blots]

@@ -5,7 +5,7 @@ from heapq import nlargest
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc, chdtri
+from scipy.special import bdtrc, chdtri, stdtrit
 
 from udgcli.common.errors import some
 from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FEW, Answer
@@ -142,20 +142,27 @@ def judge(
     if len(features) < ENOUGH_SAMPLES:
         return "foreign" if novel == n >= FEWEST_SAMPLES else TOO_FEW, None
     whitened = summary.whitening.apply(features).astype(np.float64)
-    square, noise = summary.gap(whitened.mean(0))
-    centred = whitened - whitened.mean(0)
-    noise += np.square(centred).sum() / len(centred) / (len(centred) - 1)
-    distance, between = float(np.sqrt(max(0, square - noise))), list(summary.distances_between().values()) or [0.0]
+    gap, noise = summary.gap(whitened.mean(0))
+    noises = whitened.var(0, ddof=1) / len(whitened) + noise / len(gap)
+    distance = float(np.sqrt(max(0, gap @ gap - noises.sum())))
+    between = list(summary.distances_between().values()) or [0.0]
     if novel > FOREIGN_NOVEL_SHARE * n or distance > max(np.median(summary.radii), FOREIGN_TIMES * max(between)):
         return "foreign", distance
-    # Chance makes the square a sum of chi-squares, which Satterthwaite's degrees of freedom approximate.
-    some_rows = centred[thin(np.arange(len(centred)), 500, "freedom")]
-    products = some_rows @ some_rows.T
-    freedom = max(1.0, np.trace(products) ** 2 / (np.square(products).sum() or 1))
-    is_far = square > noise * chdtri(freedom, FALSE_ALARMS) / freedom
-    is_far &= distance > max(LEAST_DISTANCE, FAMILIAR_SHARE * np.median(between))
+    is_far = distance > max(LEAST_DISTANCE, FAMILIAR_SHARE * np.median(between)) and _beats_chance(
+        gap, noises, whitened
+    )
     is_novel = bdtrc(novel - 1, n, min(1, LEAST_NOVEL_SHARE + summary.novel_shares.max())) < FALSE_ALARMS
     return "shifted" if is_far or is_novel or has_changes else "familiar", distance
+
+
+def _beats_chance(gap: np.ndarray, noises: np.ndarray, whitened: np.ndarray) -> bool:
+    """In its length, or in any one feature. `noises` are the variances that chance gives the `gap`."""
+    rows = whitened[thin(np.arange(len(whitened)), 500, "freedom")] - whitened.mean(0)
+    products = rows @ rows.T
+    # The squared length is a sum of chi-squares, which Satterthwaite's degrees of freedom approximate.
+    freedom = max(1.0, np.trace(products) ** 2 / (np.square(products).sum() or 1))
+    most_t = stdtrit(len(whitened) - 1, FALSE_ALARMS / 2 / len(gap))
+    return gap @ gap > noises.sum() * chdtri(freedom, FALSE_ALARMS) / freedom or any(gap**2 > noises * most_t**2)
 
 
 def _what_to_expect(bundle: Bundle, is_far: bool) -> tuple[dict[str, Any] | None, list[str]]:

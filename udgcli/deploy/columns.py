@@ -57,17 +57,18 @@ class Histograms:
         # Kuiper's statistic, which sees a change of spread as well as one of level.
         gaps = _cumulative(here) - _cumulative(usual)
         moved = gaps.max(1).clip(min=0) - gaps.min(1).clip(max=0)
-        # Chance passes these bounds in some column of about one table in a hundred.
-        level = np.log(2000 * len(columns)) / 2
+        # Chance passes these bounds in some column of a few tables in a hundred at most.
+        level = np.log(300 * len(columns)) / 2
         with np.errstate(divide="ignore"):
             chance = np.sqrt(level * (1 / (len(cells) * known.clip(min=0)) + 1 / (size * usually_known.clip(min=0))))
         blank_chance = np.sqrt(level / 2 * (1 / len(cells) + 1 / size))
         found = []
         for at, column in enumerate(columns):
-            if (lost := usually_known[at] - known[at]) > max(LEAST_CHANGE, blank_chance):
+            is_moved, lost = moved[at] > max(LEAST_CHANGE, chance[at]), usually_known[at] - known[at]
+            if (lost if is_moved else abs(lost)) > max(LEAST_CHANGE, blank_chance):
                 blank = (f"{abs(1 - share[at]):.0%} blank" for share in (known, usually_known))
-                found.append(Change(column.name, "went blank", float(lost), *blank))
-            elif moved[at] > max(LEAST_CHANGE, chance[at]):
+                found.append(Change(column.name, "went blank" if lost > 0 else "moved", float(abs(lost)), *blank))
+            elif is_moved:
                 words = _describe(column, cells[:, at], self.cuts[at], np.stack([here[at], usual[at]]))
                 found.append(Change(column.name, "moved", float(moved[at]), *words))
         return sorted(found, key=lambda change: -change.share)

@@ -73,19 +73,19 @@ class SiteSummary:
         """Each sample's distance from the nearest training site, (n,). Above 1 is unlike anything seen."""
         return self.whitening.distances(self.whitening.apply(features)) / self.limit
 
-    def gap(self, mean: np.ndarray, among: np.ndarray | slice = slice(None)) -> tuple[float, float]:
-        """A whitened mean's squared distance from the nearest mixture of sites, and what their sampling adds to it."""
+    def gap(self, mean: np.ndarray, among: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, float]:
+        """A whitened mean less the nearest mixture of sites, and what their sampling adds to its squared length."""
         means = self.whitening.means[among]
         weights = blend(means, mean)
         noise = np.square(weights * self.radii[among]) / self.sizes[among]
-        return float(np.square(mean - weights @ means).sum()), float(noise.sum())
+        return mean - weights @ means, float(noise.sum())
 
     def distances_between(self) -> dict[str, float]:
         """How far each training site lies from the others. Empty where there is one."""
         found = {}
         for at, name in enumerate(self.sites if len(self.sites) > 1 else ()):
-            square, noise = self.gap(self.whitening.means[at], np.arange(len(self.sites)) != at)
-            found[name] = float(np.sqrt(max(0, square - noise - self.radii[at] ** 2 / self.sizes[at])))
+            gap, noise = self.gap(self.whitening.means[at], np.arange(len(self.sites)) != at)
+            found[name] = float(np.sqrt(max(0, gap @ gap - noise - self.radii[at] ** 2 / self.sizes[at])))
         return found
 
     def save(self, path: Path) -> None:
