@@ -24,6 +24,8 @@ class Geometry:
     roam: bool = False
     """Also place a small window anywhere inside the image."""
     flip: bool = False
+    shrink: int = 1
+    """How many times shorter a view's side is than the image's."""
 
 
 def affine(angle: np.ndarray, shear_x: np.ndarray, shear_y: np.ndarray, shift: np.ndarray) -> np.ndarray:
@@ -52,13 +54,18 @@ def draw_maps(geometry: Geometry, draws: Draws) -> np.ndarray:
     return maps
 
 
-def warp(images: Tensor, maps: np.ndarray) -> Tensor:
-    """Apply one map for each row of each view: (b, c, h, w) and (views * b, 3, 3) give (views * b, c, h, w)."""
-    count, _, height, width = images.shape
-    x, y = (send((2 * np.arange(side) + 1) / side - 1, images) for side in (width, height))
+def sampling_grids(images: Tensor, maps: np.ndarray, shrink: int = 1) -> Tensor:
+    """What `grid_sample` takes, for views whose sides are `shrink` times shorter than the images'."""
+    sides = images.shape[3] // shrink, images.shape[2] // shrink
+    x, y = (send((2 * np.arange(side) + 1) / side - 1, images) for side in sides)
     along, down, offset = send(maps[:, :2], images)[..., None].unbind(2)
     # One broadcast sum; affine_grid's batched product is several times slower on the CPU.
-    grids = ((along * x)[:, :, None, :] + (down * y + offset)[..., None]).permute(0, 2, 3, 1)
+    return ((along * x)[:, :, None, :] + (down * y + offset)[..., None]).permute(0, 2, 3, 1)
+
+
+def warp(images: Tensor, maps: np.ndarray, shrink: int = 1) -> Tensor:
+    """Apply one map for each row of each view: (b, c, h, w) and (views * b, 3, 3) give (views * b, c, h, w)."""
+    count, width, grids = len(images), images.shape[3], sampling_grids(images, maps, shrink)
     repeated = torch.cat([images] * (len(maps) // count))
     if images.is_mps:
         # Apple's kernel has no border mode. Keeping the grid on the outermost pixel centres is the same thing.

@@ -14,11 +14,13 @@ from udgcli.augment.cells import drift_rows, swap_cells
 from udgcli.augment.draws import Draws, change_rows, send
 from udgcli.augment.geometry import Geometry, draw_maps, warp
 from udgcli.augment.graphs import GraphPolicy
-from udgcli.augment.randaugment import LARGEST_TURN, OPERATIONS, RandAugment
+from udgcli.augment.randaugment import LARGEST_TURN, RandAugment
+from udgcli.augment.randaugment_domclp import DomclpRandAugment
 from udgcli.common.errors import InputError
 
 Range = tuple[float, float]
 ANY: Range = (0, 1)
+LOCAL_AREA: Range = (0.08, 0.35)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class ImagePolicy:
         if self.randaugment:
             extra_maps, recolour = self.randaugment.draw(style)
             maps = maps @ extra_maps
-        views = warp(images, maps)
+        views = warp(images, maps, self.geometry.shrink)
         for step in self.steps:
             views = step(views, draws if step.name in ("noise", "erase") else style)
         return (recolour(views) if self.randaugment else views).clamp_(0, 1)
@@ -79,7 +81,7 @@ class ImagePolicy:
             step.name for step in self.steps if step.probability
         ]
         if self.randaugment:
-            names += [name for name in OPERATIONS[:-1] if name not in self.randaugment.excluded]
+            names += self.randaugment.operations
         return list(dict.fromkeys(names))
 
     @property
@@ -88,7 +90,7 @@ class ImagePolicy:
         turns = extra.rounds * extra.level * LARGEST_TURN if extra and "rotate" not in extra.excluded else 0
         return self.geometry.rotation + turns
 
-    def adjusted(self, excluded: Collection[str], flip: bool, rotation: float | None) -> "ImagePolicy":
+    def adjusted(self, excluded: Collection[str], flip: bool, rotation: float | None, rounds: int = 5) -> "ImagePolicy":
         shape = replace(self.geometry, flip=flip, rotation=self.geometry.rotation if rotation is None else rotation)
         neutral: dict[str, dict] = {
             "crop": {"area": (1, 1), "aspect": 1},
@@ -102,7 +104,25 @@ class ImagePolicy:
         # An explicit range replaces RandAugment's own turns.
         skipped = [*excluded, *([] if rotation is None else ["rotate"])]
         extra = self.randaugment and replace(self.randaugment, excluded=skipped)
-        return ImagePolicy(shape, _without(self.steps, excluded), extra)
+        if extra and rounds != RandAugment.rounds:
+            extra = replace(extra, rounds=rounds)
+        return replace(self, geometry=shape, steps=_without(self.steps, excluded), randaugment=extra)
+
+    def local(self) -> "ImagePolicy":
+        """The same for small crops at half the size."""
+        return replace(self, geometry=replace(self.geometry, area=LOCAL_AREA, roam=True, shrink=2))
+
+
+@dataclass(frozen=True)
+class DomclpPolicy(ImagePolicy):
+    """In the order of DomCLP's code, where the last step and the flip come after RandAugment."""
+
+    def __call__(self, images: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
+        style = draws.for_whole_views() if one_style else draws
+        views = ImagePolicy(replace(self.geometry, flip=False), self.steps[:-1])(images, draws, one_style)
+        assert self.randaugment
+        views = self.steps[-1](self.randaugment.draw(style)[1](views), style)
+        return Step("flip", lambda chosen: chosen.flip(3), 0.5 * self.geometry.flip)(views, draws).clamp_(0, 1)
 
 
 @dataclass(frozen=True)
@@ -190,6 +210,12 @@ def _appearance(negative: float) -> tuple[Step, ...]:
 
 
 _PHOTO = (Step("edges", edges.sketch, 0.3), *_appearance(0.1))
+_JITTER = (
+    Step("brightness", pixels.brightness, 0.8, ((0.6, 1.4),)),
+    Step("contrast", pixels.contrast, 0.8, ((0.6, 1.4),)),
+    Step("colour", pixels.colour, 0.8, ((0.6, 1.4), (-0.1, 0.1))),
+    Step("grey", pixels.grey, 0.2),
+)
 IMAGE_POLICIES = {
     "general": ImagePolicy(Geometry((0.6, 1.4), 4 / 3, rotation=15, shear=0.2, shift=0.15), _appearance(0.2)),
     "photo": ImagePolicy(Geometry((0.3, 1.1), 4 / 3, rotation=15, shear=0.1, shift=0.05, roam=True), _PHOTO),
@@ -198,16 +224,9 @@ IMAGE_POLICIES = {
         Geometry(rotation=10, shift=0.1),
         (Step("blur", pixels.blur, 0.3, ((0.005, 0.025),)), Step("noise", pixels.noise, 1, ((0, 0.05), ANY))),
     ),
-    "randaugment": ImagePolicy(
-        Geometry((0.2, 1), 4 / 3, roam=True),
-        (
-            Step("brightness", pixels.brightness, 0.8, ((0.6, 1.4),)),
-            Step("contrast", pixels.contrast, 0.8, ((0.6, 1.4),)),
-            Step("colour", pixels.colour, 0.8, ((0.6, 1.4), (-0.1, 0.1))),
-            Step("grey", pixels.grey, 0.2),
-        ),
-        RandAugment(),
-    ),
+    "randaugment": ImagePolicy(Geometry((0.2, 1), 4 / 3, roam=True), _JITTER, RandAugment()),
+    "randaugment-domclp": DomclpPolicy(Geometry((0.2, 1), 4 / 3, roam=True), _JITTER, DomclpRandAugment()),
+    "mild": ImagePolicy(Geometry((0.7, 1.1), 1.2, rotation=10, shift=0.05, roam=True), _JITTER[:2]),
     "none": ImagePolicy(),
 }
 TABLE_POLICIES = {

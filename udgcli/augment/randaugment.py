@@ -37,6 +37,10 @@ class RandAugment:
     level: float = 9 / 30
     excluded: Collection[str] = ()
 
+    @property
+    def operations(self) -> list[str]:
+        return [name for name in OPERATIONS[:-1] if name not in self.excluded]
+
     def _draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         picks = (draws.unit(self.rounds) * len(OPERATIONS)).astype(np.int64)
         picks[np.isin(picks, [place for place, name in enumerate(OPERATIONS) if name in self.excluded])] = -1

@@ -1,6 +1,6 @@
 """Scoring a run: fit on the sources' training split, choose on their validation split, score everywhere."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -18,7 +18,7 @@ from udgcli.evaluation.results import CONFUSION_ROLES, Evaluation, HeldOut
 from udgcli.evaluation.scores import confusion
 from udgcli.evaluation.subsets import LabelSubsets, deal, thin
 from udgcli.evaluation.tasks import TASKS, widen
-from udgcli.settings.evaluation import ProbeSettings
+from udgcli.settings.evaluation import FINETUNE, ProbeSettings
 
 MOST_CONFUSION_CLASSES = 1000
 FEWEST_TEST_ROWS, FEWEST_CALIBRATION_ROWS = 20, 9
@@ -28,12 +28,15 @@ Budget = dict[str, Any]
 """An amount of labels: `label_fraction`, and `labels_per_class` where that is set."""
 Outputs = dict[tuple[str, str], np.ndarray]
 """By domain and role."""
+Finetune = Callable[[ProbeFitter, np.ndarray, np.ndarray], Probe]
+"""The probe of that name, from the fitter of the `features` layer and the labelled training and validation rows."""
 
 
 class Evaluator:
     """Scores the features of one target and seed. No label or row of the target reaches a probe."""
 
-    def __init__(self, store: Store, target: str, seed: int, settings: ProbeSettings) -> None:
+    def __init__(self, store: Store, target: str, seed: int, settings: ProbeSettings, finetune: Finetune | None = None) -> None:
+        self.finetune = finetune
         self.settings, self.seed, self.meta, self.index = settings, seed, store.meta, store.index
         self.task = TASKS[store.meta.task]
         self.metric, self.truth = self.task.metric(settings.metric), self.task.truth(store.index)
@@ -98,12 +101,14 @@ class Evaluator:
         return twins
 
     def _score(self, result: Evaluation, fitter: ProbeFitter, layers: list[str], budget: Budget, fold: int) -> None:
-        crossed = self._cross_validate(fitter, budget, fold)
+        # Fine-tuning is costly, so only the headline's layer gets it.
+        names = [name for name in self.settings.scored_probes if name != FINETUNE or self.settings.features in layers]
+        crossed = self._cross_validate(fitter, names, budget, fold)
         fixed = {key: rows for key, rows in self.scored.items() if key[1] != "cv"}
         rows, validation = (_draw(subsets, budget, fold) for subsets in (self.train_subsets, self.validation_subsets))
-        probes = fitter.fit(self.settings.stored_probes, rows, validation)
+        probes = self._fit(fitter, names, rows, validation)
         is_kept = self.settings.features in layers and budget == self.budgets[-1] and fold == 0
-        for name in self.settings.scored_probes:
+        for name in names:
             found = self._outputs(fitter, probes.get(name), rows, list(fixed.values()))
             outputs = dict(zip(fixed, found, strict=True)) | crossed.get(name, {})
             scores = self._scores(outputs)
@@ -117,6 +122,13 @@ class Evaluator:
                 self._keep_outputs(result, name, outputs)
             if is_kept and name == result.headline["probe"]:
                 self._keep_headline(result, probes.get(name), outputs)
+
+    def _fit(self, fitter: ProbeFitter, names: list[str], rows: np.ndarray, validation: np.ndarray) -> dict[str, Probe]:
+        probes = fitter.fit([name for name in names if name not in ("knn", FINETUNE)], rows, validation)
+        if FINETUNE in names:
+            assert self.finetune, "the finetune probe needs the run's encoder"
+            probes[FINETUNE] = self.finetune(fitter, rows, validation)
+        return probes
 
     def _outputs(
         self, fitter: ProbeFitter, probe: Probe | None, fitted: np.ndarray, scored: list[np.ndarray]
@@ -177,13 +189,13 @@ class Evaluator:
             if len(scored) and not self.task.shortfall(self.truth[train]):
                 yield scored, self._subsets(train), self._subsets(validation)
 
-    def _cross_validate(self, fitter: ProbeFitter, budget: Budget, fold: int) -> dict[str, Outputs]:
+    def _cross_validate(self, fitter: ProbeFitter, names: list[str], budget: Budget, fold: int) -> dict[str, Outputs]:
         """Each probe's out-of-fold outputs."""
         parts: dict[str, list[np.ndarray]] = {}
         for scored, train, validation in self.crossings:
             rows = _draw(train, budget, fold)
-            probes = fitter.fit(self.settings.stored_probes, rows, _draw(validation, budget, fold))
-            for name in self.settings.scored_probes:
+            probes = self._fit(fitter, names, rows, _draw(validation, budget, fold))
+            for name in names:
                 parts.setdefault(name, []).extend(self._outputs(fitter, probes.get(name), rows, [scored]))
         place = np.zeros(len(self.truth), np.int64)
         order = [row for scored, _, _ in self.crossings for row in scored]

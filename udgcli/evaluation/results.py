@@ -12,6 +12,8 @@ from udgcli.common.errors import InputError
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
 
 CONFUSION, HELD_OUT = "confusion.npy", "held-out.safetensors"
+TUNED_ENCODER = "probe-finetune-encoder.safetensors"
+"""The weights of the encoder that the finetune probe reads, in place of the run's own."""
 CONFUSION_ROLES = ("id", "ood")
 
 

@@ -26,11 +26,27 @@ def simclr_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
     return cross_entropy(logits, _other_view(logits))
 
 
-def domain_wise_loss(first: Tensor, second: Tensor, domains: Tensor, temperature: float) -> Tensor:
-    """DomCLP's L_dcon: SimCLR's loss with only the anchor's own domain as negatives."""
+def domain_wise_loss(
+    first: Tensor, second: Tensor, domains: Tensor, temperature: float, keep_anchor: bool = False
+) -> Tensor:
+    """DomCLP's L_dcon: SimCLR's loss with only the anchor's own domain as negatives.
+
+    With `keep_anchor`, the denominator also holds each view's similarity to itself.
+    """
     both = domains.repeat(2)
     logits = view_logits(first, second, temperature).masked_fill(both[:, None] != both, MASKED)
+    if keep_anchor:
+        logits.diagonal().fill_(1 / temperature)
     return cross_entropy(logits, _other_view(logits))
+
+
+@full_precision
+def local_loss(small: Tensor, large: Tensor, temperature: float, domains: Tensor | None = None) -> Tensor:
+    """InfoNCE from each view of `small` (N, B, dim) to each of `large` (V, B, dim), within `domains` (B,) if given."""
+    logits = torch.einsum("nid,vjd->nvij", unit(small) / temperature, unit(large))
+    if domains is not None:
+        logits = logits.masked_fill(domains[:, None] != domains, MASKED)
+    return -logits.log_softmax(3).diagonal(dim1=2, dim2=3).mean()
 
 
 @full_precision

@@ -3,7 +3,7 @@
 import torch
 
 from udgcli.losses.banks import adco_bank_gradient, adco_loss
-from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.bank import BankMethod
 from udgcli.settings.options import AdversarialBankSettings
 
@@ -14,6 +14,7 @@ class Adco(BankMethod):
         """Average the loss over both orders of the views."""
 
     options: Options
+    no_local_crops = ""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.options, banks=1)
@@ -24,7 +25,8 @@ class Adco(BankMethod):
         pairs = [(self.project(self.encode(one)), self.keys(other, batch.random)) for one, other in orders]
         self.latest_pairs = [(queries.detach(), keys) for queries, keys in pairs]
         losses = [adco_loss(queries, keys, self.banks[0], self.options.temperature) for queries, keys in pairs]
-        return {"contrast": torch.stack(losses).mean()}
+        local = mean_over_views(lambda small: adco_loss(small, pairs[0][1], self.banks[0], self.options.temperature))
+        return {"contrast": torch.stack(losses).mean(), **self.local_term(batch, local)}
 
     def end_step(self, batch: Batch) -> None:
         super().end_step(batch)

@@ -1,6 +1,6 @@
 """The contract between a method and the training loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from udgcli.common.ranks import gather, world_size
+from udgcli.losses.contrastive import local_loss
 from udgcli.networks import Backbone
 from udgcli.networks.factory import backbone_for, require_split
 from udgcli.networks.heads import Head
+from udgcli.networks.modes import norm_momentum
 from udgcli.settings.base import Group
 
 Terms = dict[str, Tensor]
@@ -60,7 +62,8 @@ class Context:
 
     def second_backbone(self) -> Backbone:
         """Another of the same kind, with random weights."""
-        return backbone_for(self.backbone_name or self.settings.backbone, self.shape, False, self.backbone.published)
+        name = self.backbone_name or self.settings.backbone
+        return backbone_for(name, self.shape, False, self.backbone.published, **self.backbone.options)
 
     def middle_shape(self) -> torch.Size:
         """Of one sample's early feature map. A backbone that has none is refused."""
@@ -86,6 +89,13 @@ class Batch:
     step: int
     random: np.random.Generator
     """For the method's own draws: seeded by the step, and the same in every process."""
+    local_views: Tensor | None = None
+    """(local_crops * rows, ...) at half the size, of this process's rows."""
+
+
+def mean_over_views(loss: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """From a loss of one view's embeddings to one of several, (views, rows, width)."""
+    return lambda views: torch.stack([loss(view) for view in views]).mean()
 
 
 class Augment(Protocol):
@@ -112,6 +122,8 @@ class Method(nn.Module):
     """Types and defaults for `context.options`. A field's docstring is its comment in params.yaml."""
     images_only: ClassVar[str] = ""
     """For your own method: why it needs pixels, if it does."""
+    no_local_crops: str = "its loss has no term for them"
+    """Why it refuses `local_crops`. Empty it where `forward` adds `local_term` to its terms."""
     balanced_batches: ClassVar[bool] = False
     """Ask for equally many rows from each domain."""
     head: Head | None
@@ -152,6 +164,22 @@ class Method(nn.Module):
     def project(self, features: Tensor) -> Tensor:
         assert self.head is not None
         return self.head(features)
+
+    def local_term(self, batch: Batch, loss: Callable[[Tensor], Tensor]) -> Terms:
+        """`loss` of the small views' embeddings (local_crops, rows, width), as the term `local`, if there are any."""
+        if batch.local_views is None:
+            return {}
+        # The running statistics are for whole images, which are all that the finished encoder sees.
+        with norm_momentum(self, 0):
+            embeddings = self.project(self.encode(batch.local_views)[:, self.domain_prefix :])
+        return {"local": loss(embeddings.unflatten(0, (-1, len(batch.rows))))}
+
+    def local_contrast(
+        self, batch: Batch, large: Sequence[Tensor], temperature: float, by_domain: bool = False
+    ) -> Terms:
+        """Each small view has to find its sample in each `large` view's embeddings."""
+        domains = batch.domains if by_domain else None
+        return self.local_term(batch, lambda small: local_loss(small, torch.stack([*large]), temperature, domains))
 
     def gathered(self, values: Tensor) -> Tensor:
         """Join every process's rows, view by view.

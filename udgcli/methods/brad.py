@@ -43,6 +43,7 @@ class Brad(MomentumMethod):
         """The weight of the terms that hide the domain in the bridge."""
 
     balanced_batches = True
+    no_local_crops = "its mappers draw the bridge at one size"
 
     def __init__(self, context: Context) -> None:
         self.options = options = context.options

@@ -11,6 +11,8 @@ from udgcli.methods.simclr import TwoViewContrast
 from udgcli.methods.swav import SwavWithoutQueue
 from udgcli.settings.options import Contrastive, Share, StyleWindow, SwavBase
 
+ONE_STYLE = "each of its views is the whole batch in one style, which the small ones would not share"
+
 
 def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generator, window: StyleWindow) -> Tensor:
     """Two views, each the whole batch in the style of one of its images."""
@@ -25,6 +27,8 @@ class SimclrBss(TwoViewContrast):
     class Options(StyleWindow, Contrastive):
         pass
 
+    no_local_crops = ONE_STYLE
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.options.temperature, layers=2)
 
@@ -38,6 +42,8 @@ class SwavBss(SwavWithoutQueue):
     class Options(StyleWindow, SwavBase):
         max_ratio: Share = 0.1
         """The largest side of the swapped frequency window."""
+
+    no_local_crops = ONE_STYLE
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.options)

@@ -2,8 +2,10 @@
 
 import math
 
+from torch import Tensor
+
 from udgcli.losses.contrastive import byol_loss
-from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.momentum import MomentumMethod
 from udgcli.networks.heads import Head
 from udgcli.settings.options import Memory, Momentum, Width
@@ -18,6 +20,8 @@ class Byol(MomentumMethod):
         hidden: Width = 512
         """The hidden width of the projector and predictor."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         options = context.options
         super().__init__(context, options, Head(context.backbone.width, options.hidden, OUTPUT))
@@ -29,4 +33,10 @@ class Byol(MomentumMethod):
     def forward(self, batch: Batch) -> Terms:
         first, second = self.predictor(self.project(self.encode(batch.views))).chunk(2)
         first_target, second_target = self.keys(batch.views).chunk(2)
-        return {"prediction": byol_loss(first, second_target) + byol_loss(second, first_target)}
+
+        def local(small: Tensor) -> Tensor:
+            predictions = self.predictor(small)
+            return byol_loss(predictions, first_target) + byol_loss(predictions, second_target)
+
+        prediction = byol_loss(first, second_target) + byol_loss(second, first_target)
+        return {"prediction": prediction, **self.local_term(batch, mean_over_views(local))}

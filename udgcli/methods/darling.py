@@ -1,11 +1,11 @@
 """DARLING (Zhang et al., 2022), re-implemented from its description."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from udgcli.losses.adversarial import domain_classification_loss
 from udgcli.losses.banks import darling_loss
-from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.bank import BankMethod
 from udgcli.settings.options import AdversarialBankSettings, Weight
 
@@ -29,6 +29,8 @@ class Darling(BankMethod):
         domain_weight: Weight = 1.0
         """The weight of the domain predictor's loss."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, context.options, banks=context.domains)
         self.predictor = _domain_predictor(context.middle_shape(), context.domains)
@@ -41,9 +43,14 @@ class Darling(BankMethod):
         logits = self.gathered(self.predictor(middle.detach())).float()
         log_weights = logits.detach().log_softmax(1)
         self.latest = queries.detach(), keys, log_weights
+
+        def loss(embeddings: Tensor) -> Tensor:
+            return darling_loss(embeddings, keys, self.banks, log_weights, self.options.temperature)
+
         return {
-            "contrast": darling_loss(queries, keys, self.banks, log_weights, self.options.temperature),
+            "contrast": loss(queries),
             "domain": domain_classification_loss(logits, batch.domains, batch.known),
+            **self.local_term(batch, mean_over_views(loss)),
         }
 
     def end_step(self, batch: Batch) -> None:

@@ -30,6 +30,8 @@ class Ddm(Method):
         critic_learning_rate: Positive = 0.005
         """The step size of the critic's Adam."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.options = options = context.options
@@ -54,6 +56,7 @@ class Ddm(Method):
             "contrast": simclr_loss(first, second, self.options.temperature),
             "prefix": domain_prefix_loss(prefix, batch.domains.repeat(2), self.options.prefix_temperature, known),
             **self.wasserstein_terms(remainder[: len(first)].float(), batch),
+            **self.local_contrast(batch, [first, second], self.options.temperature),
         }
 
     @full_precision

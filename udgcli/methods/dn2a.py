@@ -27,6 +27,8 @@ class Dn2a(Method):
         cross_domain_negatives: bool = True
         """Keep other domains' views among SimCLR's negatives."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.options = context.options
@@ -43,12 +45,14 @@ class Dn2a(Method):
             contrast = simclr_loss(first, second, options.temperature)
         else:
             contrast = domain_wise_loss(first, second, batch.domains, options.temperature)
+        within = not options.cross_domain_negatives
+        terms = {"contrast": contrast, **self.local_contrast(batch, [first, second], options.temperature, within)}
         if batch.step < self.context.step_at(options.warmup):
-            return {"contrast": contrast, "neighbour": contrast.new_zeros(())}
+            return terms | {"neighbour": contrast.new_zeros(())}
         neighbours, found = find_neighbours(
             first, second, batch.domains, support.keys, support.tags, options.neighbours
         )
-        return {"contrast": contrast, "neighbour": neighbour_loss(neighbours, found, second, options.temperature)}
+        return terms | {"neighbour": neighbour_loss(neighbours, found, second, options.temperature)}
 
     def end_step(self, batch: Batch) -> None:
         self.support.push(self.latest, batch.domains)

@@ -39,7 +39,10 @@ class Domclp(Method):
         """l2 (the paper) or cosine (the released code, which also keeps the larger share for the first image)."""
         mixup_alpha: Positive = 4.0
         """The mixing share is drawn from Beta(alpha, alpha)."""
+        keep_anchor: bool = False
+        """Leave each view's similarity to itself in L_dcon's denominator, as the released code does."""
 
+    no_local_crops = ""
     prototypes: Tensor
     phi: Tensor
     cluster: Tensor
@@ -93,7 +96,7 @@ class Domclp(Method):
         features = self.encode_with_mixes(views, partner, share) if mixes else self.encode(views)
         first, second, *mixed = self.project(features).split(len(batch.rows))
 
-        contrast = domain_wise_loss(first, second, batch.domains, options.temperature)
+        contrast = domain_wise_loss(first, second, batch.domains, options.temperature, options.keep_anchor)
         terms = {"dcon": contrast, "pcl": contrast.new_zeros(()), "pmix": contrast.new_zeros(())}
         if is_warm:
             domains = self.clustered_domain[batch.rows]
@@ -103,7 +106,7 @@ class Domclp(Method):
             if mixes:
                 targets = torch.stack([centres[domains, cluster] for centres, _, cluster in levels])
                 terms["pmix"] = prototype_mixup_loss(mixed[0], targets, partner, share, options.pmix_form)
-        return terms
+        return terms | self.local_contrast(batch, [first, second], options.temperature, by_domain=True)
 
     def encode_with_mixes(self, views: Tensor, partner: Tensor, share: float) -> Tensor:
         """The features of both views, and then of each first view mixed with its partner's."""

@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from pydantic import Field
+from torch import Tensor
 
 from udgcli.losses.contrastive import info_nce
-from udgcli.methods.base import Batch, Context, Terms
+from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.momentum import MomentumMethod, moco_head
 from udgcli.methods.parts.queue import Queue
 from udgcli.settings.options import Count, KeyedContrast
@@ -18,6 +19,8 @@ class Moco(MomentumMethod):
         queue: Count = 4096
         """Keys in the queue, capped at half the training rows."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         options = context.options
         super().__init__(context, options, moco_head(context.backbone.width, options, layers=options.version))
@@ -28,8 +31,11 @@ class Moco(MomentumMethod):
     def forward(self, batch: Batch) -> Terms:
         first, second = batch.views.chunk(2)
         self.latest_keys = self.keys(second, batch.random)
-        queries = self.project(self.encode(first))
-        return {"contrast": info_nce(queries, self.latest_keys, self.queue.keys, self.temperature).mean()}
+
+        def loss(queries: Tensor) -> Tensor:
+            return info_nce(queries, self.latest_keys, self.queue.keys, self.temperature).mean()
+
+        return {"contrast": loss(self.project(self.encode(first))), **self.local_term(batch, mean_over_views(loss))}
 
     def end_step(self, batch: Batch) -> None:
         super().end_step(batch)

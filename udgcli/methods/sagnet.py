@@ -22,6 +22,8 @@ class Sagnet(Method):
         adversary_clip: Positive = 0.1
         """The largest norm of that term's gradient."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         context.middle_shape()
@@ -47,6 +49,7 @@ class Sagnet(Method):
             "content": simclr_loss(first, second, temperature),
             "style": simclr_loss(style_first, style_second, temperature),
             "adversary": self.for_trunk_norms(confusion, cut, style_only),
+            **self.local_contrast(batch, [first, second], temperature),
         }
 
     def adversarial_parameters(self) -> list[nn.Parameter]:

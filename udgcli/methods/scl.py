@@ -23,6 +23,8 @@ class NaiveScl(Method):
         kernel: Literal["gaussian", "laplacian", "linear", "polynomial", "sigmoid"] = "gaussian"
         """HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid."""
 
+    no_local_crops = ""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         width = self.backbone.width
@@ -32,11 +34,13 @@ class NaiveScl(Method):
 
     def forward(self, batch: Batch) -> Terms:
         first, second = self.project(self.encode(batch.views)).chunk(2)
-        return {"semantic": semantic_loss(first, second, self.context.options.tau_s)}
+        tau_s = self.context.options.tau_s
+        return {"semantic": semantic_loss(first, second, tau_s), **self.local_contrast(batch, [first, second], tau_s)}
 
 
 class Scl(NaiveScl):
     domain_head: Head
+    no_local_crops = ""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -51,4 +55,5 @@ class Scl(NaiveScl):
             "semantic": semantic_loss(semantic, semantic_pair, options.tau_s),
             "domain": domain_loss(domain, domain_pair, batch.domains, options.tau_d, batch.known),
             "hsic": hsic(semantic, domain, options.kernel),
+            **self.local_contrast(batch, [semantic, semantic_pair], options.tau_s),
         }

@@ -15,6 +15,8 @@ def simclr_head(width: int, layers: int = 2) -> Head:
 
 
 class TwoViewContrast(Method):
+    no_local_crops = ""
+
     def __init__(self, context: Context, temperature: float, layers: int) -> None:
         super().__init__(context)
         self.head = simclr_head(self.backbone.width, layers)
@@ -22,7 +24,8 @@ class TwoViewContrast(Method):
 
     def forward(self, batch: Batch) -> Terms:
         first, second = self.project(self.encode(batch.views)).chunk(2)
-        return {"contrast": simclr_loss(first, second, self.temperature)}
+        local = self.local_contrast(batch, [first, second], self.temperature)
+        return {"contrast": simclr_loss(first, second, self.temperature), **local}
 
 
 class Simclr(TwoViewContrast):

@@ -42,6 +42,7 @@ class SsrlMd(Method):
         """The weight of the within-domain mutual information term."""
 
     balanced_batches = True
+    no_local_crops = ""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -51,6 +52,7 @@ class SsrlMd(Method):
         elif not context.has_pixels:
             raise InputError("ssrl-md cannot rotate samples that have no pixels. Set `ssrl-md.pretext: simclr`.")
         else:
+            self.no_local_crops = "its rotation task has no positives"
             self.turn_classifier = nn.Linear(width, QUARTER_TURNS)
         self.adversary = critic(width, 256, context.domains)
         self.critic = critic(context.middle_shape()[0] + width, 512, 1)
@@ -66,9 +68,11 @@ class SsrlMd(Method):
         features = self.gathered(self.backbone.late(middle))
         if self.options.pretext == "rotation":
             pretext = cross_entropy(self.turn_classifier(features).float(), self.gathered(turns))
+            local = {}
         else:
             first, second = self.project(features).chunk(2)
             pretext = simclr_loss(first, second, self.options.temperature)
+            local = self.local_contrast(batch, [first, second], self.options.temperature)
 
         strength = 2 / (1 + math.exp(-10 * batch.step / self.context.steps)) - 1
         logits = self.adversary(reverse_gradient(features[:count], lambda: strength))
@@ -78,6 +82,7 @@ class SsrlMd(Method):
             "pretext": pretext,
             "domain": domain_classification_loss(logits, batch.domains, batch.known),
             "information": self.information(pooled, features[:count], batch),
+            **local,
         }
 
     def information(self, pooled: Tensor, features: Tensor, batch: Batch) -> Tensor:

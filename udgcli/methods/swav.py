@@ -1,4 +1,4 @@
-"""SwAV (Caron et al., 2020), with two full-size views."""
+"""SwAV (Caron et al., 2020)."""
 
 import math
 from typing import Annotated
@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from udgcli.losses.precision import unit
-from udgcli.losses.swav import swav_loss
+from udgcli.losses.swav import swav_local_loss, swav_loss
 from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
 from udgcli.methods.parts.queue import Queue
 from udgcli.networks.heads import EMBEDDING, Head
@@ -16,6 +16,8 @@ from udgcli.settings.options import Share, SwavBase
 
 
 class SwavWithoutQueue(Method):
+    no_local_crops = ""
+
     def __init__(self, context: Context, options: SwavBase) -> None:
         super().__init__(context)
         self.options = options
@@ -35,9 +37,8 @@ class SwavWithoutQueue(Method):
         self.latest_views = views.detach()
         is_frozen = batch.step < self.context.step_at(options.freeze)
         prototypes = self.prototypes.detach() if is_frozen else self.prototypes
-        return {
-            "assignment": swav_loss(views, prototypes, options.temperature, options.epsilon, self.queued(batch.step))
-        }
+        given = views, prototypes, options.temperature, options.epsilon, self.queued(batch.step)
+        return {"assignment": swav_loss(*given), **self.local_term(batch, lambda small: swav_local_loss(small, *given))}
 
 
 class Swav(SwavWithoutQueue):

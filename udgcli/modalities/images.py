@@ -61,7 +61,7 @@ class Images(Modality):
     def input_layer(self, network: Network, store: "Store", rows: "np.ndarray") -> "EncoderSpec":
         from udgcli.networks.encoder import EncoderSpec
 
-        return EncoderSpec(backbone=network.backbone, shape=store.meta.shape, input_size=network.input_size)
+        return EncoderSpec.of_images(network, store.meta.shape)
 
     def policies(self) -> Mapping[str, "Policy"]:
         from udgcli.augment.policies import IMAGE_POLICIES
@@ -69,7 +69,8 @@ class Images(Modality):
         return IMAGE_POLICIES
 
     def adjust(self, policy: "ImagePolicy", views: Views, encoder: "EncoderSpec") -> "Policy":
-        return policy.adjusted(views.augment_exclude, views.flip and views.augment != "none", views.max_rotation)
+        flip = views.flip and views.augment != "none"
+        return policy.adjusted(views.augment_exclude, flip, views.max_rotation, views.randaugment_operations)
 
 
 class Digits(Images):

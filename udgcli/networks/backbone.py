@@ -1,5 +1,8 @@
 """What every backbone offers."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from torch import Tensor, nn
 
 from udgcli.networks.published import Published
@@ -16,6 +19,8 @@ class Backbone(nn.Module):
     """Of the feature vectors, measured with a forward pass."""
     published: Published | None = None
     """The published model that it was built from."""
+    options: Mapping[str, Any] = {}
+    """The keywords of `create_backbone` that it was built with."""
 
     def forward(self, samples: Tensor) -> Tensor:
         return self.pool(self.feature_map(samples))
@@ -24,6 +29,10 @@ class Backbone(nn.Module):
         raise NotImplementedError
 
     def pool(self, feature_map: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def scale_images_by(self, scaling: nn.Module) -> None:
+        """In place of its own scaling of the images."""
         raise NotImplementedError
 
     def early(self, samples: Tensor) -> Tensor:

@@ -1,10 +1,10 @@
 """The part of a run that is kept: stored samples in, named feature layers out. It knows no method."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ from udgcli.networks.modes import evaluating, exact_float32, seeded_weights
 from udgcli.networks.published import Published
 from udgcli.networks.scaling import TableScaling
 from udgcli.settings.loading import project_path
+from udgcli.settings.resolved import Network
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -40,6 +41,9 @@ class EncoderSpec(BaseModel):
     """Of one stored sample, or of the trunk's features."""
     input_size: int | None = None
     """The side to which stored images are resized."""
+    test_crop: float = 1.0
+    options: dict[str, Any] = {}
+    """Keywords of `create_backbone`."""
     scaling: TableScaling | None = None
     graphs: GraphFeatures | None = None
     head: HeadSpec | None = None
@@ -56,6 +60,13 @@ class EncoderSpec(BaseModel):
     weights_hash: str = ""
     """Of a trunk, whose weights a run does not hold."""
 
+    @classmethod
+    def of_images(cls, network: Network, shape: Sequence[int]) -> "EncoderSpec":
+        """With no heads yet."""
+        options = network.model_dump(include={"normalize", "output_stride", "zero_init_last"}, exclude_defaults=True)
+        sizes = {"shape": list(shape), "input_size": network.input_size, "test_crop": network.test_crop}
+        return cls.model_validate({"backbone": network.backbone, "options": options} | sizes)
+
     @property
     def input_shape(self) -> list[int]:
         if self.graphs:
@@ -64,19 +75,21 @@ class EncoderSpec(BaseModel):
             return [self.shape[0], self.input_size, self.input_size]
         return [len(self.scaling.column)] if self.scaling else self.shape
 
-    def inputs(self) -> nn.Module:
-        """The layer in front of the backbone."""
+    def inputs(self, for_views: bool = False) -> nn.Module:
+        """The layer in front of the backbone. Views are cut from the whole image, without the test crop."""
         if self.graphs:
             return (GraphControl if self.backbone == IDENTITY else GraphInputs)(self.graphs)
         if self.trunk:
             return UnitInputs(self.centre) if self.centre else nn.Identity()
-        return ImageInputs((self.shape[-1], self.input_size)) if self.input_size else make_inputs(self.scaling)
+        if (crop := 1 if for_views else self.test_crop) < 1 or self.input_size:
+            return ImageInputs((self.shape[-1], self.input_shape[-1]), crop)
+        return make_inputs(self.scaling)
 
 
 def new_backbone(spec: EncoderSpec, pretrained: bool | str) -> tuple[EncoderSpec, Backbone]:
     """A backbone as a run starts with it, and the specification that rebuilds it."""
     weights = project_path(pretrained) if isinstance(pretrained, str) else pretrained
-    backbone = backbone_for(spec.backbone, spec.input_shape, weights, spec.published)
+    backbone = backbone_for(spec.backbone, spec.input_shape, weights, spec.published, **spec.options)
     return spec.model_copy(update={"published": backbone.published, "whole_image": True}), backbone
 
 
@@ -92,10 +105,16 @@ class Encoder(nn.Module):
         """Also give the layer `joined`: what `raw` would give, beside the projection, or an adapter's output."""
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
-        inputs = self.inputs(samples if self.trunk is None else self.trunk(samples)["backbone"])
+        raw = GraphControl(self.spec.graphs)(samples) if self.is_joined and self.spec.graphs else None
+        return self.of_inputs((self.trunk or self).inputs(samples), raw)
+
+    def of_inputs(self, inputs: Tensor, raw: Tensor | None = None) -> dict[str, Tensor]:
+        """The layers of the first network's inputs, or of views of them. Graphs need `raw` to be joined."""
+        if self.trunk is not None:
+            inputs = self.inputs(self.trunk.backbone(inputs))
         layers = self.layers(self.backbone(inputs))
         if self.is_joined:
-            raw = GraphControl(self.spec.graphs)(samples) if self.spec.graphs else inputs.flatten(1)
+            raw = inputs.flatten(1) if raw is None else raw
             learned = normalize(layers["backbone"]) if self.spec.trunk else layers["projection"]
             layers["joined"] = raw if self.spec.backbone == IDENTITY else torch.cat([raw, learned], 1)
         return layers
@@ -146,7 +165,7 @@ class Encoder(nn.Module):
         with seeded_weights(0, "discarded"):
             heads = [None if head is None else Head.from_spec(head) for head in (spec.head, spec.domain_head)]
             backbone = backbone_for(
-                spec.backbone, spec.input_shape, False, spec.published, whole_image=spec.whole_image
+                spec.backbone, spec.input_shape, False, spec.published, whole_image=spec.whole_image, **spec.options
             )
         return cls(spec, backbone, *heads)
 

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from udgcli.datasets.graphs.extra import require_extra
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
 from udgcli.networks.published import USUAL_SIZE, Published, describe
-from udgcli.networks.small import SMALL_CNNS, adapter, identity, mlp
+from udgcli.networks.small import SMALL_CNNS, Standardise, Unscaled, adapter, identity, mlp
 from udgcli.settings.backbones import is_published
 
 MLP, IDENTITY, ADAPTER = "mlp", "identity", "adapter"
@@ -31,6 +32,7 @@ def create_backbone(
     whole_image: bool = True,
     output_stride: int | None = None,
     zero_init_last: bool = True,
+    normalize: str = "auto",
 ) -> Backbone:
     """A module from images (n, channels, size, size) in [0, 1] to vectors.
 
@@ -72,7 +74,9 @@ def create_backbone(
         backbone = create_timm_backbone(
             name, size, load, published.revision if published else None, whole_image, **options
         )
-    backbone.published = published or backbone.published
+    backbone.published, backbone.options = published or backbone.published, options | {"normalize": normalize}
+    if normalize != "auto":
+        backbone.scale_images_by(Standardise() if normalize == "image" else Unscaled())
     try:
         with evaluating(backbone), torch.no_grad():
             backbone.width = backbone(torch.zeros(2, channels, size, size)).shape[1]
@@ -137,6 +141,17 @@ def require_split(backbone: Backbone, shape: Sequence[int], name: str, user: str
     raise InputError(
         f"{user} needs a middle feature map, and the backbone {name} cannot be split into an early and a late part. "
         "Choose another backbone, such as resnet18."
+    )
+
+
+def require_local_size(backbone: Backbone, shape: Sequence[int], name: str) -> None:
+    """Refuse a backbone that cannot also take these images at half their size."""
+    with suppress(RuntimeError, AssertionError, ValueError), evaluating(backbone), torch.no_grad():
+        if backbone(torch.zeros(2, shape[0], shape[1] // 2, shape[2] // 2)).shape[1] == backbone.width:
+            return
+    raise InputError(
+        f"`local_crops` are {shape[1] // 2} pixels wide, and {name} takes only the size that it was built for, "
+        f"{shape[1]}. Set `local_crops: 0`, or choose a backbone that pools its map, such as resnet18."
     )
 
 

@@ -33,6 +33,8 @@ class FeatureCache:
         self.network, self.shape, weights = network, list(shape), network.pretrained
         origin = folder_hash(network.backbone), isinstance(weights, str) and hash_file(project_path(weights))
         key = [VERSION, network.backbone, bool(weights), origin, self.shape, network.input_size, network.precision]
+        self._plan = EncoderSpec.of_images(network, shape)
+        key += [self._plan.options, network.test_crop] * bool(self._plan.options or network.test_crop < 1)
         # In the real project, so that queued DVC experiments share it too.
         self.folder = state_folder(project_path("")) / "features" / hash_json(key)
 
@@ -41,11 +43,8 @@ class FeatureCache:
         """The backbone is stored beside its features, so a later revision on the hub cannot part the two."""
         if not (self.folder / SPEC).exists():
             with exclusive(self.folder / ".lock", "features", wait=True):
-                trunk = EncoderSpec(
-                    backbone=self.network.backbone, shape=self.shape, input_size=self.network.input_size
-                )
                 with seeded_weights(0, "trunk"):
-                    trunk, backbone = new_backbone(trunk, self.network.pretrained)
+                    trunk, backbone = new_backbone(self._plan, self.network.pretrained)
                 with replacing_file(self.folder / WEIGHTS) as partial:
                     Encoder(trunk, backbone, None, None).save(partial)
                 trunk.weights_hash = hash_file(self.folder / WEIGHTS)

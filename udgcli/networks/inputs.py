@@ -11,16 +11,22 @@ __getattr__ = moved(fit_scaling="networks.scaling:fit_scaling")
 
 
 class ImageInputs(nn.Module):
-    """Bytes to [0, 1], and from the stored side to the network's where `sides` names both."""
+    """Bytes to [0, 1], and from the stored side to the network's where `sides` names both.
+
+    Below 1, `crop` keeps that central fraction of each side.
+    """
 
     resampler: Tensor | None
 
-    def __init__(self, sides: tuple[int, int] | None = None) -> None:
+    def __init__(self, sides: tuple[int, int] | None = None, crop: float = 1) -> None:
         super().__init__()
         matrix = None
         if sides:
             # Antialiased bicubic resizing as a matrix, which every device and ONNX compute alike.
-            matrix = interpolate(torch.eye(sides[0])[None, None], sides[::-1], mode="bicubic", antialias=True)[0, 0]
+            stored, seen = sides
+            resized = round(seen / crop)
+            matrix = interpolate(torch.eye(stored)[None, None], (resized, stored), mode="bicubic", antialias=True)[0, 0]
+            matrix = matrix.narrow(0, round((resized - seen) / 2), seen)
         self.register_buffer("resampler", matrix, persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import torch
 from torch import nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from udgcli.common.seeds import derive_seed
 
@@ -20,6 +21,23 @@ def evaluating(*modules: nn.Module) -> Iterator[None]:
     finally:
         for layer, was_training in layers.items():
             layer.training = was_training
+
+
+@contextmanager
+def norm_momentum(module: nn.Module, momentum: float | None) -> Iterator[None]:
+    """BatchNorm's running statistics stand still at 0, and are a plain mean at None."""
+    layers = {layer: layer.momentum for layer in batch_norms(module)}
+    for layer in layers:
+        layer.momentum = momentum
+    try:
+        yield
+    finally:
+        for layer, earlier in layers.items():
+            layer.momentum = earlier
+
+
+def batch_norms(module: nn.Module) -> list[_BatchNorm]:
+    return [layer for layer in module.modules() if isinstance(layer, _BatchNorm)]
 
 
 @contextmanager

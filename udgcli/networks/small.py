@@ -36,6 +36,11 @@ class Staged(Backbone):
     def early_modules(self) -> list[nn.Module]:
         return list(self.first)
 
+    def scale_images_by(self, scaling: nn.Module) -> None:
+        # In the same place, so that the weights keep their names.
+        own = self.first[0]
+        self.first[0] = scaling if isinstance(own, Standardise | Centre) else nn.Sequential(scaling, own)
+
 
 def _channels_last(images: Tensor) -> Tensor:
     # `to`, unlike `contiguous`, also restrides one-channel images, which decides the layout of every later map.
@@ -54,6 +59,11 @@ class Standardise(nn.Module):
 class Centre(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return _channels_last(images - 0.5)
+
+
+class Unscaled(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return _channels_last(images)
 
 
 class FlattenPixels(nn.Module):

@@ -41,8 +41,12 @@ class Wrapped(Backbone):
     ) -> None:
         super().__init__()
         self.name, self.model, self.size, self.patch = name, model, size, patch
+        self.scaling: nn.Module | None = None
         for key, values in (("mean", mean), ("std", std)):
             self.register_buffer(key, torch.tensor(values, dtype=torch.float32).view(1, -1, 1, 1))
+
+    def scale_images_by(self, scaling: nn.Module) -> None:
+        self.scaling = scaling
 
     def _middle_layer(self) -> nn.Module:
         raise NotImplementedError
@@ -52,6 +56,9 @@ class Wrapped(Backbone):
             images = images.mean(1, keepdim=True)
         if images.shape[-1] % self.patch:
             images = interpolate(images, whole_patches(images.shape[-1], self.patch), mode="bicubic").clamp(0, 1)
+        if self.scaling is not None:
+            images = self.scaling(images).expand(-1, self.mean.shape[1], -1, -1)
+            return images.contiguous(memory_format=torch.channels_last)
         # Broadcasting also repeats a grey image over the three channels that published weights expect.
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from udgcli.settings.base import Group, Items, SomeItems
+from udgcli.settings.base import Auto, Count, Group, Items, Positive, SomeItems
 
-StoredProbe = Literal["linear", "cosine", "spread", "trees", "linear+trees", "cosine+spread"]
+StoredProbe = Literal["linear", "cosine", "spread", "trees", "linear+trees", "cosine+spread", "finetune"]
+FINETUNE = "finetune"
 MetricName = Literal["accuracy", "balanced_accuracy", "auroc", "f1", "calibration_error", "mae", "rmse", "r2"]
 
 
@@ -41,7 +42,7 @@ class ProbeSettings(Group):
     cv_folds: Annotated[int, Field(ge=0, le=100), AfterValidator(_check_parts)] = 5
     """Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it."""
     probes: SomeItems[Literal[StoredProbe, "knn"]] = ["linear", "knn"]
-    """Any of linear, knn, cosine, spread and trees, and the averages linear+trees and cosine+spread."""
+    """Any of linear, knn, cosine, spread, trees and finetune, and the averages linear+trees and cosine+spread."""
     probe: Literal["auto", StoredProbe] = "auto"
     """The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first."""
     metric: Literal["auto", MetricName] = "auto"
@@ -58,6 +59,12 @@ class ProbeSettings(Group):
     """k of the kNN probe."""
     knn_exact_rows: Annotated[int, Field(ge=1, le=10**9)] = 10_000
     """kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them."""
+    finetune_steps: Count = 1000
+    """The length of the finetune probe's training, which also ends after 100 passes over its labelled rows."""
+    finetune_batch_size: Annotated[int, Field(ge=2, le=65_536)] = 64
+    """Rows in one of its batches."""
+    finetune_learning_rate: Auto | Positive = "auto"
+    """Its peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 or 1e-5 for pretrained ones."""
 
     @property
     def scored_probes(self) -> list[str]:

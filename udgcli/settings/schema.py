@@ -15,6 +15,7 @@ from udgcli.settings.methods import MethodSections, SclSettings
 
 NO_TARGET = "none"
 DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"
+Optimizer = Literal["adamw", "adam", "sgd", "muon"]
 Operation = Literal[
     "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
@@ -46,6 +47,12 @@ def _check_policy(name: str) -> str:
     return name
 
 
+def _check_stride(stride: int) -> int:
+    if stride not in (8, 16, 32):
+        raise ValueError("it should be 8, 16 or 32")
+    return stride
+
+
 class GridSettings(Group):
     title = "Grid: one run for each method, target and seed"
 
@@ -70,6 +77,17 @@ class NetworkSettings(Group):
     """The side at which the network sees the stored images. auto: as stored, or a published model's own."""
     freeze: bool = False
     """Compute the backbone's features once, and train only a small network on them. auto is then DINOv2-small."""
+    normalize: Literal["auto", "image", "none"] = "auto"
+    """How images are scaled: auto (the backbone's own way), image (each to mean 0 and deviation 1) or none."""
+    output_stride: Auto | Annotated[int, AfterValidator(_check_stride)] = "auto"
+    """How far a timm backbone shrinks the image. 16 keeps a ResNet's last stage at full resolution."""
+    zero_init_last: bool = True
+    """timm starts each ResNet block's last norm layer at zero. false starts it at one, as torchvision does."""
+    test_crop: Annotated[float, Field(ge=0.25, le=1)] = 1.0
+    """Outside training, the network sees this central fraction of each side. 0.875 is 224 pixels of 256."""
+
+
+IMAGE_NETWORK_SETTINGS = ("normalize", "output_stride", "zero_init_last", "test_crop")
 
 
 class TrainingSettings(Group):
@@ -81,12 +99,14 @@ class TrainingSettings(Group):
     """The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg."""
     batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
     """Rows in a batch, over all processes; capped at the training rows."""
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
-    """adamw, adam or sgd (with momentum 0.9, and 30 times the automatic rate)."""
+    optimizer: Optimizer = "adamw"
+    """adamw, adam, muon (AdamW outside the backbone's matrices) or sgd (momentum 0.9, 30 times the automatic rate)."""
     learning_rate: Auto | Positive = "auto"
     """The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18."""
     learning_rate_warmup: Share = 0.1
     """The share of the run over which the rate rises. It then falls along a cosine."""
+    learning_rate_hold: Share = 0.0
+    """The share of the run for which the rate stays at its peak before it falls."""
     weight_decay: Weight = 1e-4
     """Applied to weight matrices, not to biases or norm layers."""
     augment: Annotated[str, AfterValidator(_check_policy)] = "auto"
@@ -97,6 +117,10 @@ class TrainingSettings(Group):
     """Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text."""
     max_rotation: Auto | Annotated[float, Field(ge=0, le=180)] = "auto"
     """The views' largest turn in degrees. auto: the policy's own."""
+    randaugment_operations: Annotated[int, Field(ge=1, le=20)] = 5
+    """How many operations the two RandAugment policies draw for a view."""
+    local_crops: Annotated[int, Field(ge=0, le=16)] = 0
+    """Further views of 8 to 35% of an image at half the size, as positives of the two large ones."""
 
 
 class DiscoverySettings(Group):

@@ -15,13 +15,14 @@ from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.modalities import FROZEN, MODALITIES
 from udgcli.settings import Settings
 from udgcli.settings.backbones import folder_hash
-from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
+from udgcli.settings.evaluation import FINETUNE, ProbeSettings, ScalingSettings
 from udgcli.settings.fingerprints import code_hash, data_settings, pick, pick_changed, scan_user_file
-from udgcli.settings.loading import project_path
-from udgcli.settings.schema import SECTIONS, DiscoverySettings, TrainingSettings
+from udgcli.settings.loading import default_values, project_path
+from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS, SECTIONS, DiscoverySettings, TrainingSettings
 from udgcli.stages.workspace import modality_of
 
 GONE = "a missing file"
+_AFTER_FORMAT_1 = ("learning_rate_hold", "randaugment_operations", "local_crops", "domclp.keep_anchor")
 Dependencies = dict[str, Any]
 """`settings` must match for an output to be used. A change of `machine` or `code` only asks for a rerun."""
 
@@ -42,7 +43,7 @@ def of_pretrain(settings: Settings, method: str) -> Dependencies:
     values = pick_changed(settings, "input_size", ScalingSettings) | ({} if method == path else {"method": path})
     machine, modules = {}, ["udgcli.stages.pretrain", entry.module]
     if path != RAW:
-        values |= pick(settings, "backbone", "pretrained") | pick_changed(settings, "freeze")
+        values |= pick(settings, "backbone", "pretrained") | pick_changed(settings, "freeze", *IMAGE_NETWORK_SETTINGS)
         values |= pick_changed(settings, "precision") if modality_of(settings, path) is FROZEN else {}
         values |= {"the backbone's folder": found} if (found := folder_hash(settings.backbone)) else {}
     if isinstance(values.get("pretrained"), str):
@@ -64,6 +65,7 @@ def of_pretrain(settings: Settings, method: str) -> Dependencies:
             code = scan_user_file(user_path(name))
             values |= {f"the code of {name}": code.hash} | pick(settings, *_keys_read(code.attributes, code.imports))
             modules += code.imports
+        values = {key: own for key, own in values.items() if key not in _AFTER_FORMAT_1 or own != default_values()[key]}
         machine = pick(settings, "precision", "compile", "processes")
     return _dependencies(settings, values, *modules, **machine)
 
@@ -82,7 +84,14 @@ def of_extract(settings: Settings, method: str = "") -> Dependencies:
 
 
 def of_probe(settings: Settings, method: str = "") -> Dependencies:
-    return _dependencies(settings, pick(settings.of(method), ProbeSettings), "udgcli.stages.probe")
+    settings = settings.of(method)
+    values = pick(settings, ProbeSettings)
+    if FINETUNE not in settings.scored_probes:
+        values = {key: value for key, value in values.items() if not key.startswith(FINETUNE)}
+        return _dependencies(settings, values, "udgcli.stages.probe")
+    # A control's pretraining reads none of these.
+    values |= pick(settings, "optimizer", "weight_decay", "augment_exclude", "flip", "max_rotation")
+    return _dependencies(settings, values, "udgcli.stages.probe", **pick(settings, "precision"))
 
 
 def of_report(settings: Settings, name: str = "") -> Dependencies:

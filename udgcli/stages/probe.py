@@ -6,6 +6,8 @@ from udgcli.common.console import notice
 from udgcli.datasets.store import Store
 from udgcli.evaluation.evaluator import Evaluator
 from udgcli.evaluation.metrics import METRICS
+from udgcli.evaluation.results import TUNED_ENCODER
+from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.outputs import replacing_output
 from udgcli.stages.records import Record, current_records, inputs_of, write_record
 from udgcli.stages.workspace import Run, Workspace
@@ -13,15 +15,23 @@ from udgcli.stages.workspace import Run, Workspace
 
 def probe(workspace: Workspace, store: Store, run: Run) -> Record:
     with workspace.lock(run.key):
-        extracted = current_records(workspace, store, run, "extract")["extract"]
+        records, settings = current_records(workspace, store, run, "extract"), workspace.settings.of(run.method)
+        extracted, finetune = records["extract"], None
+        if FINETUNE in settings.scored_probes:
+            # The other probes need no torch.
+            from udgcli.stages.finetune import finetuner
+
+            finetune = finetuner(workspace, store, run, records["pretrain"])
         source = workspace.folder("extract", run)
         layers = {name: np.load(source / f"{name}.npy", mmap_mode="r") for name in extracted["layers"]}
-        evaluator = Evaluator(store, run.target, run.seed, workspace.settings.of(run.method))
+        evaluator = Evaluator(store, run.target, run.seed, settings, finetune)
         result = evaluator.evaluate(layers, f"Probing {run.key}")
         for note in result.notes:
             notice(f"{run.key}: {note}")
         with replacing_output(workspace.folder("probe", run), "probe") as folder:
             result.write_files(folder)
+            if tuned := getattr(result.probes.get(FINETUNE), "encoder", None):
+                tuned.save(folder / TUNED_ENCODER)
             # The store's description again, since new labels leave the encoder and its record as they were.
             data = store.meta.model_dump(mode="json", include={"kind", "shape", "columns", "reading"})
             content = {"model": extracted["model"], "data": data, **result.content()}

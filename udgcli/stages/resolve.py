@@ -21,8 +21,10 @@ from udgcli.networks.small import SMALL_CNNS
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import MOST, Group
+from udgcli.settings.fingerprints import pick, pick_changed
 from udgcli.settings.loading import explain_invalid
 from udgcli.settings.resolved import Network, Training
+from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS
 from udgcli.stages.workspace import Run, check_name, modality_of
 from udgcli.training.devices import can_compile, check_memory, choose_precision
 from udgcli.training.spec import RunSpec
@@ -40,13 +42,16 @@ def run_spec(
     entry, asked = method_entry(path), settings.of(name)
     method, modality = method or _method_class(path), modality_of(asked, path)
     check_name(name, settings, method.images_only)
+    _check_pixel_settings(name, asked, modality)
     rows = len(store.rows(store.source_domains(run.target), TRAIN))
     if min(rows, asked.batch_size) < 2 * world_size():
         raise InputError(
             f"Each process needs 2 rows in a batch, and with the target {run.target} the sources have {rows} "
             f"training rows at batch_size {asked.batch_size}. Add data, raise `batch_size` or lower `processes`."
         )
-    fixed: dict[str, Any] = {"backbone": IDENTITY, "pretrained": False} if path == RAW else {}
+    fixed: dict[str, Any] = {}
+    if path == RAW:
+        fixed = {"backbone": IDENTITY, "pretrained": False} | pick(Settings(), *IMAGE_NETWORK_SETTINGS)
     fixed |= {} if entry.trains else {"steps": 0}
     resolved = resolve(asked, store.meta.shape, rows, device, modality).model_copy(update=fixed)
     values = vars(resolved) | {
@@ -54,6 +59,7 @@ def run_spec(
         "device": str(device),
         "input_size": None if resolved.input_size in ("auto", store.meta.shape[-1]) else resolved.input_size,
         "max_rotation": None if resolved.max_rotation == "auto" else resolved.max_rotation,
+        "output_stride": None if resolved.output_stride == "auto" else resolved.output_stride,
         "discover_domains": resolved.discover_domains * entry.uses_domains,
     }
     network = Network(**{key: values[key] for key in Network.model_fields})
@@ -62,7 +68,8 @@ def run_spec(
     training = Training(**{key: values[key] for key in Training.model_fields})
     if training.steps and modality.has_pixels:
         side = network.input_size or store.meta.shape[-1]
-        check_memory(device, training.batch_size // world_size() * math.prod([store.meta.shape[0], side, side]))
+        values_in_a_view = training.batch_size // world_size() * math.prod([store.meta.shape[0], side, side])
+        check_memory(device, values_in_a_view * (8 + training.local_crops) // 8)
     section = name if is_user_code(path) else path
     options, key = _options(method, name, resolved), section.replace("-", "_")
     view = resolved if key in Settings.model_fields else resolved.model_copy(update={key: options})
@@ -88,7 +95,7 @@ def resolve(
         choices |= {"image_size": shape[-1], "channels": shape[0], "input_size": side}
     # The one pretrained network whose rate has been measured. Others, such as transformers, may not survive it.
     is_gentle = settings.pretrained and (settings.pretrained, backbone) != (True, PRETRAINED_BACKBONE)
-    rate = 1e-4 if is_gentle else 3e-3 if backbone in (MLP, *SMALL_CNNS, *GRAPH_NETWORKS) else 1e-3
+    rate = 1e-4 if is_gentle else scratch_rate(backbone)
     batch_size = min(settings.batch_size, rows) // world_size() * world_size()
     steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
     if steps > MOST:
@@ -103,6 +110,19 @@ def resolve(
     } | choices
     chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
     return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
+
+
+def scratch_rate(backbone: str) -> float:
+    return 3e-3 if backbone in (MLP, *SMALL_CNNS, *GRAPH_NETWORKS) else 1e-3
+
+
+def _check_pixel_settings(name: str, asked: Settings, modality: Modality) -> None:
+    if modality.has_pixels:
+        return
+    if modality is not FROZEN and (changed := pick_changed(asked, *IMAGE_NETWORK_SETTINGS)):
+        raise InputError(f"`{min(changed)}` is for images, and not for {modality.noun}. Leave it out.")
+    if asked.local_crops and method_entry(asked.method_of(name)).trains:
+        raise InputError(f"{name} trains on {modality.noun}, with no pixels to crop. Set `local_crops: 0`.")
 
 
 def _method_class(path: str) -> type[Method]:

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from udgcli.augment.policies import ImagePolicy
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import TRAIN, Store
-from udgcli.methods.base import Context
+from udgcli.methods.base import Context, Method
 from udgcli.networks.encoder import Encoder, new_backbone
+from udgcli.networks.factory import require_local_size
 from udgcli.networks.heads import Head
 from udgcli.networks.modes import seeded_weights
 from udgcli.training.discovery import DomainDiscovery
@@ -29,6 +31,8 @@ class Learner:
         context = Context(run.section, run.settings, backbone, shape, len(self.rows), count, run.seed, spec.backbone)
         with seeded_weights(run.seed, "heads"):
             self.method = method = run.method(context)
+        if run.training.local_crops and run.training.steps:
+            self._check_local_crops()
         self.discovery = DomainDiscovery(context) if run.training.discover_domains else None
         heads = {"head": method.head, "domain_head": method.domain_head}
         # A bundle is rebuilt from these specifications alone, and never imports the method.
@@ -39,6 +43,16 @@ class Learner:
             )
         specs = {name: head and head.spec for name, head in heads.items()}
         self.spec = spec.model_copy(update=specs | {"domain_prefix": method.domain_prefix})
+
+    def _check_local_crops(self) -> None:
+        name, method, remedy = self.run.name, self.method, "Set `local_crops: 0`, for all methods if they are compared."
+        if not isinstance(self.policy, ImagePolicy):
+            raise InputError(f"`local_crops` cannot be made by {self.run.training.augment}, a function. {remedy}")
+        # A subclass with its own `forward` would inherit the permission, and ignore the crops without a word.
+        owner = next(each for each in type(method).__mro__ if {"forward", "no_local_crops"} & vars(each).keys())
+        if reason := method.no_local_crops if "no_local_crops" in vars(owner) else Method.no_local_crops:
+            raise InputError(f"{name} cannot use `local_crops`: {reason}. {remedy}")
+        require_local_size(method.backbone, method.context.shape, self.run.network.backbone)
 
     def encoder(self) -> Encoder:
         """Shares its weights with the method."""

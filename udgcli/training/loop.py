@@ -20,15 +20,15 @@ MONITOR_POINTS = 5
 
 
 def train(
-    trainer: Trainer, title: str, checkpoints: Checkpoints | None = None, monitor: Callable[[], float] | None = None
+    trainer: Trainer, title: str, checkpoints: Checkpoints | None = None, monitor: Callable[[], float] | None = None, points: int = MONITOR_POINTS,
 ) -> History:
-    """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded and never fed back."""
+    """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded at `points` steps, and never fed back."""
     settings, history = trainer.training, History(trainer.training.steps)
     if checkpoints and (state := checkpoints.load()):
         trainer.load_state_dict(state["trainer"])
         history.load_state_dict(state["history"])
         notice(f"Resuming {title} at step {history.steps} of {settings.steps}.")
-    monitored = {round(settings.steps * point / MONITOR_POINTS) for point in range(1, MONITOR_POINTS + 1)}
+    monitored = {round(settings.steps * point / points) for point in range(1, points + 1)}
     # A check waits for the device and the other ranks. A lone CPU process has nothing to wait for.
     interval = 1 if trainer.device.type == "cpu" and world_size() == 1 else STEPS_BETWEEN_CHECKS
     checked = saved = time.perf_counter()
@@ -63,8 +63,12 @@ def train(
     return history
 
 
-def _diverged(trainer: Trainer, step: int) -> InputError:
-    return InputError(
+class Diverged(InputError):
+    """The loss or the weights are no longer finite."""
+
+
+def _diverged(trainer: Trainer, step: int) -> Diverged:
+    return Diverged(
         f"The loss or the weights became NaN or infinite at step {step}. Lower `learning_rate` (it is "
         f"{trainer.training.learning_rate:g}), or raise the temperature. Earlier outputs and the last good "
         "checkpoint are untouched."

@@ -1,7 +1,7 @@
 """Everything that one training step needs, and the step itself."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -9,22 +9,36 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from udgcli.augment.draws import Draws, send
+from udgcli.augment.policies import ImagePolicy, Policy
 from udgcli.common.ranks import mean_over_ranks, own_rows, world_size
 from udgcli.common.seeds import derive_seed
-from udgcli.methods.base import Batch, Terms
-from udgcli.networks.encoder import channels_last
+from udgcli.methods.base import Batch, Method, Terms
+from udgcli.networks.encoder import EncoderSpec, channels_last
 from udgcli.training.data import BatchOrder, TrainingSet
 from udgcli.training.devices import autocast
-from udgcli.training.learner import Learner
-from udgcli.training.optimizers import rate_factor, shared_optimizer
+from udgcli.training.discovery import DomainDiscovery
+from udgcli.training.spec import RunSpec
+from udgcli.training.optimizers import rate_factor, shared_optimizers
+
+
+class Trainable(Protocol):
+    """What is trained, and on which rows: a `Learner`, or an encoder to fine-tune."""
+
+    run: RunSpec
+    method: Method
+    policy: Policy
+    spec: EncoderSpec
+    rows: np.ndarray
+    domains: np.ndarray
+    discovery: DomainDiscovery | None
 
 
 class Trainer:
-    def __init__(self, model: Learner, samples: np.ndarray, device: torch.device) -> None:
+    def __init__(self, model: Trainable, samples: np.ndarray, device: torch.device) -> None:
         self.training, self.policy, self.discovery = model.run.training, model.policy, model.discovery
-        self.device, self.seed, self.settings = device, model.run.seed, model.settings
+        self.device, self.seed, self.settings = device, model.run.seed, model.run.settings
         self.autocast = partial(autocast, device, self.training.precision)
-        self.data = TrainingSet(samples, model.rows, model.domains, model.spec.inputs(), device, self.autocast)
+        self.data = TrainingSet(samples, model.rows, model.domains, model.spec.inputs(True), device, self.autocast)
 
         count = getattr(self.policy, "neighbours", 0)
         self.neighbours = self.data.nearest(count) if count else None
@@ -44,7 +58,8 @@ class Trainer:
         extra = method.extra_optimizers()
         taken = {tensor for optimizer in extra for group in optimizer.param_groups for tensor in group["params"]}
         shared = [tensor for tensor in method.parameters() if tensor.requires_grad and tensor not in taken]
-        self.optimizers = [shared_optimizer(shared, self.training, device), *extra]
+        self.scheduled = shared_optimizers(shared, method.backbone, self.training, device)
+        self.optimizers = [*self.scheduled, *extra]
         self.scaler = torch.GradScaler(device.type, enabled=self.training.precision == "float16")
         self._follow_domains()
 
@@ -78,12 +93,17 @@ class Trainer:
 
         views, domains = self.method.make_views(samples, augment, for_method), data.domains[rows]
         known = None if data.known is None else send(data.known[rows], views)
-        return Batch(views, send(domains, views), domains, known, send(rows, views), step, for_method)
+        local = None
+        if self.training.local_crops and isinstance(self.policy, ImagePolicy):
+            for_local = np.random.default_rng(derive_seed(self.seed, "local views", step))
+            local = self.policy.local()(samples, Draws(for_local, self.training.local_crops, size, own))
+        return Batch(views, send(domains, views), domains, known, send(rows, views), step, for_method, local)
 
     def learn(self, batch: Batch) -> Terms:
-        factor = rate_factor(batch.step, self.training.steps, self.training.learning_rate_warmup)
-        for group in self.optimizers[0].param_groups:
-            group["lr"] = self.training.learning_rate * factor
+        training = self.training
+        factor = rate_factor(batch.step, training.steps, training.learning_rate_warmup, training.learning_rate_hold)
+        for group in (group for optimizer in self.scheduled for group in optimizer.param_groups):
+            group["lr"] = training.learning_rate * factor
         for optimizer in self.optimizers:
             optimizer.zero_grad()
         with self.autocast():

@@ -59,7 +59,7 @@ def _views(run: RunResult) -> Views:
     # As it was asked for, since the recorded `max_rotation` already includes RandAugment's own rotations.
     angle = run.trained["inputs"]["settings"]["max_rotation"]
     values = run.trained["settings"] | {"max_rotation": None if angle == "auto" else angle}
-    return Views(**{key: values[key] for key in Views.model_fields})
+    return Views(**{key: values[key] for key in Views.model_fields if key in values})
 
 
 def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture | None:

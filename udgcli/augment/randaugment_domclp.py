@@ -1,0 +1,96 @@
+"""The RandAugment that DomCLP trained with: 16 operations of one strength each, and no identity."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import grid_sample
+
+from udgcli.augment import pixels
+from udgcli.augment.draws import Draws, change_rows, send
+from udgcli.augment.geometry import affine, sampling_grids
+from udgcli.augment.randaugment import RandAugment
+
+FACTOR, SHEAR, DEGREES = 0.64, 0.09, 9
+SHIFT, CUT_OUT = 30 / 224, 12 / 224
+CUT_OUT_COLOUR = np.array([125, 123, 114], np.float32) / 255
+
+Operation = Callable[[Tensor, np.ndarray], Tensor]
+"""From images and two draws in [0, 1) for each, (n, 2)."""
+
+
+def _fixed(operation: Callable[[Tensor, np.ndarray], Tensor], value: float) -> Operation:
+    return lambda images, _: operation(images, np.array([value]))
+
+
+def _moved(angle: float = 0, shear: tuple[float, float] = (0, 0), shift: tuple[float, float] = (0, 0)) -> Operation:
+    """With either sign, the nearest pixel and black fill. As in Pillow, a shear keeps the top left corner in place."""
+
+    def move(images: Tensor, draws: np.ndarray) -> Tensor:
+        sign = np.where(draws[:, 0] < 0.5, -1, 1)
+        offset = sign[:, None] * (np.array(shift) + np.array(shear) / 2)
+        maps = affine(sign * angle, sign * shear[0], sign * shear[1], offset)
+        return grid_sample(images, sampling_grids(images, maps), "nearest", align_corners=False)
+
+    return move
+
+
+def _solarize(images: Tensor, level: int) -> Tensor:
+    return pixels.solarize(images, np.array([(level - 0.5) / 255]))
+
+
+def _cut_out(images: Tensor, draws: np.ndarray) -> Tensor:
+    side = images.shape[-1]
+    inside = np.arange(side) - np.floor(np.maximum(draws - CUT_OUT / 2, 0) * side)[..., None]
+    across, down = send((inside >= 0) & (inside < max(1, round(CUT_OUT * side))), images).unbind(1)
+    colour = send(CUT_OUT_COLOUR[: images.shape[1], None, None], images)
+    return colour.where(down[:, None, :, None] & across[:, None, None, :], images)
+
+
+# Under the names that `augment_exclude` knows.
+OPERATIONS: tuple[tuple[str, Operation], ...] = (
+    ("autocontrast", lambda images, _: pixels.autocontrast(images)),
+    ("equalize", lambda images, _: pixels.equalize(images)),
+    ("invert", lambda images, _: pixels.invert(images)),
+    ("posterize", _fixed(pixels.posterize, 1)),
+    ("solarize", lambda images, _: _solarize(images, 77)),
+    ("solarize", lambda images, _: _solarize(images.add_(33 / 255).clamp_(max=1), 128)),
+    ("colour", lambda images, _: images.lerp_(pixels.luminance(images), 1 - FACTOR)),
+    ("contrast", _fixed(pixels.contrast, FACTOR)),
+    ("brightness", _fixed(pixels.brightness, FACTOR)),
+    ("sharpness", _fixed(pixels.sharpness, FACTOR)),
+    ("rotate", _moved(angle=DEGREES)),
+    ("shear", _moved(shear=(SHEAR, 0))),
+    ("shear", _moved(shear=(0, SHEAR))),
+    ("shift", _moved(shift=(SHIFT, 0))),
+    ("shift", _moved(shift=(0, SHIFT))),
+    ("erase", _cut_out),
+)
+
+
+def _apply(operation: Operation, draws: np.ndarray, images: Tensor) -> Tensor:
+    return operation(images, draws)
+
+
+@dataclass(frozen=True)
+class DomclpRandAugment(RandAugment):
+    """The geometric operations cannot join the crop's warp, since later operations change their black fill."""
+
+    @property
+    def operations(self) -> list[str]:
+        return [name for name, _ in OPERATIONS if name not in self.excluded]
+
+    def draw(self, draws: Draws) -> tuple[np.ndarray, Callable[[Tensor], Tensor]]:
+        values = draws.unit(self.rounds, 3)
+
+        def change(images: Tensor) -> Tensor:
+            for drawn in values.swapaxes(0, 1):
+                picks = (drawn[:, 0] * len(OPERATIONS)).astype(np.int64)
+                for place, (name, operation) in enumerate(OPERATIONS):
+                    if name not in self.excluded and len(rows := np.flatnonzero(picks == place)):
+                        change_rows(images, rows, partial(_apply, operation, drawn[rows, 1:]))
+            return images
+
+        return np.eye(3, dtype=np.float32), change

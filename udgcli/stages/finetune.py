@@ -1,0 +1,54 @@
+"""What the finetune probe starts from, and the settings that it trains under."""
+
+from dataclasses import replace
+
+import torch
+
+from udgcli.datasets.store import Store
+from udgcli.modalities import MODALITIES
+from udgcli.networks.frozen import find_trunk
+from udgcli.settings import Settings
+from udgcli.settings.backbones import is_published
+from udgcli.settings.loading import default_values
+from udgcli.stages.extract import load_encoder
+from udgcli.stages.records import Record
+from udgcli.stages.resolve import SGD_FACTOR, run_spec, scratch_rate
+from udgcli.stages.workspace import Run, Workspace
+from udgcli.training.devices import choose_device, choose_precision, tune_process
+from udgcli.training.finetuning import Finetuner
+from udgcli.training.spec import RunSpec
+
+MILD_POLICIES = ("mild", "table-noise", "graph-mild", "none")
+"""A kind of data takes the first that it has."""
+
+
+def finetuner(workspace: Workspace, store: Store, run: Run, trained: Record) -> Finetuner:
+    device, folder = choose_device(workspace.settings.device), workspace.folder("pretrain", run)
+    tune_process(device)
+    spec = finetune_spec(run, workspace.settings, store, device)
+    encoder = load_encoder(trained, folder, f"Run {workspace.command('pretrain', run)}.")
+    encoder.is_joined = spec.settings.features == "joined"
+    if encoder.spec.trunk:
+        encoder.trunk = find_trunk(encoder.spec.trunk, spec.network.pretrained, folder)
+    return Finetuner(spec, encoder, store, device)
+
+
+def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.device) -> RunSpec:
+    """It keeps the run's optimiser and its limits on the views, and works on the stored samples, even under `freeze`."""
+    spec, asked, modality = run_spec(run, settings, store, device), settings.of(run.method), MODALITIES[settings.dataset]
+    backbone, rate = spec.network.backbone, asked.finetune_learning_rate
+    if rate == "auto":
+        rate = scratch_rate(backbone)
+        if spec.network.pretrained:
+            rate = 1e-5 if is_published(backbone) else 1e-4
+        rate *= SGD_FACTOR if asked.optimizer == "sgd" else 1
+    own = {
+        "steps": asked.finetune_steps,
+        "batch_size": asked.finetune_batch_size,
+        "learning_rate": rate,
+        "augment": next(name for name in MILD_POLICIES if name in modality.policies()),
+        "flip": modality.choices(backbone, False, store.meta.shape)["flip"] if asked.flip == "auto" else asked.flip,
+        "precision": choose_precision(asked.precision, device, not modality.has_pixels),
+        "compile": False,
+    } | {key: default_values()[key] for key in ("learning_rate_warmup", "learning_rate_hold", "local_crops")}
+    return replace(spec, modality=modality, training=spec.training.model_copy(update=own))
