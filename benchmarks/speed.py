@@ -43,7 +43,7 @@ CASES = [
         "ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "channels=3", "image_size=64", "batch_size=64"), 6
     ),
 ]
-GPU_STEP_FACTOR = 10
+GPU_STEP_FACTOR, GPU_STEPS_IN_A_TURN = 5, 10
 ALONE = "model alone"
 
 
@@ -77,7 +77,7 @@ def time_udg(settings: Settings, store: Store, names: list[str]) -> dict[str, fl
         again = partial(trainer.learn, trainer.make_batch(0))
         again()["loss"].item()
         steppers[name] = (lambda _, again=again: again()) if name == ALONE else trainer.step
-    seconds, turn = dict.fromkeys(names, 0.0), 1 if device.type == "cpu" else GPU_STEP_FACTOR
+    seconds, turn = dict.fromkeys(names, 0.0), 1 if device.type == "cpu" else GPU_STEPS_IN_A_TURN
     for start in range(0, settings.steps, turn):
         for name in np.random.default_rng(start).permutation(names):
             began = time.perf_counter()
@@ -142,8 +142,10 @@ def main() -> None:
             given = prepare(case, Path(folder), case.steps * (GPU_STEP_FACTOR if has_gpu else 1))
             rounds = []
             if not options.methods:
-                counts = sorted({0, 1, usable_cores() // 2, usable_cores()})
-                trials = [(theirs.submit(time_lightly, *given, count).result(), count) for count in counts * 2]
+                # With many cores, a loader of one worker or none has no chance, and takes minutes to show it.
+                counts = sorted({usable_cores() // 2, usable_cores(), *([0, 1] if usable_cores() < 8 else [])})
+                counts *= min(2, options.rounds)
+                trials = [(theirs.submit(time_lightly, *given, count).result(), count) for count in counts]
                 workers = max(trials)[1]
             for _ in range(options.rounds):
                 names = trained if options.methods else ["simclr", "scl", "domclp", ALONE]

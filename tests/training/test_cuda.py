@@ -44,6 +44,30 @@ def test_a_step_never_waits_for_the_device(method, tmp_path):
     assert terms["loss"].isfinite()
 
 
+@pytest.mark.parametrize("precision", ["auto", "float16"])
+def test_muon_local_crops_and_domclps_views_never_wait_for_the_device(precision, tmp_path):
+    changes = "optimizer=muon", "local_crops=2", "backbone=paper_cnn", "normalize=image", "augment=randaugment-domclp"
+    store = make_store(tmp_path, shape=(3, 16, 16))
+    on_cpu, on_gpu = make_trainer(store, "scl", *changes), make_trainer(store, "scl", *changes, f"precision={precision}", device=CUDA)
+    assert (on_gpu.make_batch(0).local_views.cpu() - on_cpu.make_batch(0).local_views).abs().mean() < 0.01
+    run_steps(on_gpu, stop=5)
+    # Half precision has to ask whether the gradients overflowed.
+    torch.cuda.set_sync_debug_mode("error" if on_gpu.training.precision == "bfloat16" else "default")
+    try:
+        terms = on_gpu.step(5)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert terms["local"].isfinite()
+
+
+def test_fine_tuning_runs_on_a_gpu():
+    settings = {"dataset": "images", "source": write_images("images"), "targets": "west", "methods": "untrained"}
+    for stage in ("pretrain", "extract", "probe"):
+        udg(stage, **settings, probes="finetune", label_fractions=1, finetune_steps=30)
+    scores = read_json("runs/probe/untrained-west-0/scores.json")["scores"]
+    assert [row["accuracy"] for row in scores if (row["role"], row["features"]) == ("ood", "projection")] == [100]
+
+
 @pytest.mark.parametrize("processes", [1, 2])
 def test_the_stages_run_on_gpus(processes):
     if processes > torch.cuda.device_count():

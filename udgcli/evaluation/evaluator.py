@@ -35,7 +35,9 @@ Finetune = Callable[[ProbeFitter, np.ndarray, np.ndarray], Probe]
 class Evaluator:
     """Scores the features of one target and seed. No label or row of the target reaches a probe."""
 
-    def __init__(self, store: Store, target: str, seed: int, settings: ProbeSettings, finetune: Finetune | None = None) -> None:
+    def __init__(
+        self, store: Store, target: str, seed: int, settings: ProbeSettings, finetune: Finetune | None = None
+    ) -> None:
         self.finetune = finetune
         self.settings, self.seed, self.meta, self.index = settings, seed, store.meta, store.index
         self.task = TASKS[store.meta.task]

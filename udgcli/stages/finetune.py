@@ -35,7 +35,11 @@ def finetuner(workspace: Workspace, store: Store, run: Run, trained: Record) -> 
 
 def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.device) -> RunSpec:
     """It keeps the run's optimiser and its limits on the views, and works on the stored samples, even under `freeze`."""
-    spec, asked, modality = run_spec(run, settings, store, device), settings.of(run.method), MODALITIES[settings.dataset]
+    spec, asked, modality = (
+        run_spec(run, settings, store, device),
+        settings.of(run.method),
+        MODALITIES[settings.dataset],
+    )
     backbone, rate = spec.network.backbone, asked.finetune_learning_rate
     if rate == "auto":
         rate = scratch_rate(backbone)

@@ -69,7 +69,13 @@ class Supervised(Method):
     raw: Tensor | None
 
     def __init__(
-        self, context: Context, encoder: Encoder, probe: LinearProbe, fitter: ProbeFitter, samples: np.ndarray, rows: np.ndarray
+        self,
+        context: Context,
+        encoder: Encoder,
+        probe: LinearProbe,
+        fitter: ProbeFitter,
+        samples: np.ndarray,
+        rows: np.ndarray,
     ) -> None:
         super().__init__(context)
         self.encoder, self.layer, self.is_numeric = encoder, context.settings.features, len(probe.bias) == 1

@@ -20,7 +20,11 @@ MONITOR_POINTS = 5
 
 
 def train(
-    trainer: Trainer, title: str, checkpoints: Checkpoints | None = None, monitor: Callable[[], float] | None = None, points: int = MONITOR_POINTS,
+    trainer: Trainer,
+    title: str,
+    checkpoints: Checkpoints | None = None,
+    monitor: Callable[[], float] | None = None,
+    points: int = MONITOR_POINTS,
 ) -> History:
     """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded at `points` steps, and never fed back."""
     settings, history = trainer.training, History(trainer.training.steps)
