@@ -7,7 +7,7 @@ targets: [warped]               # Held-out domains. a+b holds two out together; 
 seeds: [0]                      # Use three or more to tell a gain from noise.
 
 # --- Data
-dataset: mnist-c                # mnist-c, rotated-mnist, images or table.
+dataset: mnist-c                # mnist-c, rotated-mnist, images, table or graphs.
 source: ""                      # A folder, archive, manifest or table. With `digits: full`, a folder of idx files, or empty to download them.
 digits: embedded                # embedded (5,000 digits, offline) or full (60,000).
 angles: [0, 30, 60, 90]         # The clockwise turn of each rotated-mnist domain, in degrees.
@@ -21,7 +21,7 @@ task: classification            # What the labels are: classification (classes) 
 classes: []                     # Keep only these classes. Empty keeps all.
 data_seed: 0                    # The seed of the splits and of the synthetic domains.
 splits: true                    # Set a tenth of each domain aside for validation, and a tenth for testing. false trains on every row.
-skip_unreadable: false          # Skip and count broken images instead of stopping.
+skip_unreadable: false          # Skip and count broken images and graphs instead of stopping.
 layout: auto                    # What the folder levels mean: auto, domain/class, class/domain, domain, class or flat.
 split_lists: false              # Take the splits from list files beside the images: false, true, or a glob that picks the lists.
 encoding: auto                  # Of text files and file names that are not Unicode. auto: cp1252, or cp437 for the names in a zip.
@@ -39,27 +39,40 @@ missing_values: null            # More spellings of a missing cell: `[-999]` for
 decimal: auto                   # The decimal mark of numbers written as text: auto, point or comma.
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 
+# --- Graphs
+smiles_column: auto             # A table's column of molecules. auto looks at the columns' names, and then at their cells.
+graph_domains: size             # The domains where the source names none: size (quartiles of node count), scaffold (Murcko's) or none.
+
 # --- Network
-backbone: auto                  # auto, a small network such as edge_cnn or mlp, a timm name, or a Hugging Face id or folder.
+backbone: auto                  # auto, a small network such as edge_cnn, mlp, gin or gcn, a timm name, or a Hugging Face id or folder.
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 input_size: auto                # The side at which the network sees the stored images. auto: as stored, or a published model's own.
 freeze: false                   # Compute the backbone's features once, and train only a small network on them. auto is then DINOv2-small.
+normalize: auto                 # How images are scaled: auto (the backbone's own way), image (each to mean 0 and deviation 1) or none.
+output_stride: auto             # How far a timm backbone shrinks the image. 16 keeps a ResNet's last stage at full resolution.
+zero_init_last: true            # timm starts each ResNet block's last norm layer at zero. false starts it at one, as torchvision does.
+test_crop: 1.0                  # Outside training, the network sees this central fraction of each side. 0.875 is 224 pixels of 256.
 
 # --- Scaling of a table's columns
 imputation: median              # What stands in for a missing number: the training rows' median or mean.
+outliers: clip                  # clip cuts standard scores at 10. squash first draws in a column's tails, so that wild cells set no scale.
+missing_indicators: false       # Add an input for each number that is ever missing, saying where. Gaps often mark the site, not the label.
 
 # --- Training, shared by all methods
 steps: 500                      # The length of a run, in batches.
 epochs: null                    # The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg.
 batch_size: 256                 # Rows in a batch, over all processes; capped at the training rows.
-optimizer: adamw                # adamw, adam or sgd (with momentum 0.9, and 30 times the automatic rate).
+optimizer: adamw                # adamw, adam, muon (AdamW outside the backbone's matrices) or sgd (momentum 0.9, 30 times the automatic rate).
 learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18.
 learning_rate_warmup: 0.1       # The share of the run over which the rate rises. It then falls along a cosine.
+learning_rate_hold: 0.0         # The share of the run for which the rate stays at its peak before it falls.
 weight_decay: 0.0001            # Applied to weight matrices, not to biases or norm layers.
 augment: auto                   # The policy that makes the views; `udg list` shows them. FILE.py:NAME is your own.
 augment_exclude: []             # Operations to leave out of the policy, such as [solarize].
 flip: auto                      # Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text.
 max_rotation: auto              # The views' largest turn in degrees. auto: the policy's own.
+randaugment_operations: 5       # How many operations the two RandAugment policies draw for a view.
+local_crops: 0                  # Further views of 8 to 35% of an image at half the size, as positives of the two large ones.
 
 # --- Domain discovery, for sources without domain labels
 discover_domains: 0             # Find this many domains by clustering and give them to the domain-aware methods. 0 uses the data's own.
@@ -88,14 +101,18 @@ label_fractions: [0.01, 0.05, 0.1, 1.0]  # Shares of the sources' labels that a 
 labels_per_class: []            # Counts of labels for each class and source domain, such as [1, 5]. When set, they replace the fractions.
 folds: 3                        # Draws of the labelled subset at each fraction below 1.
 cv_folds: 5                     # Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it.
-probes: [linear, knn]           # Any of linear, knn, cosine, spread and trees, and the averages linear+trees and cosine+spread.
+probes: [linear, knn]           # Any of linear, knn, cosine, spread, trees and finetune, and the averages linear+trees and cosine+spread.
 probe: auto                     # The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first.
 metric: auto                    # The score of the headline and of the paired tests. auto: accuracy, or mae for regression.
 class_weight: none              # balanced makes every class count the same when a probe is fitted. kNN ignores it.
 features: projection            # The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding.
 score_all_layers: true          # false scores the `features` layer alone, and skips the diagnostics.
+leaf_rows: 2                    # The fewest rows that a leaf of the trees probe sums up. More reveal less about any one row.
 knn_neighbours: 1               # k of the kNN probe.
 knn_exact_rows: 10000           # kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them.
+finetune_steps: 1000            # The length of the finetune probe's training, which also ends after 100 passes over its labelled rows.
+finetune_batch_size: 64         # Rows in one of its batches.
+finetune_learning_rate: auto    # Its peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 or 1e-5 for pretrained ones.
 
 # --- Other methods
 domclp:
@@ -108,6 +125,7 @@ domclp:
   pmix_weight: 1.0              # The weight of prototype mixup.
   pmix_form: l2                 # l2 (the paper) or cosine (the released code, which also keeps the larger share for the first image).
   mixup_alpha: 4.0              # The mixing share is drawn from Beta(alpha, alpha).
+  keep_anchor: false            # Leave each view's similarity to itself in L_dcon's denominator, as the released code does.
 simclr:
   temperature: 0.2              # The temperature of the contrastive loss.
   version: 1                    # 1 has a head of two layers, 2 a head of three.

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from udgcli.augment.draws import Draws
+from udgcli.augment.graphs import GRAPH_POLICIES
 from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.augment.policies import IMAGE_POLICIES, TABLE_POLICIES
 from udgcli.settings.schema import Operation
@@ -22,9 +23,13 @@ def copies(count=64):
 
 
 def test_the_settings_and_the_list_name_the_policies_that_exist():
-    names = {*IMAGE_POLICIES, *TABLE_POLICIES}
+    names = {*IMAGE_POLICIES, *TABLE_POLICIES, *GRAPH_POLICIES}
     assert names == set(POLICY_SUMMARIES)
-    used = {name for policy in (*IMAGE_POLICIES.values(), *TABLE_POLICIES.values()) for name in policy.operations}
+    used = {
+        name
+        for policy in (*IMAGE_POLICIES.values(), *TABLE_POLICIES.values(), *GRAPH_POLICIES.values())
+        for name in policy.operations
+    }
     assert used | {"flip"} == set(EVERY_OPERATION)
 
 

@@ -34,6 +34,11 @@ VARIANTS = [
     ("swav", "optimizer=sgd"),
     ("ddm", "optimizer=adam"),
     ("scl", "augment=randaugment"),
+    ("scl", "augment=randaugment-domclp"),
+    ("swav", "optimizer=muon"),
+    ("scl", "learning_rate_hold=0.5"),
+    ("scl", "normalize=none"),
+    ("domclp", "domclp.keep_anchor=true"),
 ]
 
 

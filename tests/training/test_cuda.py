@@ -48,7 +48,10 @@ def test_a_step_never_waits_for_the_device(method, tmp_path):
 def test_muon_local_crops_and_domclps_views_never_wait_for_the_device(precision, tmp_path):
     changes = "optimizer=muon", "local_crops=2", "backbone=paper_cnn", "normalize=image", "augment=randaugment-domclp"
     store = make_store(tmp_path, shape=(3, 16, 16))
-    on_cpu, on_gpu = make_trainer(store, "scl", *changes), make_trainer(store, "scl", *changes, f"precision={precision}", device=CUDA)
+    on_cpu, on_gpu = (
+        make_trainer(store, "scl", *changes),
+        make_trainer(store, "scl", *changes, f"precision={precision}", device=CUDA),
+    )
     assert (on_gpu.make_batch(0).local_views.cpu() - on_cpu.make_batch(0).local_views).abs().mean() < 0.01
     run_steps(on_gpu, stop=5)
     # Half precision has to ask whether the gradients overflowed.

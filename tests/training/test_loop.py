@@ -28,6 +28,10 @@ def test_the_rate_rises_then_follows_a_cosine():
     assert [rate_factor(step, 110, 10 / 110) for step in (0, 9, 10, 60, 110)] == pytest.approx([0.1, 1, 1, 0.5, 0])
 
 
+def test_a_held_rate_stays_at_its_peak_and_then_takes_the_whole_cosine():
+    assert [rate_factor(step, 1000, 0, 0.1) for step in (0, 99, 100, 550, 1000)] == pytest.approx([1, 1, 1, 0.5, 0])
+
+
 def test_an_epoch_sees_each_row_once_and_the_next_reshuffles():
     order = BatchOrder(0, 4, np.zeros(12, int), balanced=False)
     first, second = (np.concatenate([order.rows(step) for step in steps]) for steps in (range(3), range(3, 6)))

@@ -12,8 +12,8 @@ from udgcli.common.errors import InputError
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
 
 CONFUSION, HELD_OUT = "confusion.npy", "held-out.safetensors"
-TUNED_ENCODER = "probe-finetune-encoder.safetensors"
-"""The weights of the encoder that the finetune probe reads, in place of the run's own."""
+TUNED, TUNED_ENCODER = "finetune-", "finetune-model.safetensors"
+"""The finetune probe has its own encoder, whose layers lie beside it under this prefix."""
 CONFUSION_ROLES = ("id", "ood")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from udgcli.common.errors import some
 from udgcli.report.study import RunResult, Study
+from udgcli.settings.evaluation import FINETUNE
 
 
 def network_settings(study: Study, run: RunResult) -> dict[str, Any]:
@@ -22,6 +23,8 @@ def network(study: Study, run: RunResult) -> str:
     state = "frozen random " * run.is_frozen
     if weights:
         state = "frozen " if run.is_frozen or run.is_control else "pretrained "
+    if run.headline["probe"] == FINETUNE:
+        state = "pretrained " * bool(weights)
     origin = f" from {weights}" if isinstance(weights, str) else ""
     return f"{state}{run.backbone}{origin}" + f" at {side} pixels" * study.modality.has_pixels
 

@@ -8,6 +8,7 @@ from udgcli.report.measure import ACCURACY, Measure
 from udgcli.report.ranking import Ranking, floor_means
 from udgcli.report.sites import interval, site_outputs, sites_of, worst
 from udgcli.report.study import ROLES, Study, counted, where
+from udgcli.settings.evaluation import FINETUNE
 
 
 def finding(study: Study, ranking: Ranking | None) -> list[str]:
@@ -26,7 +27,12 @@ def finding(study: Study, ranking: Ranking | None) -> list[str]:
         ]
     if ranking is None:
         return ["The methods cannot be ranked yet: no target and seed was finished by all of them."]
-    sentences = [_leader(study, ranking), *_worst_site(study, ranking), *_gains(study, ranking)]
+    sentences = [
+        _leader(study, ranking),
+        *_worst_site(study, ranking),
+        *_gains(study, ranking),
+        *_supervised(study, ranking),
+    ]
     if (floor := floor_means(study, ranking).get(ranking.role)) is not None:
         sentences.append(f"The floor, always answering {study.task.floor_title}, is {study.measure.text(floor)}.")
     sentences += _choice(ranking)
@@ -107,6 +113,18 @@ def _gains(study: Study, ranking: Ranking) -> list[str]:
     if best == first and len(trained) > 1:
         sentences.append(weighed(best, trained[1], f"It is {{gap}} ahead of {trained[1]}, the next trained method"))
     return sentences
+
+
+def _supervised(study: Study, ranking: Ranking) -> list[str]:
+    """Where `untrained` was fine-tuned, and the ranking is by another probe."""
+    for method, run in study.first_runs.items():
+        if run.base == "untrained" and not run.is_supervised:
+            scores = study.select(**run.headline | {"probe": FINETUNE}, method=method, role=ranking.role)
+            means = scores.groupby(["target", "seed"])[study.measure.name].mean()
+            if (means := means.reindex(ranking.cells[ranking.role].index)).notna().all():
+                score = study.measure.text(means.groupby("seed").mean().mean())
+                return [f"Plain supervised training of {network(study, run).removeprefix('frozen ')} scores {score}."]
+    return []
 
 
 def _noise(pair: dict[str, Any], measure: Measure) -> str:

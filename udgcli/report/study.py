@@ -14,6 +14,7 @@ from udgcli.evaluation.tasks import TASKS, Task
 from udgcli.methods.registry import RAW, method_entry
 from udgcli.modalities import MODALITIES, Modality
 from udgcli.report.measure import ACCURACY, Measure
+from udgcli.settings.evaluation import FINETUNE
 from udgcli.settings.schema import NO_TARGET, GridSettings
 
 SCORE_COLUMNS = [
@@ -25,6 +26,7 @@ ROLE_NAMES = {"validation": "Validation", "id": "ID", "ood": "OOD"}
 ROLES = {"validation": "Validation", "id": "ID", "cv": "CV", "ood": "OOD"}
 """With cross-validation, which few grids have. The last one that a grid has ranks its methods."""
 REMEDY = "Run `udg run`."
+SUPERVISED = "supervised"
 
 
 def where(frame: pd.DataFrame, **values: Any) -> pd.DataFrame:
@@ -67,6 +69,11 @@ class RunResult:
     def is_control(self) -> bool:
         """Whether it took no training step."""
         return not method_entry(self.base).trains
+
+    @property
+    def is_supervised(self) -> bool:
+        """Whether its headline is plain supervised training: `untrained`, fine-tuned."""
+        return self.base == "untrained" and self.headline["probe"] == FINETUNE
 
     @property
     def is_pretrained(self) -> bool:
@@ -222,11 +229,20 @@ class Study:
         """The real names behind a target's slugs."""
         return NO_TARGET if target == NO_TARGET else " + ".join(self.store.target_domains(target))
 
+    def name_under(self, probe: str, method: str) -> str:
+        """A method's name beside this probe's scores."""
+        run = self.first_runs.get(method)
+        if run is None or run.base != "untrained" or run.is_supervised == (probe == FINETUNE):
+            return method
+        if method == SUPERVISED:
+            return f"frozen {Path(run.backbone).name}" if run.is_pretrained else run.base
+        return f"{SUPERVISED} ({method.removeprefix('frozen ')})" if probe == FINETUNE else method
+
     def for_readers(self) -> "Study":
-        """With the control `untrained` named after its backbone, where that is a pretrained one."""
+        """With the control `untrained` named after its backbone, where that is a pretrained one, or "supervised"."""
         runs = [
-            replace(run, method=f"frozen {Path(run.backbone).name}")
-            if run.is_control and run.is_pretrained and run.method == run.base
+            replace(run, method=SUPERVISED if run.is_supervised else f"frozen {Path(run.backbone).name}")
+            if run.is_control and (run.is_pretrained or run.is_supervised) and run.method == run.base
             else run
             for run in self.runs
         ]

@@ -126,7 +126,7 @@ STAGES = {
     ),
     "probe": Stage(
         "scores.json",
-        ("probe.safetensors", "probe-*.safetensors", "confusion.npy", "held-out.*"),
+        ("probe.safetensors", "probe-*.safetensors", "confusion.npy", "held-out.*", "finetune-*"),
         of_probe,
         lambda store, _: store.labels_fingerprint,
         "other features",

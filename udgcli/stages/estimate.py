@@ -8,6 +8,8 @@ from udgcli.common.console import notice, quiet
 from udgcli.datasets.store import Store
 from udgcli.modalities import FROZEN
 from udgcli.networks.frozen import FeatureCache
+from udgcli.settings.evaluation import FINETUNE
+from udgcli.stages.finetune import finetune_seconds
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, tune_process
@@ -34,6 +36,10 @@ def announce_time(workspace: Workspace, store: Store) -> None:
             with quiet():
                 step = _seconds_each(Trainer(Learner(spec, store), store.samples, device).step, 0, 1)
         seconds += runs * (spec.training.steps * step + RUN_SECONDS + PROBED_ROW_SECONDS * len(store.samples))
+        if FINETUNE in spec.settings.scored_probes:
+            seconds += runs * finetune_seconds(
+                Run(name, settings.targets[-1], settings.seeds[0]), settings, store, device
+            )
     for cache in caches.values():
         if missing := cache.missing(store):
             few = store.samples[:TIMED_IMAGES]

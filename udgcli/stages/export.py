@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors.torch import load_file
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
@@ -19,8 +20,9 @@ from udgcli.deploy.summary import SiteSummary
 from udgcli.deploy.trials import HeldOutRun, truth_among
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
-from udgcli.evaluation.results import probe_file
+from udgcli.evaluation.results import TUNED, TUNED_ENCODER, probe_file
 from udgcli.networks.frozen import find_trunk
+from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.extract import load_encoder
 from udgcli.stages.records import RECORDS, Record, open_record
 
@@ -68,7 +70,7 @@ def held_out_run(run_folder: Path, probe: str, store: Store) -> HeldOutRun:
     folder, rerun = _beside(run_folder, "probe"), _rerun(run_folder)
     scored = open_record(folder, "probe", rerun)
     return HeldOutRun(
-        np.load(_beside(run_folder, "extract") / f"{scored['headline']['features']}.npy", mmap_mode="r"),
+        _features(run_folder, scored["headline"]["features"], probe),
         Probe.load(folder / probe_file(probe), rerun),
         scored["probe_classes"],
         store.rows(store.source_domains(scored["target"]), TRAIN),
@@ -78,6 +80,12 @@ def held_out_run(run_folder: Path, probe: str, store: Store) -> HeldOutRun:
 
 def _beside(run_folder: Path, stage: str) -> Path:
     return run_folder.absolute().parent.parent / stage / run_folder.name
+
+
+def _features(run_folder: Path, layer: str, probe: str | None) -> np.ndarray:
+    """Of the encoder that this probe reads."""
+    stage, prefix = ("probe", TUNED) if probe == FINETUNE else ("extract", "")
+    return np.load(_beside(run_folder, stage) / f"{prefix}{layer}.npy", mmap_mode="r")
 
 
 def _rerun(run_folder: Path) -> str:
@@ -104,6 +112,8 @@ def _add_probe(bundle: Bundle, run_folder: Path, scored: Record, name: str) -> N
     bundle.probe = Probe.load(_beside(run_folder, "probe") / file, _rerun(run_folder))
     manifest.task, manifest.classes = scored.get("task", manifest.task), scored["probe_classes"]
     manifest.origin["probe"] = name
+    if name == FINETUNE:
+        bundle.encoder.load_state_dict(load_file(_beside(run_folder, "probe") / TUNED_ENCODER))
     if "trees" in name and (rows := scored["inputs"]["settings"]["leaf_rows"]) < FEWEST_SAMPLES:
         manifest.disclosures.append(
             f"A leaf of the trees may sum up as few as {rows} training samples. Before the bundle leaves your "
@@ -121,7 +131,7 @@ def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Reco
     """From the extracted features, so that no sample passes through the network again."""
     lack = "The bundle holds no summary of its training sites, which `udg check` and `--same-mix` need"
     try:
-        extracted = open_record(folder := _beside(run_folder, "extract"), "extract", "")
+        extracted = open_record(_beside(run_folder, "extract"), "extract", "")
     except InputError:
         extracted = {}
     layer = "joined" if bundle.manifest.features == "joined" else "backbone"
@@ -137,7 +147,9 @@ def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Reco
         return notice(f"{lack}: the store that it was made from has changed or moved. Name it with --data.")
     rows = candidate.rows(trained["sources"], TRAIN)
     mix = _label_mix(bundle, candidate, rows, scored["headline"]["label_fraction"]) if scored and bundle.probe else []
-    bundle.summary = SiteSummary.fit(candidate, rows, np.load(folder / f"{layer}.npy", mmap_mode="r"), layer, mix)
+    bundle.summary = SiteSummary.fit(
+        candidate, rows, _features(run_folder, layer, bundle.manifest.origin.get("probe")), layer, mix
+    )
     if bundle.summary is None:
         notice(f"{lack}: it was trained on fewer than {FEWEST_SAMPLES} samples.")
 

@@ -1,5 +1,6 @@
 """The extract stage: a run's feature layers for every row of the store."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -40,27 +41,27 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
             if cache.spec.weights_hash != encoder.spec.trunk.weights_hash:
                 raise InputError(f"{cache.spec.backbone} has changed since {run.key} was trained. {remedy}")
             samples = cache.features(store)
-        total, done = len(samples), 0
         with replacing_output(workspace.folder("extract", run), "extract") as folder:
-            with ExitStack() as stack, progress(f"Extracting {run.key}", total) as advance:
-                # Plain writes: on a full disk they fail with a reason, where a memory map would crash the process.
-                files: dict[str, BinaryIO] = {}
-                for layers in encoder.embed(samples, device):
-                    for name, values in layers.items():
-                        if not np.isfinite(values).all():
-                            raise InputError(
-                                f"{run.key} gives NaN or infinite features. Lower `learning_rate`. {remedy}"
-                            )
-                        if name not in files:
-                            files[name] = stack.enter_context((folder / f"{name}.npy").open("wb"))
-                            header = {
-                                "descr": values.dtype.str,
-                                "fortran_order": False,
-                                "shape": (total, values.shape[1]),
-                            }
-                            np.lib.format.write_array_header_1_0(files[name], header)
-                        files[name].write(values.tobytes())
-                    done += len(layers["backbone"])
-                    advance(done)
+            fault = f"{run.key} gives NaN or infinite features. Lower `learning_rate`. {remedy}"
+            names = write_layers(encoder.embed(samples, device), len(samples), folder, run.key, fault)
             inputs = inputs_of(workspace, store, "extract", run, trained)
-            write_record(folder, "extract", run, inputs, {"model": trained["model"], "layers": list(files)})
+            write_record(folder, "extract", run, inputs, {"model": trained["model"], "layers": names})
+
+
+def write_layers(chunks: Iterable[dict[str, np.ndarray]], total: int, folder: Path, key: str, fault: str) -> list[str]:
+    """One .npy file of `total` rows for each name in the chunks. `fault` is the message for a NaN."""
+    # Plain writes: on a full disk they fail with a reason, where a memory map would crash the process.
+    files: dict[str, BinaryIO] = {}
+    with ExitStack() as stack, progress(f"Extracting {key}", total) as advance:
+        done = 0
+        for layers in chunks:
+            for name, values in layers.items():
+                if not np.isfinite(values).all():
+                    raise InputError(fault)
+                if name not in files:
+                    files[name] = stack.enter_context((folder / f"{name}.npy").open("wb"))
+                    header = {"descr": values.dtype.str, "fortran_order": False, "shape": (total, values.shape[1])}
+                    np.lib.format.write_array_header_1_0(files[name], header)
+                files[name].write(values.tobytes())
+            advance(done := done + len(values))
+    return list(files)

@@ -1,21 +1,27 @@
 """What the finetune probe starts from, and the settings that it trains under."""
 
+import time
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import torch
 
 from udgcli.datasets.store import Store
+from udgcli.evaluation.probes import Probe
+from udgcli.evaluation.results import TUNED, TUNED_ENCODER
 from udgcli.modalities import MODALITIES
+from udgcli.networks.encoder import Encoder, new_backbone
 from udgcli.networks.frozen import find_trunk
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.loading import default_values
-from udgcli.stages.extract import load_encoder
+from udgcli.stages.extract import load_encoder, write_layers
 from udgcli.stages.records import Record
 from udgcli.stages.resolve import SGD_FACTOR, run_spec, scratch_rate
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, choose_precision, tune_process
-from udgcli.training.finetuning import Finetuner
+from udgcli.training.finetuning import MOST_EPOCHS, Finetuner, TunedProbe
 from udgcli.training.spec import RunSpec
 
 MILD_POLICIES = ("mild", "table-noise", "graph-mild", "none")
@@ -33,8 +39,20 @@ def finetuner(workspace: Workspace, store: Store, run: Run, trained: Record) -> 
     return Finetuner(spec, encoder, store, device)
 
 
+def write_tuned(probe: Probe, folder: Path, run: Run) -> None:
+    """The probe's encoder, and those of its layers from which a bundle learns about the training sites."""
+    assert isinstance(probe, TunedProbe)
+    probe.encoder.save(folder / TUNED_ENCODER)
+    chunks = (
+        {TUNED + name: layers[name] for name in (probe.layer, "backbone")}
+        for layers in probe.encoder.embed(probe.samples, probe.device)
+    )
+    fault = f"{run.key} gives NaN or infinite features once fine-tuned. Lower `finetune_learning_rate`."
+    write_layers(chunks, len(probe.samples), folder, f"{run.key}, fine-tuned", fault)
+
+
 def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.device) -> RunSpec:
-    """It keeps the run's optimiser and its limits on the views, and works on the stored samples, even under `freeze`."""
+    """The run's optimiser and its limits on the views still hold. Even under `freeze`, it reads the samples."""
     spec, asked, modality = (
         run_spec(run, settings, store, device),
         settings.of(run.method),
@@ -56,3 +74,15 @@ def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.devi
         "compile": False,
     } | {key: default_values()[key] for key in ("learning_rate_warmup", "learning_rate_hold", "local_crops")}
     return replace(spec, modality=modality, training=spec.training.model_copy(update=own))
+
+
+def finetune_seconds(run: Run, settings: Settings, store: Store, device: torch.device) -> float:
+    """Roughly, for all the labels. A step costs about three forward passes, and scoring two for every sample."""
+    spec = finetune_spec(run, settings, store, device)
+    first = spec.modality.input_layer(spec.network, store, np.arange(len(store.samples)))
+    encoder, few = Encoder(*new_backbone(first, spec.network.pretrained), None, None).to(device), store.samples[:16]
+    for _ in range(2):
+        began = time.perf_counter()
+        list(encoder.embed(few, device))
+    drawn = min(spec.training.steps * spec.training.batch_size, MOST_EPOCHS * len(store.samples))
+    return (time.perf_counter() - began) / len(few) * (3 * drawn + 2 * len(store.samples))

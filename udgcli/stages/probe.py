@@ -6,7 +6,6 @@ from udgcli.common.console import notice
 from udgcli.datasets.store import Store
 from udgcli.evaluation.evaluator import Evaluator
 from udgcli.evaluation.metrics import METRICS
-from udgcli.evaluation.results import TUNED_ENCODER
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.outputs import replacing_output
 from udgcli.stages.records import Record, current_records, inputs_of, write_record
@@ -19,7 +18,7 @@ def probe(workspace: Workspace, store: Store, run: Run) -> Record:
         extracted, finetune = records["extract"], None
         if FINETUNE in settings.scored_probes:
             # The other probes need no torch.
-            from udgcli.stages.finetune import finetuner
+            from udgcli.stages.finetune import finetuner, write_tuned
 
             finetune = finetuner(workspace, store, run, records["pretrain"])
         source = workspace.folder("extract", run)
@@ -30,8 +29,8 @@ def probe(workspace: Workspace, store: Store, run: Run) -> Record:
             notice(f"{run.key}: {note}")
         with replacing_output(workspace.folder("probe", run), "probe") as folder:
             result.write_files(folder)
-            if tuned := getattr(result.probes.get(FINETUNE), "encoder", None):
-                tuned.save(folder / TUNED_ENCODER)
+            if FINETUNE in result.probes:
+                write_tuned(result.probes[FINETUNE], folder, run)
             # The store's description again, since new labels leave the encoder and its record as they were.
             data = store.meta.model_dump(mode="json", include={"kind", "shape", "columns", "reading"})
             content = {"model": extracted["model"], "data": data, **result.content()}

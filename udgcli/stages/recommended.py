@@ -10,6 +10,7 @@ from udgcli.modalities import MODALITIES
 from udgcli.modalities.frozen import FOUNDATION_BACKBONE
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published, model_folder
+from udgcli.settings.evaluation import FINETUNE
 from udgcli.settings.loading import build_settings, default_values
 from udgcli.settings.preset_files import read_preset
 from udgcli.stages.dependencies import of_pretrain
@@ -57,6 +58,7 @@ def for_fit(values: Values, is_full: bool, is_offline: bool) -> Values:
     else:
         advice = {"methods": TRAINED[::-1], "probes": ["linear", "cosine"], "features": "backbone"}
         advice["methods"] += ["untrained"]
+        advice["probes"] += [FINETUNE] * is_full
     return _unless_given(advice, values)
 
 
@@ -80,7 +82,10 @@ def _for_frozen(is_full: bool) -> Values:
         tuned = {key: default_values()[key] for key in recipe if key != "probes"}
         tuned |= {"method": "domclp", "features": "backbone", "steps": 200, "batch_size": 32, "learning_rate": 1e-5}
         advice |= {f"variants.tuned.{key}": value for key, value in tuned.items()}
-        advice["methods"] = [*advice["methods"], "simclr", "tuned"]
+        supervised = {"method": "untrained", "probes": [FINETUNE], "features": "backbone"}
+        supervised |= {"finetune_steps": 200, "finetune_batch_size": 32}
+        advice |= {f"variants.supervised.{key}": value for key, value in supervised.items()}
+        advice["methods"] = [*advice["methods"], "simclr", "tuned", "supervised"]
     return advice
 
 
@@ -91,8 +96,10 @@ def _for_rows(settings: Settings, is_full: bool) -> Values:
         advice["class_weight"] = "balanced"
     elif settings.task == "classification":
         variants["raw-balanced"] = {"method": "raw", "class_weight": "balanced"}
+    methods = ["raw", *variants, *TRAINED, *["byol", "swav", "moco", "supervised"] * is_full]
+    if is_full:
+        variants["supervised"] = {"method": "untrained", "probes": [FINETUNE], "features": "backbone"}
     advice |= {f"variants.{name}.{key}": value for name, own in variants.items() for key, value in own.items()}
-    methods = ["raw", *variants, *TRAINED, *["byol", "swav", "moco"] * is_full]
     return advice | {"methods": methods, "features": "joined", "steps": 300, "batch_size": 128}
 
 

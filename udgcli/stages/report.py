@@ -7,11 +7,12 @@ import pandas as pd
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.store import Store
 from udgcli.evaluation.probes import PROBE_WEIGHTS
-from udgcli.evaluation.results import CONFUSION, HELD_OUT
+from udgcli.evaluation.results import CONFUSION, HELD_OUT, TUNED_ENCODER
 from udgcli.networks.encoder import WEIGHTS
 from udgcli.report.build import write_report, write_sweeps_alone
 from udgcli.report.study import RunResult, Study
 from udgcli.report.sweeps.finder import Experiments
+from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.experiments import read_experiments
 from udgcli.stages.outputs import REPORT, check_outputs, replacing_output
 from udgcli.stages.prepare import current_store
@@ -66,6 +67,7 @@ def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
     trained, extracted, probed = (workspace.folder(stage, run) for stage in records)
     # As a frame at once: a large grid's scores would fill the memory as dictionaries.
     scores, written = pd.DataFrame(records["probe"].pop("scores")), records["probe"]["files"]
+    is_tuned = records["probe"]["headline"]["probe"] == FINETUNE and TUNED_ENCODER in written
     return RunResult(
         run.key,
         run.method,
@@ -74,7 +76,7 @@ def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
         trained=records["pretrain"],
         probed=records["probe"],
         scores=scores,
-        weights=trained / WEIGHTS,
+        weights=probed / TUNED_ENCODER if is_tuned else trained / WEIGHTS,
         history=trained / HISTORY,
         layers={name: extracted / f"{name}.npy" for name in records["extract"]["layers"]},
         probe=probed / PROBE_WEIGHTS if PROBE_WEIGHTS in written else None,

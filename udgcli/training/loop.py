@@ -26,7 +26,7 @@ def train(
     monitor: Callable[[], float] | None = None,
     points: int = MONITOR_POINTS,
 ) -> History:
-    """Train to the end, from the latest checkpoint if there is one. `monitor` is recorded at `points` steps, and never fed back."""
+    """Train to the end, from the latest checkpoint. `monitor` is recorded at `points` steps, and never fed back."""
     settings, history = trainer.training, History(trainer.training.steps)
     if checkpoints and (state := checkpoints.load()):
         trainer.load_state_dict(state["trainer"])

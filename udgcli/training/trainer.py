@@ -17,8 +17,8 @@ from udgcli.networks.encoder import EncoderSpec, channels_last
 from udgcli.training.data import BatchOrder, TrainingSet
 from udgcli.training.devices import autocast
 from udgcli.training.discovery import DomainDiscovery
-from udgcli.training.spec import RunSpec
 from udgcli.training.optimizers import rate_factor, shared_optimizers
+from udgcli.training.spec import RunSpec
 
 
 class Trainable(Protocol):

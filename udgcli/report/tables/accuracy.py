@@ -169,7 +169,10 @@ def fraction_tables(study: Study, order: list[str]) -> Iterator[Table]:
         for target in dict.fromkeys([overall_target(study), *names]):
             rows += ranked_rows(
                 [
-                    ([names[target], method], [cells(method, target, role, layer, probe, f) for role, f in columns])
+                    (
+                        [names[target], study.name_under(probe, method)],
+                        [cells(method, target, role, layer, probe, f) for role, f in columns],
+                    )
                     for method in order
                 ]
             )

@@ -2,6 +2,8 @@
 dataset: images
 targets: [art_painting, cartoon, photo, sketch]
 image_size: 96
+# The paper's network takes one channel, on PACS too.
+channels: 1
 methods: [scl, naive-scl, simclr, moco, sagnet, ssrl-md, ddm, untrained]
 backbone: paper_cnn
 augment: weak

@@ -1,0 +1,115 @@
+"""The finetune probe, from the stages to a bundle, a report and `udg fit`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import udgcli
+from tests.graphs.sources import write_molecules
+from tests.helpers import read_json, udg, write_images
+from tests.networks.tiny import write_tiny_model
+from udgcli.datasets.store import Store
+from udgcli.evaluation.results import HeldOut
+from udgcli.training import finetuning
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+SHORT = {"probes": "[linear,finetune]", "probe": "finetune", "label_fractions": 1, "finetune_steps": 10, "steps": 2}
+
+
+def write_waves(path="table.csv", is_numeric=False, west=1):
+    """A label that a linear probe on random features learns badly. `west` scales that site's cells and labels."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 12)).round(3)).add_prefix("x")
+    table["label"] = 50 + 10 * table.x0 * table.x1
+    table[600:] *= west
+    table["label"] = table.label if is_numeric else np.where(table.label > 50, "same", "other")
+    table.assign(site=np.repeat(["north", "south", "west"], 300)).to_csv(path, index=False)
+    task = "regression" if is_numeric else "classification"
+    return {"dataset": "table", "source": path, "domain_column": "site", "label_column": "label", "task": task}
+
+
+def scores(key, role, metric="accuracy"):
+    rows = pd.DataFrame(read_json(f"runs/probe/{key}/scores.json")["scores"])
+    return rows[(rows.role == role) & (rows.features == "projection")].groupby("probe")[metric].mean()
+
+
+def assert_bundle_is_the_scored_model(key, samples):
+    """`samples` gives the bundle's input for some ids."""
+    udg("export", f"runs/pretrain/{key}", "--to", "bundle")
+    bundle, held = udgcli.load_bundle("bundle"), HeldOut.load(Path(f"runs/probe/{key}"), "")
+    given, expected = samples(np.array(Store.open(Path("runs/data")).index.ids)[held.rows]), held.outputs["finetune"]
+    np.testing.assert_allclose(bundle.probe.outputs(bundle.embed(given)), expected, atol=2e-3, rtol=1e-3)
+    assert np.abs(expected - held.outputs["linear"]).max() > 0.02
+
+
+@pytest.mark.parametrize("is_numeric", [False, True], ids=["classes", "numbers"])
+def test_it_learns_what_the_linear_probe_cannot_and_is_called_supervised(is_numeric):
+    given = write_waves(is_numeric=is_numeric) | SHORT | {"finetune_steps": 200, "targets": "west"}
+    printed = udg("run", **given, methods="untrained")
+    found = scores("untrained-west-0", "ood", "r2" if is_numeric else "accuracy")
+    assert found["finetune"] > found["linear"] + (0.1 if is_numeric else 8)
+    assert "supervised scores" in printed
+    assert_bundle_is_the_scored_model("untrained-west-0", lambda _: pd.read_csv("table.csv")[600:])
+
+    printed = udg("run", **given | {"probe": "linear"}, methods="untrained")
+    assert "Plain supervised training of mlp scores" in " ".join(printed.split())
+    assert "supervised (untrained)" in Path("runs/report/tables/projection-finetune.md").read_text()
+
+
+def test_the_target_changes_no_weight_and_the_pretrained_encoder_stays_as_it_was():
+    weights = []
+    for west in (1, -3):
+        udg("run", "--out", f"runs{west}", **write_waves(west=west) | SHORT, methods="scl", targets="west")
+        weights.append(load_file(f"runs{west}/probe/scl-west-0/finetune-model.safetensors"))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+    pretrained = load_file("runs1/pretrain/scl-west-0/model.safetensors")
+    assert not any(
+        torch.equal(pretrained[key], weights[0][key]) for key in ("backbone.first.0.weight", "head.0.weight")
+    )
+
+
+def test_a_ruinous_rate_falls_back_on_the_linear_probe():
+    udg("run", **write_waves() | SHORT, methods="untrained", targets="west", finetune_learning_rate=100)
+    held = HeldOut.load(Path("runs/probe/untrained-west-0"), "")
+    np.testing.assert_allclose(held.outputs["finetune"], held.outputs["linear"], atol=1e-4)
+
+
+@pytest.mark.parametrize("is_frozen", [False, True], ids=["from scratch", "freeze"])
+def test_on_images_the_first_layer_is_trained_and_reaches_the_bundle(is_frozen):
+    given = {"dataset": "images", "source": write_images("images"), "targets": "west", "splits": False}
+    if is_frozen:
+        given |= {"backbone": f"./{write_tiny_model(Path('tiny'))}", "freeze": True, "features": "joined"}
+    udg("run", **given, **SHORT, methods="scl", finetune_learning_rate=0.01)
+    assert_bundle_is_the_scored_model("scl-west-0", lambda ids: [Path("images", each) for each in ids])
+    tuned = load_file("bundle/model.safetensors")
+    start = load_file(next(Path().glob(".udg/features/*/model.*" if is_frozen else "runs/pretrain/*/model.*")))
+    first = next(key for key, values in start.items() if values.ndim == 4 and key.endswith("weight"))
+    assert not torch.equal(tuned["trunk." * is_frozen + first], start[first])
+
+
+def test_an_untrained_network_starts_from_features_that_training_will_reproduce(monkeypatch):
+    losses, train = [], finetuning.train
+    monkeypatch.setattr(finetuning, "train", lambda *given, **more: losses.append(train(*given, **more).values[0, 0]))
+    given = {"dataset": "images", "source": write_images("images"), "targets": "west", "backbone": "paper_cnn"}
+    udg("run", **given, **SHORT, methods="untrained", augment_exclude="[crop,rotate,shift,brightness,contrast,flip]")
+    assert losses[0] < 0.1
+
+
+def test_graphs_and_their_joined_layer():
+    given = {"dataset": "graphs", "source": write_molecules(), "targets": "none", "features": "joined", "cv_folds": 2}
+    udg("run", **given | SHORT | {"splits": False}, methods="[scl,raw]")
+    held, raw = (HeldOut.load(Path(f"runs/probe/{name}-none-0"), "") for name in ("scl", "raw"))
+    assert held.role == "cv"
+    assert np.abs(held.outputs["finetune"] - held.outputs["linear"]).max() > 0.02
+    np.testing.assert_allclose(raw.outputs["finetune"], raw.outputs["linear"], atol=1e-4)
+
+
+def test_fit_with_full_effort_can_choose_it():
+    write_waves()
+    udg("fit", "table.csv", "--to", "model", "--effort", "full", methods="[raw,supervised]", finetune_steps=150)
+    bundle, table = udgcli.load_bundle("model"), pd.read_csv("table.csv")
+    assert (bundle.manifest.origin["method"], bundle.manifest.origin["probe"]) == ("supervised", "finetune")
+    assert (bundle.predict(table).label == table.label).mean() > 0.9
