@@ -37,7 +37,8 @@ def test_the_settings_and_the_list_name_the_policies_that_exist():
 def test_copies_of_one_image_differ_by_row_and_by_view(name):
     images = copies()
     views = IMAGE_POLICIES[name](images, draws(64))
-    assert len(views.flatten(1).unique(dim=0)) == 128
+    # One bit and then solarization leave a black image.
+    assert len(views.flatten(1).unique(dim=0)) >= (120 if name == "randaugment-domclp" else 128)
     assert 0 <= views.min() < views.max() <= 1
     assert torch.equal(images, copies())
 

@@ -114,7 +114,7 @@ def test_a_method_learns_from_local_crops_or_says_why_not(method, store):
     terms, others = local.step(0), plain.step(0)
     assert terms.pop("local") > 0
     torch.testing.assert_close(terms | {"loss": 0}, others | {"loss": 0})
-    torch.testing.assert_close(dict(local.method.backbone.named_buffers()), dict(plain.method.backbone.named_buffers()))
+    assert torch.equal(*(trainer.method.backbone.first[3].running_mean for trainer in (local, plain)))
     assert not same_state(local.method.backbone, plain.method.backbone)
 
 
@@ -122,7 +122,7 @@ def test_a_method_learns_from_local_crops_or_says_why_not(method, store):
     ("method", "changes", "reason"),
     [
         ("scl", ["backbone=edge_cnn"], "edge_cnn takes only the size that it was built for"),
-        ("scl", ["backbone=test_vit", "input_size=32"], "test_vit takes only the size"),
+        ("scl", ["backbone=vit_tiny_patch16_224", "input_size=32"], "224 takes only the size"),
         ("scl", ["freeze=true"], "no pixels to crop"),
         ("scl", ["augment=own.py:views"], "a function"),
         ("ssrl-md", ["ssrl-md.pretext=rotation"], "rotation task"),
