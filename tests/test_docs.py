@@ -25,7 +25,8 @@ def test_links_lead_somewhere_and_commands_parse(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert anchor in slugs, f"{target}#{anchor}"
     commands = typer.main.get_command(app).commands
     for line in re.findall(r"^udg ([a-z-]+ .*)", "".join(re.findall(r"```bash\n(.*?)```", text, re.S)), re.M):
         name, *words = shlex.split(line, comments=True)

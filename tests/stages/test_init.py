@@ -37,6 +37,15 @@ def test_a_table_inside_the_project_gets_the_raw_control_and_keeps_the_users_fil
     assert "table.csv" not in shell("git", "ls-files", cwd="demo")
 
 
+def test_the_settings_open_with_ten_that_suit_the_data():
+    udg("init", "demo", "--source", write_table("table.csv"))
+    title, *lines = PARAMS.read_text().split("\n\n")[1].splitlines()
+    keys = [line.partition(":")[0] for line in lines]
+    assert "likely to change" in title
+    assert len(keys) == 10
+    assert {"methods", "targets", "source", "label_column"} <= set(keys)
+
+
 def test_one_domain_has_no_target():
     udg("init", "demo", "--source", write_table("table.csv", sites=["only"]))
     assert load_settings(PARAMS).targets == ["none"]

@@ -3,7 +3,7 @@
 POLICY_SUMMARIES = {
     "general": "Geometry, tone, colour, uneven light, noise, blur, erasing, inversion, solarization (small images)",
     "photo": "The general operations with deeper crops, and edge maps (images above 40 pixels)",
-    "photo-mild": "The same with shallower crops and smaller turns (edge_cnn)",
+    "photo-mild": "The same with shallower crops and smaller rotations (edge_cnn)",
     "weak": "The SCL paper's: a slight shift and rotation, mild noise and blur",
     "randaugment": "Crop, colour jitter and 5 of torchvision's RandAugment operations at magnitude 9",
     "randaugment-domclp": "The same with the far harsher RandAugment of DomCLP's code",

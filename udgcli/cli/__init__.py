@@ -15,7 +15,8 @@ from udgcli.cli import deploy, fit, new_site, project, stages
 from udgcli.cli.failures import explained
 
 app = typer.Typer(
-    help="Learn an encoder from unlabelled data of several domains, and see how it holds up on one it never saw.",
+    help="Unsupervised domain generalization for images, tables and graphs: learn from several domains with few "
+    "labels, and see how the model holds up on one that it never saw. Start with `udg fit`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

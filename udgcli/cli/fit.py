@@ -10,7 +10,7 @@ from udgcli.cli.options import Overrides
 
 
 def fit(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="Your images, manifest, table or graphs.")],
+    source: Annotated[Path, Argument(metavar="SOURCE", help="Your images, table or graphs.")],
     to: Annotated[Path, Option(metavar="BUNDLE", help="The folder for the model and its card.")],
     overrides: Overrides = None,
     effort: Annotated[str, Option(help="normal, or full for slower candidates too.")] = "normal",

@@ -11,7 +11,7 @@ from udgcli.cli.options import Overrides
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
     preset: Annotated[str | None, typer.Option(metavar="NAME", help="Start from a preset; see `udg list`.")] = None,
-    source: Annotated[Path | None, typer.Option(metavar="PATH", help="Your images, manifest or table.")] = None,
+    source: Annotated[Path | None, typer.Option(metavar="PATH", help="Your images, table or graphs.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Make a project folder in which `dvc repro` works at once."""

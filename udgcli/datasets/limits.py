@@ -1,4 +1,4 @@
-"""The largest inputs that the readers accept. docs/inputs.md, image-inputs.md and graphs.md list them."""
+"""The largest inputs that the readers accept. docs/inputs.md, image-inputs.md and your-graphs.md list them."""
 
 from udgcli.common.errors import InputError
 

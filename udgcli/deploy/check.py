@@ -85,7 +85,7 @@ class Check(Answer):
         if self.class_mix:
             mix = sorted(self.class_mix.items(), key=lambda item: -item[1])
             listed = [f"{name} {share:.0%} ({self.training_mix[name]:.0%})" for name, share in mix]
-            found.append(f"Predicted classes, with their share of the training labels: {some(listed)}.")
+            found.append(f"Predicted classes, with their fraction of the training labels: {some(listed)}.")
         if self.mean_value is not None:
             found.append(
                 f"The predictions average {self.mean_value:.4g}, and the training labels {self.training_mean:.4g}."

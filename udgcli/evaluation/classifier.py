@@ -1,4 +1,4 @@
-"""The first release's import path of the linear probe."""
+"""Version 0.1's import path of the linear probe."""
 
 from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe
 

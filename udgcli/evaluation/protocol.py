@@ -1,4 +1,4 @@
-"""The first release's name and import path of the evaluator."""
+"""Version 0.1's name and import path of the evaluator."""
 
 from udgcli.evaluation.evaluator import Evaluator as Protocol
 from udgcli.evaluation.results import CONFUSION_ROLES, Evaluation

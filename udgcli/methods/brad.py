@@ -30,17 +30,17 @@ class Brad(MomentumMethod):
         bridge: Literal["learned", "canny"] = "learned"
         """learned (a mapper for each domain, taught by Canny) or canny (fixed edges)."""
         warmup: Share = 0.3
-        """The share of the run in which the teacher's edges are the bridge, while the mappers learn to draw them."""
+        """Fraction of the run in which the teacher's edges are the bridge, while the mappers learn to draw them."""
         mapper_width: Annotated[int, Field(ge=1, le=256)] = 4
         """Channels in a mapper's first stage. The paper's HED has 64."""
         queue: Count = 1024
         """Keys in each domain's queue, capped at twice the mean domain's rows."""
         edge_weight: Weight = 1.0
-        """The weight of the mappers' distance from the Canny teacher."""
+        """Weight of the mappers' distance from the Canny teacher."""
         edge_error: Literal["squared", "absolute"] = "squared"
         """squared or absolute."""
         adversary_weight: Weight = 1.0
-        """The weight of the terms that hide the domain in the bridge."""
+        """Weight of the terms that hide the domain in the bridge."""
 
     balanced_batches = True
     no_local_crops = "its mappers draw the bridge at one size"

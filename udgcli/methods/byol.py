@@ -16,7 +16,7 @@ OUTPUT = 256
 class Byol(MomentumMethod):
     class Options(Momentum):
         momentum_span: Memory = 0.02
-        """The share of the run that the slow copy averages over at first. Its momentum then rises to 1."""
+        """Fraction of the run that the momentum encoder averages over at first. Its momentum then rises to 1."""
         hidden: Width = 512
         """The hidden width of the projector and predictor."""
 

@@ -27,7 +27,7 @@ def _domain_predictor(middle: torch.Size, domains: int) -> nn.Sequential:
 class Darling(BankMethod):
     class Options(AdversarialBankSettings):
         domain_weight: Weight = 1.0
-        """The weight of the domain predictor's loss."""
+        """Weight of the domain predictor's loss."""
 
     no_local_crops = ""
 

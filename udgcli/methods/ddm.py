@@ -20,13 +20,13 @@ class Ddm(Method):
         prefix: Count = 24
         """The number of leading features that carry the domain."""
         prefix_temperature: Positive = 0.5
-        """The temperature of the prefix's loss."""
+        """Temperature of the prefix's loss."""
         prefix_weight: Weight = 0.5
-        """The weight of the prefix's loss."""
+        """Weight of the prefix's loss."""
         invariance_weight: Weight = 0.5
-        """The weight of the Wasserstein term."""
+        """Weight of the Wasserstein term."""
         gradient_penalty: Weight = 10.0
-        """The weight of the critic's gradient penalty."""
+        """Weight of the critic's gradient penalty."""
         critic_learning_rate: Positive = 0.005
         """The step size of the critic's Adam."""
 

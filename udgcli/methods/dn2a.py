@@ -15,15 +15,15 @@ from udgcli.settings.options import Contrastive, Count, Positive, Share, Weight
 class Dn2a(Method):
     class Options(Contrastive):
         temperature: Positive = 0.3
-        """The temperature of the contrastive loss."""
+        """Temperature of the contrastive loss."""
         support: Count = 2048
         """Past embeddings searched for cross-domain neighbours, capped at the training rows."""
         neighbours: Annotated[int, Field(ge=1, le=1000)] = 1
         """k in both consistency checks."""
         neighbour_weight: Weight = 1.0
-        """The weight of the neighbour term."""
+        """Weight of the neighbour term."""
         warmup: Share = 0.1
-        """The share of the run before the neighbour term starts."""
+        """Fraction of the run before the neighbour term starts."""
         cross_domain_negatives: bool = True
         """Keep other domains' views among SimCLR's negatives."""
 

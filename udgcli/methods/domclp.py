@@ -26,19 +26,19 @@ class Domclp(Method):
         clusters: SomeItems[Width] = [10, 20, 40]
         """Prototypes per domain, one clustering for each entry."""
         warmup: Share = 0.1
-        """The share of the run before the prototype terms start."""
+        """Fraction of the run before the prototype terms start."""
         cluster_steps: Count = 50
         """Cluster every epoch, or every few epochs so that at least this many steps lie between."""
         dcon_weight: Weight = 1.0
-        """The weight of domain-wise contrast."""
+        """Weight of domain-wise contrast."""
         pcl_weight: Weight = 1.0
-        """The weight of prototypical contrast."""
+        """Weight of prototypical contrast."""
         pmix_weight: Weight = 1.0
-        """The weight of prototype mixup."""
+        """Weight of prototype mixup."""
         pmix_form: Literal["l2", "cosine"] = "l2"
-        """l2 (the paper) or cosine (the released code, which also keeps the larger share for the first image)."""
+        """l2 (the paper) or cosine (the released code, which also keeps the larger fraction for the first image)."""
         mixup_alpha: Positive = 4.0
-        """The mixing share is drawn from Beta(alpha, alpha)."""
+        """The mixing fraction is drawn from Beta(alpha, alpha)."""
         keep_anchor: bool = False
         """Leave each view's similarity to itself in L_dcon's denominator, as the released code does."""
 

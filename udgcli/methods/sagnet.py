@@ -18,7 +18,7 @@ NORM_LAYERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, nn.LayerNorm, n
 class Sagnet(Method):
     class Options(Contrastive):
         adversary_weight: Weight = 0.1
-        """The weight of the term that makes the style branch useless."""
+        """Weight of the term that makes the style branch useless."""
         adversary_clip: Positive = 0.1
         """The largest norm of that term's gradient."""
 

@@ -13,13 +13,13 @@ class NaiveScl(Method):
         title = "SCL (naive-scl reads tau_s alone)"
 
         lambda1: Weight = 1.0
-        """The weight of the domain loss."""
+        """Weight of the domain loss."""
         lambda2: Weight = 1.0
-        """The weight of the HSIC term that separates the two heads."""
+        """Weight of the HSIC term that separates the two heads."""
         tau_s: Positive = 0.2
-        """The temperature of the semantic loss."""
+        """Temperature of the semantic loss."""
         tau_d: Positive = 0.1
-        """The temperature of the domain loss."""
+        """Temperature of the domain loss."""
         kernel: Literal["gaussian", "laplacian", "linear", "polynomial", "sigmoid"] = "gaussian"
         """HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid."""
 

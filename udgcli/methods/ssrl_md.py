@@ -33,13 +33,13 @@ def domain_partners(domains: np.ndarray, random: np.random.Generator) -> np.ndar
 class SsrlMd(Method):
     class Options(Contrastive):
         temperature: Positive = 0.3
-        """The temperature of the contrastive loss."""
+        """Temperature of the contrastive loss."""
         pretext: Literal["simclr", "rotation"] = "simclr"
         """simclr, or rotation (images only)."""
         domain_weight: Weight = 0.1
-        """The weight of the domain adversary."""
+        """Weight of the domain adversary."""
         information_weight: Weight = 0.1
-        """The weight of the within-domain mutual information term."""
+        """Weight of the within-domain mutual information term."""
 
     balanced_batches = True
     no_local_crops = ""

@@ -46,7 +46,7 @@ class Swav(SwavWithoutQueue):
         queue: Annotated[int, Field(ge=0, le=10_000_000)] = 512
         """Past embeddings that join Sinkhorn, capped at half the training rows. 0 turns the queue off."""
         queue_start: Share = 0.3
-        """The share of the run before the queue starts to fill."""
+        """Fraction of the run before the queue starts to fill."""
 
     def __init__(self, context: Context) -> None:
         options = context.options

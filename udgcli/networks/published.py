@@ -100,7 +100,7 @@ def _normalisation(name: str, processor: dict[str, Any], channels: int) -> tuple
     if not processor.get("do_normalize", True):
         mean, std = 0, 1
     elif mean is None or std is None:
-        notice(f"{name} does not say how its images were normalised, so ImageNet's mean and deviation are used.")
+        notice(f"{name} does not say how its images were normalised, so ImageNet's statistics are used.")
         mean, std = IMAGENET_MEAN, IMAGENET_STD
     white = 255 * (processor.get("rescale_factor", 1 / 255) if processor.get("do_rescale", True) else 1)
     mean, std = (values[:channels] if isinstance(values, list) else [values] * channels for values in (mean, std))

@@ -51,7 +51,7 @@ class SitePages:
             "Columns that moved or went blank",
             "Against the training sites that this one resembles most. A range leaves out the extremes, and that of "
             "training covers all its sites. A column far outside it may be in another unit.",
-            ["Column", "Change", "Here", "In training", "Share of cells"],
+            ["Column", "Change", "Here", "In training", "Fraction of cells"],
             [
                 Row([each.column, each.kind, each.here, each.in_training, f"{each.share:.0%}"])
                 for each in answer.columns[:MOST_ROWS]

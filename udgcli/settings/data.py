@@ -42,31 +42,31 @@ class DataSettings(Group):
     dataset: Literal["mnist-c", "rotated-mnist", "images", "table", "graphs"] = "mnist-c"
     """mnist-c, rotated-mnist, images, table or graphs."""
     source: Text = ""
-    """A folder, archive, manifest or table. With `digits: full`, a folder of idx files, or empty to download them."""
+    """Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them."""
     digits: Literal["embedded", "full"] = "embedded"
     """embedded (5,000 digits, offline) or full (60,000)."""
     angles: Annotated[SomeItems[Annotated[int, Field(ge=0, lt=360)]], Field(min_length=2)] = [0, 30, 60, 90]
-    """The clockwise turn of each rotated-mnist domain, in degrees."""
+    """The clockwise rotation of each rotated-mnist domain, in degrees."""
     image_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
-    """The side of the stored square, 8 to 1024. auto: the images' own, up to 64 (224 with pretrained weights)."""
+    """The stored square's side, from 8. auto: the images' own, up to 64 (224 with pretrained weights)."""
     channels: Auto | Annotated[int, AfterValidator(_check_channels)] = "auto"
     """1 or 3. auto: 1 where every image is grey."""
     pixel_range: Literal["auto", "each"] | Annotated[list[float], AfterValidator(_check_range)] = "auto"
     """Black and white in images of over 8 bits: auto (one range that holds them all), each, or [low, high]."""
     resize: Literal["squash", "crop", "pad"] = "squash"
-    """How a picture that is not square becomes one: squash, crop (its centre) or pad (with black)."""
+    """How an image becomes square: squash, crop (its centre) or pad (with black)."""
     bands: Annotated[Items[Annotated[int, Field(ge=1, le=10_000)]], AfterValidator(_check_bands)] = []
-    """The one or three bands to take from each image, counted from 1 to 10,000. Empty reads it as it is."""
+    """The one or three bands to take from each image, counted from 1. Empty reads it as it is."""
     ignore_files: Items[str] = []
     """Globs of image files to leave out, such as ['*_mask.png']."""
     task: Literal["classification", "regression"] = "classification"
-    """What the labels are: classification (classes) or regression (numbers)."""
+    """classification, or regression where labels are numbers."""
     classes: Items[str] = []
     """Keep only these classes. Empty keeps all."""
     data_seed: Annotated[int, Field(ge=0)] = 0
     """The seed of the splits and of the synthetic domains."""
     splits: bool = True
-    """Set a tenth of each domain aside for validation, and a tenth for testing. false trains on every row."""
+    """Keep a tenth of each domain for validation, and a tenth for testing. false trains on every row."""
     skip_unreadable: bool = False
     """Skip and count broken images and graphs instead of stopping."""
     layout: Literal["auto", "domain/class", "class/domain", "domain", "class", "flat"] = "auto"
@@ -90,21 +90,21 @@ class TableSettings(Group):
     title = "Tables and manifests"
 
     domain_column: Text = "auto"
-    """The column that names the site. auto looks for a usual name; empty means one domain."""
+    """The site's column. auto looks for a usual name; empty means one domain."""
     label_column: Text = "auto"
-    """The column that names the class. auto looks for a usual name; empty means no labels."""
+    """The label's column. auto looks for a usual name; empty means no labels."""
     path_column: Text = "auto"
     """A manifest's column of image paths."""
     split_column: Text = "auto"
-    """The column that says train, validation or test. auto looks for a usual name; empty draws the splits."""
+    """The column that says train, validation or test. Empty draws the splits."""
     group_column: Text = ""
     """Rows that share this column's value (a patient, say) stay in one split."""
     feature_columns: Items[str] = []
     """Names or globs. Empty takes every other column."""
     ignore_columns: Items[str] = []
-    """Names or globs to leave out."""
+    """Names or globs of columns to leave out."""
     categorical_columns: Items[str] = []
-    """Names or globs of columns whose values are categories even where they look like numbers."""
+    """Names or globs of columns whose numbers are categories."""
     missing_values: Annotated[dict[str, list[Text]], BeforeValidator(_by_column)] = {}
     """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name."""
     decimal: Literal["auto", "point", "comma"] = "auto"

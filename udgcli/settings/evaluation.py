@@ -21,7 +21,7 @@ class ScalingSettings(Group):
     title = "Scaling of a table's columns"
 
     imputation: Literal["median", "mean"] = "median"
-    """What stands in for a missing number: the training rows' median or mean."""
+    """What fills a missing number: the training rows' median or mean."""
     outliers: Literal["clip", "squash"] = "clip"
     """clip cuts standard scores at 10. squash first draws in a column's tails, so that wild cells set no scale."""
     missing_indicators: bool = False
@@ -34,11 +34,11 @@ class ProbeSettings(Group):
     label_fractions: Annotated[SomeItems[Annotated[float, Field(gt=0, le=1)]], AfterValidator(sorted)] = [
         0.01, 0.05, 0.1, 1.0,
     ]  # fmt: skip
-    """Shares of the sources' labels that a probe may use. The largest gives the headline score."""
+    """Fractions of the sources' labels that a probe may use. The largest gives the headline score."""
     labels_per_class: Annotated[Items[Annotated[int, Field(ge=1, le=10**7)]], AfterValidator(sorted)] = []
-    """Counts of labels for each class and source domain, such as [1, 5]. When set, they replace the fractions."""
+    """Labels for each class and source, such as [1, 5], in place of the fractions."""
     folds: Annotated[int, Field(ge=1, le=1000)] = 3
-    """Draws of the labelled subset at each fraction below 1."""
+    """How often the labelled subset is drawn at each fraction below 1. Each draw is a fold."""
     cv_folds: Annotated[int, Field(ge=0, le=100), AfterValidator(_check_parts)] = 5
     """Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it."""
     probes: SomeItems[Literal[StoredProbe, "knn"]] = ["linear", "knn"]
@@ -46,7 +46,7 @@ class ProbeSettings(Group):
     probe: Literal["auto", StoredProbe] = "auto"
     """The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first."""
     metric: Literal["auto", MetricName] = "auto"
-    """The score of the headline and of the paired tests. auto: accuracy, or mae for regression."""
+    """The score of the headline, the paired tests and `udg fit`'s choice. auto: accuracy, or mae for regression."""
     class_weight: Literal["none", "balanced"] = "none"
     """balanced makes every class count the same when a probe is fitted. kNN ignores it."""
     features: Literal["projection", "backbone", "joined"] = "projection"
@@ -58,9 +58,9 @@ class ProbeSettings(Group):
     knn_neighbours: Annotated[int, Field(ge=1, le=2000)] = 1
     """k of the kNN probe."""
     knn_exact_rows: Annotated[int, Field(ge=1, le=10**9)] = 10_000
-    """kNN is exact up to this many labelled rows. Above, each sample searches only the 8 nearest cells of them."""
+    """kNN is exact up to this many labelled rows, and approximate above."""
     finetune_steps: Count = 1000
-    """The length of the finetune probe's training, which also ends after 100 passes over its labelled rows."""
+    """The finetune probe's length, capped at 100 passes over its labelled rows."""
     finetune_batch_size: Annotated[int, Field(ge=2, le=65_536)] = 64
     """Rows in one of its batches."""
     finetune_learning_rate: Auto | Positive = "auto"

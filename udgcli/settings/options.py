@@ -16,12 +16,12 @@ Memory = Annotated[float, Field(gt=0, le=1)]
 
 class Contrastive(Group):
     temperature: Positive = 0.2
-    """The temperature of the contrastive loss."""
+    """Temperature of the contrastive loss."""
 
 
 class Momentum(Group):
     momentum_span: Memory = 0.05
-    """The share of the run that the slow copy averages over: momentum = 1 - 1 / (span * steps)."""
+    """Fraction of the run that the momentum encoder averages over: momentum = 1 - 1 / (span * steps)."""
 
 
 class KeyedContrast(Momentum, Contrastive):
@@ -31,13 +31,13 @@ class KeyedContrast(Momentum, Contrastive):
 
 class SwavBase(Group):
     temperature: Positive = 0.1
-    """The temperature of the predicted assignment."""
+    """Temperature of the predicted assignment."""
     prototypes: Annotated[int, Field(ge=2, le=100_000)] = 100
     """Learned prototypes, capped at a quarter of the training rows."""
     epsilon: Positive = 0.02
     """Sinkhorn's smoothing."""
     freeze: Share = 0.05
-    """The share of the run for which the prototypes stay fixed."""
+    """Fraction of the run for which the prototypes stay fixed."""
 
 
 class AdversarialBankSettings(KeyedContrast):
@@ -51,6 +51,6 @@ class AdversarialBankSettings(KeyedContrast):
 
 class StyleWindow(Group):
     min_ratio: Share = 0.02
-    """The smallest side of the swapped frequency window, as a share of the image's."""
+    """The smallest side of the swapped frequency window, as a fraction of the image's."""
     max_ratio: Share = 1.0
     """The largest side of the swapped frequency window."""

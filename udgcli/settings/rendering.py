@@ -5,10 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from udgcli.settings.base import Group
+from udgcli.settings.base import MOST, Group
 from udgcli.settings.schema import GROUPS, Settings
 
 HEADER = "# Every setting of udg. Change values here, or for one command with -S key=value.\n"
+# After the grid and the source, by `dataset`.
+LIKELIEST = {
+    "mnist-c": ("dataset", "backbone", "augment", "steps", "batch_size", "label_fractions"),
+    "images": ("backbone", "image_size", "flip", "steps", "batch_size", "label_fractions"),
+    "table": ("domain_column", "label_column", "group_column", "ignore_columns", "task", "metric"),
+    "graphs": ("label_column", "graph_domains", "task", "metric", "backbone", "steps"),
+}
 _YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 
 
@@ -36,20 +43,23 @@ def _entries(group: type[Group], values: Group) -> Iterator[tuple[str, Any, str]
 
 
 def render_params(settings: Settings) -> str:
+    entries = {key: (value, comment) for key, value, comment in _entries(Settings, settings)}
+    first = ["methods", "targets", "seeds", "source", *LIKELIEST.get(settings.dataset, LIKELIEST["mnist-c"])]
+    sections = {"The ten that you are most likely to change": first}
+    sections |= {group.title: [key for key, *_ in _entries(group, settings) if key not in first] for group in GROUPS}
     lines = [HEADER]
-    for group in GROUPS:
-        lines.append(f"# --- {group.title}")
-        for key, value, comment in _entries(group, settings):
-            if isinstance(value, Group):
-                lines.append(f"{key}:")
-                lines += [_line(f"  {name}", item, note) for name, item, note in _entries(type(value), value)]
-            elif key == "variants" and value:
-                lines.append(f"{'variants:':<30}  # {comment}")
-                lines += [f"  {yaml_value(name)}: {yaml_value(own)}" for name, own in value.items()]
-            else:
-                lines.append(_line(key, value, comment))
-        lines.append("")
+    for title, keys in sections.items():
+        lines += [f"# --- {title}", *(line for key in keys for line in _lines(key, *entries[key])), ""]
     return "\n".join(lines)
+
+
+def _lines(key: str, value: Any, comment: str) -> list[str]:
+    if isinstance(value, Group):
+        return [f"{key}:", *(_line(f"  {name}", item, note) for name, item, note in _entries(type(value), value))]
+    if key == "variants" and value:
+        own = [f"  {yaml_value(name)}: {yaml_value(variant)}" for name, variant in value.items()]
+        return [f"{'variants:':<30}  # {comment}", *own]
+    return [_line(key, value, comment)]
 
 
 def _line(key: str, value: Any, comment: str) -> str:
@@ -59,20 +69,26 @@ def _line(key: str, value: Any, comment: str) -> str:
 
 
 def render_reference() -> str:
-    """The tables of docs/settings.md."""
+    """The lists of docs/settings.md. An option that several methods have with one meaning is explained once."""
     lines = []
     for group in GROUPS:
-        lines += [f"## {group.title}", "", "| Key | Default | Meaning |", "|---|---|---|"]
-        lines += [*_reference_rows(group, Settings()), ""]
+        alike: dict[tuple[str, str], dict[str, list[str]]] = {}
+        for key, default, meaning in _reference_rows(group, Settings()):
+            alike.setdefault((key.rpartition(".")[2], meaning), {}).setdefault(default, []).append(f"`{key}`")
+        lines += [f"## {group.title}", ""]
+        for (_, meaning), defaults in alike.items():
+            keys = "; ".join(f"{', '.join(keys)} (`{default}`)" for default, keys in defaults.items())
+            lines.append(f"- {keys}: {meaning}")
+        lines.append("")
     return "\n".join(lines)
 
 
-def _reference_rows(group: type[Group], values: Group, prefix: str = "") -> Iterator[str]:
+def _reference_rows(group: type[Group], values: Group, prefix: str = "") -> Iterator[tuple[str, str, str]]:
     schemas = group.model_json_schema()["properties"]
     for key, value, comment in _entries(group, values):
         if isinstance(value, Group):
             yield from _reference_rows(type(value), value, f"{key}.")
         else:
-            bound = re.search(r'"maximum": (\d{3,})', json.dumps(schemas[key]))
-            limit = f" At most {int(bound[1]):,}." if bound else ""
-            yield f"| `{prefix}{key}` | `{yaml_value(value)}` | {comment}{limit} |"
+            bound = re.search(r'"maximum": (\d{2,})', json.dumps(schemas[key]))
+            limit = f" At most {int(bound[1]):,}." if bound and int(bound[1]) != MOST else ""
+            yield f"{prefix}{key}", yaml_value(value), comment + limit

@@ -54,10 +54,10 @@ def _check_stride(stride: int) -> int:
 
 
 class GridSettings(Group):
-    title = "Grid: one run for each method, target and seed"
+    title = "Grid"
 
     methods: SomeItems[str] = ["scl", "domclp", "simclr", "untrained"]
-    """Methods (`udg list` shows them all) and variants."""
+    """Methods (see `udg list`) and variants. The grid has one run for each method, target and seed."""
     variants: dict[str, dict[str, Any]] = {}
     """Named methods with their own network, training or probe settings: {strong: {method: scl, lambda2: 4}}."""
     targets: SomeItems[Annotated[str, AfterValidator(_check_target)]] = ["warped"]
@@ -70,15 +70,15 @@ class NetworkSettings(Group):
     title = "Network"
 
     backbone: str = "auto"
-    """auto, a small network such as edge_cnn, mlp, gin or gcn, a timm name, or a Hugging Face id or folder."""
+    """auto, a small network (edge_cnn, mlp, gin, ...), a timm name, or a Hugging Face id or folder."""
     pretrained: bool | str = False
     """false, true (the backbone's published weights) or a .safetensors file."""
     input_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
     """The side at which the network sees the stored images. auto: as stored, or a published model's own."""
     freeze: bool = False
-    """Compute the backbone's features once, and train only a small network on them. auto is then DINOv2-small."""
+    """Train only a small network, on the backbone's cached features. `backbone: auto` is then DINOv2-small."""
     normalize: Literal["auto", "image", "none"] = "auto"
-    """How images are scaled: auto (the backbone's own way), image (each to mean 0 and deviation 1) or none."""
+    """How images are scaled: auto (the backbone's own way), image (each to mean 0, standard deviation 1) or none."""
     output_stride: Auto | Annotated[int, AfterValidator(_check_stride)] = "auto"
     """How far a timm backbone shrinks the image. 16 keeps a ResNet's last stage at full resolution."""
     zero_init_last: bool = True
@@ -94,9 +94,9 @@ class TrainingSettings(Group):
     title = "Training, shared by all methods"
 
     steps: Count = 500
-    """The length of a run, in batches."""
+    """A run's length in batches."""
     epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """The length in passes over the training rows. When set it wins, unless `-S steps` is given to udg."""
+    """A run's length in passes over the training rows. It overrides `steps`, except udg's `-S steps`."""
     batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
     """Rows in a batch, over all processes; capped at the training rows."""
     optimizer: Optimizer = "adamw"
@@ -104,19 +104,19 @@ class TrainingSettings(Group):
     learning_rate: Auto | Positive = "auto"
     """The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18."""
     learning_rate_warmup: Share = 0.1
-    """The share of the run over which the rate rises. It then falls along a cosine."""
+    """Fraction of the run over which the rate rises. It then falls along a cosine."""
     learning_rate_hold: Share = 0.0
-    """The share of the run for which the rate stays at its peak before it falls."""
+    """Fraction of the run for which the rate stays at its peak before it falls."""
     weight_decay: Weight = 1e-4
     """Applied to weight matrices, not to biases or norm layers."""
     augment: Annotated[str, AfterValidator(_check_policy)] = "auto"
-    """The policy that makes the views; `udg list` shows them. FILE.py:NAME is your own."""
+    """The policy (see `udg list`) that makes views, the augmented copies of a sample. FILE.py:NAME is your own."""
     augment_exclude: Items[Operation] = []
     """Operations to leave out of the policy, such as [solarize]."""
     flip: Auto | bool = "auto"
     """Mirror half of the views. auto: true for `dataset: images`. Turn it off for digits and text."""
     max_rotation: Auto | Annotated[float, Field(ge=0, le=180)] = "auto"
-    """The views' largest turn in degrees. auto: the policy's own."""
+    """The views' largest rotation in degrees. auto: the policy's own."""
     randaugment_operations: Annotated[int, Field(ge=1, le=20)] = 5
     """How many operations the two RandAugment policies draw for a view."""
     local_crops: Annotated[int, Field(ge=0, le=16)] = 0
@@ -127,13 +127,13 @@ class DiscoverySettings(Group):
     title = "Domain discovery, for sources without domain labels"
 
     discover_domains: Annotated[int, Field(ge=0, le=1000)] = 0
-    """Find this many domains by clustering and give them to the domain-aware methods. 0 uses the data's own."""
+    """Cluster this many domains for the domain-aware methods. 0 uses the data's own."""
     discovery_features: Literal["style", "backbone"] = "style"
     """What is clustered: style (channel statistics of the early feature map) or backbone (its output, as in DDM)."""
     discovery_warmup: Share = 0.1
-    """The share of the run before the first clustering."""
+    """Fraction of the run before the first clustering."""
     discovery_interval: Annotated[float, Field(gt=0, le=1)] = 0.05
-    """The share of the run between clusterings."""
+    """Fraction of the run between clusterings."""
     discovery_margin: Literal["farthest", "second"] = "second"
     """The centre that a row's nearest one must clearly beat: second (nearest) or farthest."""
 
@@ -148,7 +148,7 @@ class MachineSettings(Group):
     compile: Auto | bool = "auto"
     """Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps."""
     processes: Annotated[int, Field(ge=1, le=1024)] = 1
-    """Above 1, training relaunches itself under torchrun with this many processes, one for each GPU."""
+    """Above 1, training runs under torchrun, one process for each GPU."""
     checkpoint_seconds: Weight = 60.0
     """The time between saves of the resume state."""
     track_code: bool = True

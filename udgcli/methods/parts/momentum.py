@@ -1,4 +1,4 @@
-"""The base of the methods that keep a slowly moving copy of their encoder."""
+"""The base of the methods that keep a momentum encoder."""
 
 from copy import deepcopy
 
@@ -36,7 +36,7 @@ class MomentumMethod(Method):
 
     @torch.no_grad()
     def keys(self, views: Tensor, random: np.random.Generator | None = None) -> Tensor:
-        """The slow copy's embeddings of the global batch.
+        """The momentum encoder's embeddings of the global batch.
 
         Given `random`, rows pass in shuffled chunks, so that BatchNorm's statistics cannot give the positive away.
         """

@@ -153,7 +153,7 @@ def spectra(runs: list[RunResult], layer: str | None, which: str) -> Picture | N
         drawn = bars.barh(place, each["condition_number"] or 0, color=look["color"], height=0.6)
         text = f"{each['condition_number']:,.1f}" if each["condition_number"] else "fewer than 10 directions"
         bars.bar_label(drawn, [text], padding=3, fontsize=8)
-    curves.set(title="Eigenvalue spectrum", xlabel="Principal direction", ylabel="Share of the variance (log10)")
+    curves.set(title="Eigenvalue spectrum", xlabel="Principal direction", ylabel="Fraction of the variance (log10)")
     curves.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     curves.grid()
     longest = max(each["condition_number"] or 1 for each in found.values())

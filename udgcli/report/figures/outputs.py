@@ -91,7 +91,7 @@ class OutputFigures:
             look = self._looks[method]
             axes.plot(confidence, right, linewidth=1, **look | {"marker": ""})
             axes.scatter(confidence, right, 8 + 240 * counts / counts.sum(), color=look["color"], marker=look["marker"])
-        axes.set(xlabel="Confidence", ylabel="Share of right answers")
+        axes.set(xlabel="Confidence", ylabel="Fraction correct")
         axes.grid()
         legend(figure, self._looks)
         caption = (

@@ -69,7 +69,7 @@ def by_label_fraction(study: Study, ranking: Ranking) -> Picture | None:
         axes.grid()
     all_axes[0].set_ylabel(capital(measure.label))
     method_legend(figure, ranking.methods)
-    caption = "A curve that starts well needs few labels. Means over targets, seeds and folds."
+    caption = "A curve that starts well needs few labels. Means over targets, seeds and draws of the labels."
     return picture(figure, "label-fractions", f"{capital(measure.metric.title)} by the amount of labels", caption)
 
 
@@ -142,7 +142,7 @@ def confusion_matrices(study: Study, run: RunResult) -> Picture | None:
                 share = shares[truth, guess]
                 colour = "white" if share > 55 else INK
                 axes.text(guess, truth, f"{share:.0f}", color=colour, size=8, ha="center", va="center", in_layout=False)
-    figure.colorbar(image, ax=all_axes, label="Share of the true class (%)")
+    figure.colorbar(image, ax=all_axes, label="Percent of the true class")
     caption = (
         f"{run.method}, target {study.target_name(run.target)}, seed {run.seed}: each row shows where one class went."
     )

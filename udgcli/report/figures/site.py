@@ -40,7 +40,7 @@ def class_mix(here: dict[str, float], trained: dict[str, float]) -> Picture | No
         lengths = [100 * shares[name] for name in names]
         axes.barh(np.arange(len(names)) + offset, lengths, 0.4, color=colour, label=title)
     axes.set_yticks(range(len(names)), [label(name, 28) for name in names])
-    axes.set(xlabel="Share (%)", ylim=(len(names) - 0.4, -0.6))
+    axes.set(xlabel="Percent of samples", ylim=(len(names) - 0.4, -0.6))
     figure.legend(loc="outside right upper")
     caption = "These are predictions, so a difference may lie in the site's classes or in the model's errors."
     return picture(
@@ -55,9 +55,7 @@ def confusion_matrix(counts: list[list[int]], classes: list[str], known: int) ->
     shares = 100 * matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
     side = min(8.0, 2.4 + 0.3 * len(classes))
     figure, (axes,) = panels(1, side, side, margin=0.9)
-    figure.colorbar(
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="Share of the true class (%)", shrink=0.7
-    )
+    figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="Percent of the true class", shrink=0.7)
     axes.set(xlabel="Predicted class", ylabel="True class")
     if len(names) <= MOST_NAMED_CLASSES:
         axes.set_xticks(range(known), names[:known], rotation=90 if len("".join(names)) > 25 else 0, size=8)

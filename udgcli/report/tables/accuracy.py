@@ -116,7 +116,8 @@ def metrics_table(study: Study, order: list[str], role: str) -> Table:
     ]
     measures = [study.measure_of(name) for name in study.metrics]
     header = ["Method", *(capital(each.metric.title) + " (%)" * bool(each.metric.unit) for each in measures)]
-    caption = f"{ROLES[role]} scores of the {study.headline_words}, each the mean of the domains' own. Errors are better when low."
+    caption = f"{ROLES[role]} scores of the {study.headline_words}, each the mean of the domains' own."
+    caption += " Errors are better when low."
     notes = score_notes(study) + left_out_notes(study, study.metrics, [role])
     return Table("metrics", "Every metric", caption, header, _method_rows(study, order, columns), 1, notes)
 
@@ -157,7 +158,8 @@ def fraction_tables(study: Study, order: list[str]) -> Iterator[Table]:
     cells = Cells(study, by_seed(scores, study, [*keys, "fold"]), keys)
     caption = (
         f"{capital(study.measure.label)} by the amount of source labels; mean ± standard deviation over "
-        f"{counted(len(study.settings.seeds), 'seed')} and, below 100%, {counted(scores.fold.max() + 1, 'fold')}."
+        f"{counted(len(study.settings.seeds), 'seed')} and, below 100%, {counted(scores.fold.max() + 1, 'fold')}. "
+        "A fold is one draw of the labelled subset."
     )
     names, notes = _target_names(study), score_notes(study)
     headlines = [(run.layer, run.headline["probe"]) for run in study.first_runs.values()]

@@ -38,7 +38,7 @@ def recall_table(study: Study, ranking: Ranking) -> Table | None:
     for (name, code), own in found.items():
         cells = [f"{own[method]:.1f}" if method in own else NOTHING for method in methods]
         rows.append(Row([name, classes[code], f"{sizes[name, code]:,}", *cells]))
-    caption = f"The share (%) of each class's samples that was found: {ROLES[ranking.role]}, first seed."
+    caption = f"Recall, the percent of each class's samples that was found: {ROLES[ranking.role]}, first seed."
     if len(classes) == 2:
         caption += f" With '{classes[1]}' as the positive class, its recall is the sensitivity."
     header = ["Site", "Class", "Labelled", *methods]

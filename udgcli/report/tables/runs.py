@@ -68,7 +68,7 @@ def discovery_table(study: Study) -> Table:
             sizes = ", ".join(map(str, found[0]["sizes"]))
             rows.append(Row([method, sizes, *(_mean((each[key] for each in found), ".2f") for key in measures)]))
     caption = "Agreement with the data's own domains, which the method never saw: 1 is perfect, and 0 is none."
-    header = ["Method", "Sizes in the first run", "Outlier share", "Adjusted Rand index", "Mutual information"]
+    header = ["Method", "Sizes in the first run", "Outlier fraction", "Adjusted Rand index", "Mutual information"]
     return Table("discovery", "Discovered domains", caption, header, rows, 2)
 
 

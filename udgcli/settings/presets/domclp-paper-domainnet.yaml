@@ -6,7 +6,7 @@ targets: [clipart+infograph+quickdraw, painting+real+sketch]
 backbone: resnet18.tv_in1k
 pretrained: true
 methods: [domclp, simclr, untrained]
-# As in the released code: no mean or deviation, and test images are cut to 224 pixels from 256.
+# As in the released code: no normalisation, and test images are cut to 224 pixels from 256.
 image_size: 256
 input_size: 224
 test_crop: 0.875

@@ -4,7 +4,7 @@ targets: [art_painting, cartoon, photo, sketch]
 backbone: resnet18
 zero_init_last: false
 methods: [domclp, simclr, untrained]
-# As in the released code: no mean or deviation, and test images are cut to 224 pixels from 256.
+# As in the released code: no normalisation, and test images are cut to 224 pixels from 256.
 image_size: 256
 input_size: 224
 test_crop: 0.875

@@ -1,4 +1,4 @@
-# All 60,000 digits turned by 0, 30, 60 and 90 degrees, each held out in turn; views turn by up to 45
+# All 60,000 digits rotated by 0, 30, 60 and 90 degrees, each held out in turn; views rotate by up to 45
 dataset: rotated-mnist
 digits: full
 targets: ["0", "30", "60", "90"]
