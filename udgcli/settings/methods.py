@@ -15,6 +15,9 @@ from udgcli.methods.registry import METHODS, Entry
 from udgcli.settings import options
 from udgcli.settings.base import Group
 
+# Pydantic would search the whole stack for these classes' docstrings, which takes seconds once torch is imported.
+_NO_SOURCE = {"use_attribute_docstrings": False}
+
 
 def _declared_options(entry: Entry, name: str) -> type[Group] | None:
     module, _, owner = entry.path.partition(":")
@@ -23,8 +26,9 @@ def _declared_options(entry: Entry, name: str) -> type[Group] | None:
     if node is None:
         return None
     node.name = name
+    node.keywords += [ast.keyword(key, ast.Constant(value)) for key, value in _NO_SOURCE.items()]
     scope: dict[str, Any] = vars(options) | {"__name__": __name__}
-    exec(compile(ast.Module([node], []), path, "exec"), scope)
+    exec(compile(ast.fix_missing_locations(ast.Module([node], [])), path, "exec"), scope)
     for field, note in pairwise(node.body):
         if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr):
             scope[name].model_fields[ast.unparse(field.target)].description = ast.literal_eval(note.value)
@@ -53,6 +57,7 @@ else:
     MethodSections = create_model(
         "MethodSections",
         __base__=Group,
+        __cls_kwargs__=_NO_SOURCE,
         **{
             name.replace("-", "_"): (section, Field(default_factory=section, alias=name))
             for name, entry in METHODS.items()
