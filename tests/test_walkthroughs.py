@@ -1,0 +1,107 @@
+"""The walk-throughs' commands and code, as the pages spell them, on small generated data and with no download."""
+
+import re
+import shlex
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import udgcli
+from tests.graphs.sources import write_molecules
+from tests.helpers import ROOT, udg, write_images, write_table
+from tests.networks.tiny import SIZE, write_tiny_model
+from udgcli.stages import recommended
+
+# Added to the commands that train.
+SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_all_layers": False}}
+SMALLER_RUN = {"your-images": {"targets": "north"}, "your-method": {"classes": "[0,1]"}}
+
+
+def images(monkeypatch):
+    write_images("scans", ("north", "south"), count=10)
+    write_images("elsewhere", ["east"]).joinpath("east").rename("new_site")
+    tiny = str(write_tiny_model(Path("tiny").absolute()))
+    monkeypatch.setattr("udgcli.modalities.frozen.FOUNDATION_BACKBONE", tiny)
+    monkeypatch.setattr(recommended, "FOUNDATION_BACKBONE", tiny)
+    monkeypatch.setattr(recommended, "FOUNDATION_SIZE", SIZE)
+
+
+def patients(monkeypatch, label="diagnosis"):
+    for name, sites in (("patients.csv", ("north", "south")), ("new_site.csv", ["east"])):
+        table = pd.read_csv(write_table(name, sites, rows=60)).rename(columns={"label": label})
+        table.assign(patient=table.site + table.index.astype(str)).to_csv(name, index=False)
+
+
+def molecules(monkeypatch):
+    table = pd.read_csv(write_molecules())
+    table.insert(0, "id", "m" + table.index.astype(str))
+    table.to_csv("molecules.csv", index=False)
+    table[::2].to_csv("new_molecules.csv", index=False)
+
+
+def model(monkeypatch):
+    patients(monkeypatch, "label")
+    udg("fit", "patients.csv", "--to", "model", methods="raw", probes="linear")
+
+
+def examples(monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+
+
+PAGES = {
+    "your-images": images,
+    "your-table": patients,
+    "your-graphs": molecules,
+    "new-site": model,
+    "your-method": examples,
+    "python": patients,
+}
+
+
+def fill_in_labels(path):
+    """As the reader does between `suggest` and `adapt`."""
+    asked = pd.read_csv(path)
+    asked.assign(label=pd.read_csv("new_site.csv").label[asked.id].to_numpy()).to_csv(path, index=False)
+
+
+def follow(line, monkeypatch, small):
+    match shlex.split(line, comments=True):
+        case [] | ["pip", "install", *_]:
+            pass
+        case ["cd", folder]:
+            monkeypatch.chdir(folder)
+        case ["udg", command, *words]:
+            udg(command, *words, **small.get(command, {}))
+            written = Path(words[words.index("--to") + 1]) if "--to" in words else None
+            assert written is None or written.exists(), line
+            if command == "suggest":
+                fill_in_labels(written)
+        case _:
+            pytest.fail(f"A walk-through's bash blocks take udg, cd and pip install, and not: {line}")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("your-graphs", "new-site")])
+def test_a_walkthrough_runs_as_written(page, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    # Most of the time would go to growing trees and drawing figures, which have their own tests.
+    monkeypatch.setattr("udgcli.evaluation.trees.TREES", 4)
+    monkeypatch.setattr("udgcli.report.contents._run_sections", lambda *_: [])
+    monkeypatch.setattr("udgcli.report.contents._predictions", lambda *_: [])
+    for name, settings in SMALL.items():
+        monkeypatch.setattr(udgcli, name, partial(getattr(udgcli, name), **settings))
+    home = Path.cwd()
+    text, names = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8"), {}
+    blocks = re.findall(r"```(bash|python)\n(.*?)```", text, re.S)
+    assert blocks
+    PAGES[page](monkeypatch)
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        else:
+            for line in block.splitlines():
+                follow(line, monkeypatch, SMALL | {"run": SMALL["run"] | SMALLER_RUN.get(page, {})})
+    for promised in re.findall(r"Open `([^`]+)`", text):
+        assert Path(promised).exists() or (home / promised).exists(), promised
