@@ -46,9 +46,7 @@ class Problem:
 
 
 PROBLEMS = {
-    "pacs": Problem(
-        RealTable("", "precision=bfloat16", "art_painting cartoon photo sketch"), (1, 2, 0.01, 0.05, 0.1), "frozen"
-    ),
+    "pacs": Problem(RealTable("", "", "art_painting cartoon photo sketch"), (1, 2, 0.01, 0.05, 0.1), "frozen"),
     "heart": Problem(TABLES["heart"]),
     "gas": Problem(TABLES["gas"]),
     "age_group": Problem(replace(TABLES["abide"], columns=f"label_column=age_group {THICKNESS}")),

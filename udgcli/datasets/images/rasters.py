@@ -52,11 +52,7 @@ def read_tiff(file: IO[bytes], pages_are_bands: bool) -> Raster:
         is_stack = pages_are_bands and page.samplesperpixel == 1 and tiff.series[0].ndim == 3
         chosen = tiff.series[0] if is_stack else page
         _check_size(chosen.shape)
-        try:
-            values = chosen.asarray(maxworkers=1)
-        except (ValueError, ImportError, NotImplementedError):
-            _extra("imagecodecs", "tiff", "a compressed TIFF")
-            raise
+        values = chosen.asarray(maxworkers=1)
         if values.ndim == 3:
             # Without a named axis, as a plain array is saved, the bands are the shortest one.
             named = [chosen.axes.index(axis) for axis in "SC" if axis in chosen.axes]
@@ -73,13 +69,15 @@ def read_tiff(file: IO[bytes], pages_are_bands: bool) -> Raster:
 
 
 def read_deep_png(file: IO[bytes], opened: Image.Image) -> Raster:
-    values = _extra("imagecodecs", "tiff", "a colour PNG of 16 bits").png_decode(file.read())
+    from imagecodecs import png_decode
+
+    values = png_decode(file.read())
     return Raster(values, has_alpha=values.shape[2] in (2, 4), orientation=opened.getexif().get(ORIENTATION_TAG, 1))
 
 
 def read_dicom(file: IO[bytes]) -> Raster:
     """The first frame, in the scanner's units, with higher values brighter."""
-    pydicom = _extra("pydicom", "medical", "DICOM")
+    pydicom = _medical("pydicom", "DICOM")
     scan = pydicom.dcmread(file, force=True)
     if "Rows" not in scan:
         raise ValueError("not a DICOM image")
@@ -109,7 +107,7 @@ def read_dicom(file: IO[bytes]) -> Raster:
 
 def read_nifti(file: IO[bytes], is_packed: bool) -> Raster:
     """The middle of the stored slices, of the first volume, facing the same way however the axes were stored."""
-    nibabel = _extra("nibabel", "medical", "NIfTI")
+    nibabel = _medical("nibabel", "NIfTI")
     stream = gzip.GzipFile(fileobj=file, mode="rb") if is_packed else file
     is_second_version = nibabel.Nifti2Header.may_contain_header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
     stream.seek(0)
@@ -122,9 +120,9 @@ def read_nifti(file: IO[bytes], is_packed: bool) -> Raster:
     return Raster(np.rot90(values)[..., None], is_scan=True, remarks=(MIDDLE_SLICE,) * (slices > 1))
 
 
-def _extra(module: str, extra: str, what: str) -> ModuleType:
+def _medical(module: str, what: str) -> ModuleType:
     if find_spec(module) is None:
-        raise Refusal(what, f"Reading that needs the extra `{extra}`: pip install 'udgcli[{extra}]'")
+        raise Refusal(what, "Reading that needs the extra `medical`: pip install 'udgcli[medical]'")
     return import_module(module)
 
 
