@@ -88,7 +88,7 @@ def suggest(
     notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and give it to `udg adapt` as --labels.")
     if sheet:
         notice(f"The images are on {pages.write(pages.contact_sheet(ids, to.name), sheet)}")
-    elif ids[0].isdecimal() and samples.modality.has_cells:
+    elif samples.modality.has_cells and not keep:
         notice("An id is a row's number, from 0. `--keep COLUMN` adds a column that you know the rows by.")
 
 

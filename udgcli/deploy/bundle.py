@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from udgcli.common.errors import InputError, unknown
+from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, write_json
 from udgcli.common.records import check_hashes, folder_hashes, sealed
 from udgcli.deploy.correction import CORRECTION, CorrectedProbe
@@ -24,6 +24,7 @@ from udgcli.deploy.manifest import (
     read_manifest,
 )
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.streams import prediction_chunks, vector_chunks
 from udgcli.deploy.summary import SiteSummary
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe, Probe
@@ -37,25 +38,6 @@ if TYPE_CHECKING:
 
     from udgcli.deploy.check import Check
     from udgcli.deploy.scoring import Scores
-
-Columns = dict[str, np.ndarray]
-# Before the name of a kept column that the output has too, such as `id`.
-KEPT_PREFIX = "input_"
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """Some consecutive samples, through the encoder."""
-
-    ids: list[str]
-    layers: dict[str, np.ndarray]
-    cells: np.ndarray | None
-    """A table's, (n, columns)."""
-
-    @property
-    def is_blank(self) -> np.ndarray:
-        """The rows that hold no value."""
-        return np.zeros(len(self.ids), bool) if self.cells is None else np.isnan(self.cells).all(1)
 
 
 @dataclass
@@ -140,7 +122,7 @@ class Bundle:
         self, samples: Any, layer: str | None = None, skip_unreadable: bool = False
     ) -> Iterator[tuple[list[str], np.ndarray]]:
         """Ids and vectors, a few hundred at a time."""
-        for columns, vectors in self.vector_chunks(self.open(samples, skip_unreadable), layer):
+        for columns, vectors in vector_chunks(self, self.open(samples, skip_unreadable), layer):
             yield columns["id"].tolist(), vectors
 
     def predict(
@@ -164,13 +146,13 @@ class Bundle:
         if keep_index and not isinstance(samples, pd.DataFrame):
             raise InputError("`keep_index` needs a DataFrame. Leave it out, and join on `id`.")
         opened, keep = self.open(samples, skip_unreadable), [keep] if isinstance(keep, str) else keep
-        chunks = list(self.prediction_chunks(opened, keep, probabilities, threshold, novelty))
+        chunks = list(prediction_chunks(self, opened, keep, probabilities, threshold, novelty))
         table = pd.DataFrame({name: np.concatenate([columns[name] for columns in chunks]) for name in chunks[0]})
         return table.set_axis(samples.index[opened.places(table["id"].tolist())]) if keep_index else table
 
     def predictions(self, samples: Any, skip_unreadable: bool = False) -> Iterator[tuple[Any, ...]]:
         """The rows of `predict`, one at a time."""
-        for columns in self.prediction_chunks(self.open(samples, skip_unreadable)):
+        for columns in prediction_chunks(self, self.open(samples, skip_unreadable)):
             yield from zip(*(values.tolist() for values in columns.values()), strict=True)
 
     def check(self, samples: Any, skip_unreadable: bool = False) -> "Check":
@@ -221,7 +203,7 @@ class Bundle:
 
     def open(self, samples: Any, skip_unreadable: bool = False) -> NewSamples:
         """Samples that several methods can read, parsed once."""
-        return NewSamples.of(self.manifest, samples, skip_unreadable)
+        return samples if isinstance(samples, NewSamples) else NewSamples(self.manifest, samples, skip_unreadable)
 
     def inputs(self, samples: NewSamples) -> Iterator[Path]:
         """Everything that a command reads, which it must not write over."""
@@ -243,73 +225,6 @@ class Bundle:
             cause = "has format 1, and so holds" if self.manifest.format_version == 1 else "holds"
             raise InputError(f"This bundle {cause} no summary of its training sites to compare with. {EXPORT_AGAIN}")
         return self.summary
-
-    def chunks(self, samples: NewSamples) -> Iterator[Chunk]:
-        """Every layer of the samples, in order."""
-        return (self._encoded(ids, stored) for ids, stored in samples.chunks())
-
-    def placed_chunks(
-        self, samples: NewSamples, is_wanted: np.ndarray | None = None
-    ) -> Iterator[tuple[np.ndarray, Chunk]]:
-        """Chunks with their samples' places. `is_wanted`, by place, spares the encoder the others."""
-        listed, start = samples.listing.ids, 0
-        for ids, stored in samples.chunks():
-            places = samples.places(ids, start)
-            start, rows = places[-1] + 1, np.arange(len(ids)) if is_wanted is None else is_wanted[places].nonzero()[0]
-            if len(rows):
-                yield places[rows], self._encoded([listed[place] for place in places[rows]], stored[rows])
-
-    def _encoded(self, ids: list[str], stored: np.ndarray) -> Chunk:
-        parts = list(self.encoder.embed(stored, self.device))
-        layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return Chunk(ids, layers, stored if MODALITIES[self.manifest.kind].has_cells else None)
-
-    def vector_chunks(
-        self, samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
-    ) -> Iterator[tuple[Columns, np.ndarray]]:
-        """`id` and the columns asked for, beside the vectors (n, width)."""
-        if (layer := layer or self.manifest.features) not in self.manifest.layers:
-            raise unknown("layer", layer, self.manifest.layers)
-        for chunk, kept, last in self._annotated(samples, keep, novelty):
-            vectors = chunk.layers[layer]
-            yield _joined(chunk, kept, last, [f"f{place}" for place in range(vectors.shape[1] if kept else 0)]), vectors
-
-    def prediction_chunks(
-        self,
-        samples: NewSamples,
-        keep: Sequence[str] = (),
-        probabilities: bool = False,
-        threshold: float | None = None,
-        novelty: bool = False,
-    ) -> Iterator[Columns]:
-        """The columns of `predict`."""
-        probe = self.require_probe()
-        for chunk, kept, last in self._annotated(samples, keep, novelty):
-            outputs = probe.outputs(chunk.layers[self.manifest.features])
-            found = self.task.predictions(outputs, self.classes, self.margin, probabilities, threshold)
-            for values in found.values():
-                values[chunk.is_blank] = "" if values.dtype == object else np.nan
-            yield _joined(chunk, kept, found | last)
-
-    def _annotated(
-        self, samples: NewSamples, keep: Sequence[str], novelty: bool
-    ) -> Iterator[tuple[Chunk, Columns, Columns]]:
-        """Each chunk with its kept columns and its novelty."""
-        kept, start = {name: samples.column(name) for name in keep}, 0
-        summary = self.require_summary() if novelty else None
-        for chunk in self.chunks(samples):
-            places = samples.places(chunk.ids, start) if kept else np.zeros(1, int)
-            start = places[-1] + 1
-            last = {}
-            if summary:
-                last["novelty"] = np.where(chunk.is_blank, np.nan, summary.novelty(chunk.layers[summary.layer]))
-            yield chunk, {name: cells[places] for name, cells in kept.items()}, last
-
-
-def _joined(chunk: Chunk, kept: Columns, own: Columns, reserved: Sequence[str] = ()) -> Columns:
-    taken = {"id", *own, *reserved}
-    renamed = {KEPT_PREFIX * (name in taken) + name: cells for name, cells in kept.items()}
-    return {"id": np.array(chunk.ids, object)} | renamed | own
 
 
 def _check_unhashed(bundle: Bundle, probe: LinearProbe) -> None:

@@ -13,6 +13,7 @@ from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.columns import Change
 from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.streams import placed_chunks
 from udgcli.deploy.summary import SiteSummary
 from udgcli.evaluation.metrics import METRICS, predicted
 from udgcli.evaluation.subsets import thin
@@ -73,7 +74,9 @@ class Check(Answer):
         novel = [each["id"] for each in self.strangest[:3] if each["novelty"] > 1]
         found.append(
             f"Unlike anything seen: {round(self.novel_share * self.n):,} of {self.n:,} samples "
-            f"({self.novel_share:.0%}, against 1% in training).{f' The strangest: {some(novel)}.' * bool(novel)}"
+            f"({self.novel_share:.1%}, against 1% in training)."
+            + f" The strangest, by id: {some(novel)}."
+            * bool(novel)
         )
         for kind in ("went blank", "moved"):
             listed = [
@@ -99,7 +102,7 @@ def check(bundle: Bundle, samples: NewSamples) -> Check:
     is_compared = np.isin(np.arange(count), thin(np.arange(count), MOST_COMPARED, "check"))
     strangest: list[tuple[float, str]] = []
     n, novel, vectors, cells, answers = 0, 0, [], [], []
-    for places, chunk in bundle.placed_chunks(samples):
+    for places, chunk in placed_chunks(bundle, samples):
         features, kept = chunk.layers[summary.layer], is_compared[places]
         novelty = summary.novelty(features)
         n, novel = n + len(novelty), novel + int((novelty > 1).sum())
@@ -174,13 +177,13 @@ def _what_to_expect(bundle: Bundle, is_far: bool) -> tuple[dict[str, Any] | None
     if bundle.probe is None:
         return None, notes
     if expected is None or not (found := expected.range(expected.metric)):
-        cause = "`udg fit` could hold out no site" if expected else NO_RECORD
+        cause = "`udg fit` could hold out no site with enough labels" if expected else NO_RECORD
         return None, [*notes, f"{cause}, so it gives no range of scores. To learn the score here, {advice}"]
     metric, (low, high) = METRICS[expected.metric], found
-    doubt = "This data lies further out, and may well do worse" if is_far else "That range was seen elsewhere"
+    doubt = " This data lies further out, and may well do worse." * is_far
     notes.append(
-        f"At the {len(expected.sites)} sites that `udg fit` held out, the {metric.title} ran from {metric.format(low)} "
-        f"to {metric.format(high)}. {doubt}. Its score here cannot be told without labels: {advice}"
+        f"At the sites that `udg fit` held out, the {metric.title} ran from {metric.format(low)} to "
+        f"{metric.format(high)}.{doubt} The score here cannot be told without labels: {advice}"
     )
     return {"metric": metric.name, "low": low, "high": high}, notes
 

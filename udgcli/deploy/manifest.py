@@ -53,7 +53,7 @@ class Expectation(BaseModel):
     is_nested: bool
     """Whether the score is from an outer hold-out. Otherwise it also chose the winner, and flatters it."""
     sites: dict[str, dict[str, float | None]] = {}
-    """By held-out site, its scores by metric. Empty where one site was cross-validated."""
+    """By held-out site, its scores by metric: none with under ten labels. Empty where one site was cross-validated."""
 
     def range(self, metric: str) -> tuple[float, float] | None:
         """The lowest and the highest score at a held-out site."""

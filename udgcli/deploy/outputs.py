@@ -9,9 +9,10 @@ import numpy as np
 
 from udgcli.common.files import replacing_file
 from udgcli.common.text import spreadsheet_text
-from udgcli.deploy.bundle import KEPT_PREFIX, Bundle, Columns
+from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.streams import KEPT_PREFIX, Columns, prediction_chunks, vector_chunks
 
 # Headers, joined by line breaks. The first group is the columns that --keep carried over.
 _PREDICTIONS = re.compile(r"id(\n.*?)??\n(label\nconfidence(\np_.*)?|value\nlow\nhigh)(\nnovelty)?", re.S)
@@ -42,7 +43,7 @@ def write_predictions(
 
     check_suffix(destination, ".csv")
     check_file(destination, bundle.inputs(samples), is_ours, force)
-    chunks = bundle.prediction_chunks(samples, keep, probabilities, threshold, novelty)
+    chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty)
     return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
 
@@ -75,7 +76,7 @@ def write_embeddings(
 
     for path in [ids_file] * (suffix == ".npy") + [destination]:
         check_file(path, bundle.inputs(samples), is_ours, force)
-    chunks = bundle.vector_chunks(samples, layer, keep, novelty)
+    chunks = vector_chunks(bundle, samples, layer, keep, novelty)
     if suffix == ".npy":
         return _write_npy(destination, ids_file, chunks)
     tables = (columns | {f"f{place}": values for place, values in enumerate(vectors.T)} for columns, vectors in chunks)

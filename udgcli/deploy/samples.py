@@ -25,11 +25,6 @@ class NewSamples:
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
         self.name = self.path.resolve().name if self.path else "the samples"
 
-    @classmethod
-    def of(cls, manifest: Manifest, samples: Any, skip_unreadable: bool = False) -> "NewSamples":
-        """`samples` itself if it is open already, so that nothing is parsed twice."""
-        return samples if isinstance(samples, cls) else cls(manifest, samples, skip_unreadable)
-
     @cached_property
     def listing(self) -> Listing:
         """Made only on demand: listing a compressed archive means reading it."""

@@ -12,6 +12,7 @@ from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FE
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.manifest import Expectation
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.streams import probe_inputs
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.scores import confusion
 from udgcli.evaluation.subsets import thin
@@ -91,11 +92,8 @@ def evaluate(bundle: Bundle, samples: NewSamples, label_column: str | None = Non
             f"Found no labels in {samples.name}. Give class folders, or a table or manifest with a column of labels. "
             "`udg check` needs none."
         )
-    parts = [
-        (places[~chunk.is_blank], probe.outputs(chunk.layers[manifest.features])[~chunk.is_blank])
-        for places, chunk in bundle.placed_chunks(samples, is_labelled)
-    ]
-    if not any(len(places) for places, _ in parts):
+    parts = [(places, probe.outputs(features)) for places, features in probe_inputs(bundle, samples, is_labelled)]
+    if not parts:
         raise InputError(f"No labelled sample of {samples.name} holds anything that the model reads. Check the input.")
     places, outputs = map(np.concatenate, zip(*parts, strict=True))
     truth, known = labels[places], len(bundle.classes)
@@ -161,7 +159,7 @@ def _against_card(bundle: Bundle, interval: tuple[float, float] | None) -> str:
     sentence = f"The model card expected {metric.format(expected.score)}"
     sentence += " before adapting" * bool(bundle.manifest.adaptations)
     if found is None:
-        return f"{sentence}, from cross-validation within its training data."
+        return sentence + ("." if expected.sites else ", from cross-validation within its training data.")
     sentence += f", and saw {metric.format(found[0])} to {metric.format(found[1])} at held-out sites."
     is_worse = interval and max(metric.sign * end for end in interval) < min(metric.sign * end for end in found)
     sentence += " This site is clearly worse than all of them." * bool(is_worse)

@@ -14,12 +14,13 @@ from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.deploy.adaptation import ADAPTERS, Adapter
 from udgcli.deploy.answers import ENOUGH_SAMPLES, NO_RECORD, TOO_FEW
-from udgcli.deploy.bundle import KEPT_PREFIX, Bundle
+from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
 from udgcli.deploy.folder import check_destination
 from udgcli.deploy.manifest import EXPORT_AGAIN, FEWEST_SAMPLES, MANIFEST, Adaptation, Mode
 from udgcli.deploy.onnx_export import check_exportable
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.streams import KEPT_PREFIX, probe_inputs
 from udgcli.evaluation.subsets import thin
 
 # A larger site is represented by a sample of this size, and by all its labelled samples.
@@ -103,6 +104,11 @@ def adapt(
             was_forced=was_forced,
         )
     )
+    if not bundle.classes and 0 < len(rows) < FEWEST_SAMPLES:
+        manifest.disclosures.append(
+            f"Its correction rests on fewer than {FEWEST_SAMPLES} labels, and reveals their mean error."
+        )
+        notice(manifest.disclosures[-1])
     adapted = replace(bundle, manifest=manifest, probe=probe, path=None)
     if destination:
         adapted.save(destination, onnx)
@@ -141,10 +147,7 @@ def _adapter(
     """The places of the samples that stand for the site, and the probe at those."""
     is_wanted = np.array([name in labelled for name in samples.listing.ids])
     is_wanted[thin(np.arange(len(is_wanted)), MOST_SAMPLES, "site")] = True
-    parts = [
-        (places[~chunk.is_blank], chunk.layers[bundle.manifest.features][~chunk.is_blank])
-        for places, chunk in bundle.placed_chunks(samples, is_wanted)
-    ]
+    parts = list(probe_inputs(bundle, samples, is_wanted))
     if (count := sum(len(places) for places, _ in parts)) < fewest:
         raise InputError(
             f"{samples.name} has {count} usable samples, {TOO_FEW} what it is like. Give {fewest} or more."

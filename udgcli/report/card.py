@@ -1,13 +1,14 @@
 """The model card of a bundle from `udg fit`, as a page and as Markdown."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from udgcli.common.errors import some
 from udgcli.datasets.store import Store
-from udgcli.deploy.manifest import Manifest
-from udgcli.evaluation.metrics import Metric
+from udgcli.deploy.manifest import FEWEST_SAMPLES, Manifest
+from udgcli.evaluation.metrics import METRICS, Metric
 from udgcli.evaluation.tasks import TASKS
 from udgcli.modalities import MODALITIES
 from udgcli.networks.factory import IDENTITY
@@ -89,7 +90,7 @@ class Card:
             )
         else:
             sentences.append("That score also chose the winner, so it may be a little too good.")
-        scores = {site: each for site, each in results.scores[results.winner].items() if each is not None}
+        scores = {site: each for site, each in self._shown(results.scores[results.winner]).items() if each is not None}
         if expected.sites and scores:
             worst = min(scores, key=lambda site: metric.sign * scores[site])
             sentences.append(f"The worst site is {worst}, with {metric.format(scores[worst])}.")
@@ -110,6 +111,16 @@ class Card:
             found.append(f"Only {labels} samples have a label, so the scores and the choice are noisy.")
         return found
 
+    @cached_property
+    def _small_sites(self) -> set[str]:
+        """The card travels with the bundle, so it says nothing of so few labels."""
+        index, names = self.store.index, self.store.meta.domains
+        counts = np.bincount(index.domain[index.label >= 0], minlength=len(names))
+        return {name for name, count in zip(names, counts, strict=True) if count < FEWEST_SAMPLES}
+
+    def _shown(self, scores: dict[str, float | None]) -> dict[str, float | None]:
+        return {site: score for site, score in scores.items() if site not in self._small_sites}
+
     def _facts(self) -> list[str]:
         meta, labels = self.store.meta, int((self.store.index.label >= 0).sum())
         return [
@@ -121,18 +132,24 @@ class Card:
 
     def _sections(self) -> list[Section]:
         scores = [self._sites(self.results), self.candidates(self.results)] if self.results else []
-        trials = [Row([f"udg adapt --{mode}", trial.sentence()]) for mode, trial in self.manifest.trials.items()]
-        caption = "Each was made on half of a held-out site, and scored on the other half."
         return [
             Section.of("scores", "Scores", *scores),
-            Section.of(
-                "adapting",
-                "Adapting",
-                Table("adapting", "Adapting to a new site", caption, ["Command", "Result"], trials, 2),
-            ),
+            Section.of("adapting", "Adapting", self._trials()),
             Section.of("data", "Data", self._data()),
             Section.of("model", "Model", self._model()),
         ]
+
+    def _trials(self) -> Table:
+        rows, notes = [], []
+        for mode, trial in self.manifest.trials.items():
+            verdict = "declined without --force" if trial.is_harmful else "accepted" if trial.sites else "not tried"
+            scores = map(METRICS[trial.metric].format, trial.means if trial.sites else (None, None))
+            rows.append(Row([f"udg adapt --{mode}", verdict, *scores]))
+            notes.append(f"--{mode}: {trial.sentence()}")
+        caption = "Each was made on half of a held-out site, and scored on the other half."
+        return Table(
+            "adapting", "Adapting to a new site", caption, ["Command", "Status", "Before", "After"], rows, 2, notes
+        )
 
     def _sites(self, results: Results) -> Table:
         sites = self.manifest.expected.sites if self.manifest.expected else {}
@@ -146,17 +163,17 @@ class Card:
                 ]
             )
             for site, scores in sites.items()
+            if site not in self._small_sites
         ]
         caption = f"The interval is of the {results.metric.title}, over that site's labelled samples."
         header = ["Held-out site", *(capital(metric.title) for metric in metrics), "95% interval"]
         return Table("sites", "The winner at each site", caption, header, rows)
 
-    @staticmethod
-    def candidates(results: Results) -> Table:
-        sites, form = list(results.scores[results.winner]), results.metric.format
+    def candidates(self, results: Results) -> Table:
+        sites, form = list(self._shown(results.scores[results.winner])), results.metric.format
         rows = [
             Row(
-                [name, form(results.means[name]), *map(form, scores.values())],
+                [name, form(results.means[name]), *(form(scores[site]) for site in sites)],
                 frozenset({0, 1} if name == results.winner else ()),
             )
             for name, scores in results.scores.items()
@@ -173,14 +190,14 @@ class Card:
         rows = []
         for code, name in enumerate(meta.domains):
             labels = index.label[index.domain == code]
-            counts = [
-                len(labels),
-                (labels >= 0).sum(),
-                *np.bincount(labels[labels >= 0], minlength=len(shown))[: len(shown)],
-            ]
-            rows.append(Row([name, *(f"{count:,}" for count in counts)]))
+            known = labels[labels >= 0]
+            counts = np.bincount(known, minlength=len(shown))[: len(shown)]
+            cells = [NOTHING if name in self._small_sites else f"{count:,}" for count in counts]
+            rows.append(Row([name, f"{len(labels):,}", f"{len(known):,}", *cells]))
         notes = [f"Features: {some((column.name for column in meta.columns), 40)}."] * bool(meta.columns)
         notes += [f"Classes: {some(meta.classes, 100)}."] * (shown != meta.classes)
+        if self.results and self._small_sites:
+            notes.append(f"A site with under {FEWEST_SAMPLES} labels shows neither its classes nor its scores.")
         return Table(
             "data", "Training data", f"From {self.subject}.", ["Site", "Samples", "Labelled", *shown], rows, 1, notes
         )

@@ -1,0 +1,110 @@
+"""New samples through a bundle's encoder and probe, a chunk at a time, so that memory does not grow with them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from udgcli.common.errors import unknown
+from udgcli.deploy.samples import NewSamples
+
+if TYPE_CHECKING:
+    from udgcli.deploy.bundle import Bundle
+
+Columns = dict[str, np.ndarray]
+# Before the name of a kept column that the output has too, such as `id`.
+KEPT_PREFIX = "input_"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some consecutive samples, through the encoder."""
+
+    ids: list[str]
+    layers: dict[str, np.ndarray]
+    cells: np.ndarray | None
+    """A table's, (n, columns)."""
+
+    @property
+    def is_blank(self) -> np.ndarray:
+        """The rows that hold no value."""
+        return np.zeros(len(self.ids), bool) if self.cells is None else np.isnan(self.cells).all(1)
+
+
+def placed_chunks(
+    bundle: "Bundle", samples: NewSamples, is_wanted: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, Chunk]]:
+    """Chunks with their samples' places. `is_wanted`, by place, spares the encoder the others."""
+    listed, start = samples.listing.ids, 0
+    for ids, stored in samples.chunks():
+        places = samples.places(ids, start)
+        start, rows = places[-1] + 1, np.arange(len(ids)) if is_wanted is None else is_wanted[places].nonzero()[0]
+        if len(rows):
+            yield places[rows], _encoded(bundle, samples, [listed[place] for place in places[rows]], stored[rows])
+
+
+def probe_inputs(
+    bundle: "Bundle", samples: NewSamples, is_wanted: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The places of the wanted samples that hold any value, and the features that the probe reads."""
+    for places, chunk in placed_chunks(bundle, samples, is_wanted):
+        if (is_kept := ~chunk.is_blank).any():
+            yield places[is_kept], chunk.layers[bundle.manifest.features][is_kept]
+
+
+def vector_chunks(
+    bundle: "Bundle", samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
+) -> Iterator[tuple[Columns, np.ndarray]]:
+    """`id` and the columns asked for, beside the vectors (n, width)."""
+    if (layer := layer or bundle.manifest.features) not in bundle.manifest.layers:
+        raise unknown("layer", layer, bundle.manifest.layers)
+    for chunk, kept, last in _annotated(bundle, samples, keep, novelty):
+        vectors = chunk.layers[layer]
+        yield _joined(chunk, kept, last, [f"f{place}" for place in range(vectors.shape[1] if kept else 0)]), vectors
+
+
+def prediction_chunks(
+    bundle: "Bundle",
+    samples: NewSamples,
+    keep: Sequence[str] = (),
+    probabilities: bool = False,
+    threshold: float | None = None,
+    novelty: bool = False,
+) -> Iterator[Columns]:
+    """The columns of `predict`."""
+    probe = bundle.require_probe()
+    for chunk, kept, last in _annotated(bundle, samples, keep, novelty):
+        outputs = probe.outputs(chunk.layers[bundle.manifest.features])
+        found = bundle.task.predictions(outputs, bundle.classes, bundle.margin, probabilities, threshold)
+        for values in found.values():
+            values[chunk.is_blank] = "" if values.dtype == object else np.nan
+        yield _joined(chunk, kept, found | last)
+
+
+def _encoded(bundle: "Bundle", samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
+    parts = list(bundle.encoder.embed(stored, bundle.device))
+    layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Chunk(ids, layers, stored if samples.modality.has_cells else None)
+
+
+def _annotated(
+    bundle: "Bundle", samples: NewSamples, keep: Sequence[str], novelty: bool
+) -> Iterator[tuple[Chunk, Columns, Columns]]:
+    """Each chunk with its kept columns and its novelty."""
+    kept, start = {name: samples.column(name) for name in keep}, 0
+    summary = bundle.require_summary() if novelty else None
+    for ids, stored in samples.chunks():
+        chunk, last = _encoded(bundle, samples, ids, stored), {}
+        # Places need a listing, which costs an archive a second reading.
+        places = samples.places(ids, start) if kept else np.zeros(1, int)
+        start = places[-1] + 1
+        if summary:
+            last["novelty"] = np.where(chunk.is_blank, np.nan, summary.novelty(chunk.layers[summary.layer]))
+        yield chunk, {name: cells[places] for name, cells in kept.items()}, last
+
+
+def _joined(chunk: Chunk, kept: Columns, own: Columns, reserved: Sequence[str] = ()) -> Columns:
+    taken = {"id", *own, *reserved}
+    renamed = {KEPT_PREFIX * (name in taken) + name: cells for name, cells in kept.items()}
+    return {"id": np.array(chunk.ids, object)} | renamed | own
