@@ -69,7 +69,14 @@ def nearest_transform(policy: str, size: int) -> transforms.Compose:
 
 
 def samples_per_second(
-    samples: np.ndarray, backbone_name: str, policy: str, batch_size: int, steps: int, workers: int, device: str
+    samples: np.ndarray,
+    backbone_name: str,
+    policy: str,
+    batch_size: int,
+    steps: int,
+    workers: int,
+    device: str,
+    precision: str,
 ) -> float:
     backbone = create_backbone(backbone_name, *samples.shape[1:3])
     model = nn.Sequential(backbone, SimCLRProjectionHead(backbone.width, backbone.width, 128)).to(device)
@@ -88,7 +95,8 @@ def samples_per_second(
         multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
     )
     for step, ((first, second), _, _) in enumerate(islice(loader, warmup + steps), start=1):
-        loss = criterion(model(first.to(device)), model(second.to(device)))
+        with torch.autocast(device, getattr(torch, precision), enabled=precision != "float32"):
+            loss = criterion(model(first.to(device)), model(second.to(device)))
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from udgcli import __version__
 from udgcli.common.cores import usable_cores
 from udgcli.common.errors import Interrupted
 from udgcli.common.files import hash_json, replacing_file
@@ -103,4 +104,4 @@ def processor() -> str:
 
 
 def machine(trained: Record) -> str:
-    return f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}"
+    return f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}; udg {__version__}"

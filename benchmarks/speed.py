@@ -1,15 +1,17 @@
 """Training speed against a lightly script and against the model alone, in samples a second with two views each.
 
-    python -m benchmarks.speed [--rounds N] [--save]             udg, lightly and the limit, on three backbones
+    python -m benchmarks.speed [--rounds N] [--save]             udg, lightly and the limit, on four backbones
     python -m benchmarks.speed --methods [--rounds N] [--save]   every method's cost over SimCLR's
 
-It uses CUDA where there is one. Contenders take turns within each round, and a ratio is the median of the rounds' own.
+It uses CUDA where there is one. Both sides run in float32, and again in half precision where the hardware has it.
+Contenders take turns within each round, and a ratio is the median of the rounds' own.
 """
 
 import argparse
 import multiprocessing
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +21,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks.shared import processor, settings_for, write_noise_picture, write_rows
+from udgcli import __version__
 from udgcli.cli.display import show_table
 from udgcli.common.cores import usable_cores
 from udgcli.datasets.prepare import prepare_store
@@ -30,29 +33,28 @@ from udgcli.settings import Settings
 @dataclass(frozen=True)
 class Case:
     name: str
-    preset: str | None
-    overrides: tuple[str, ...]
+    overrides: str
     steps: int
     """Of one timing on the CPU."""
 
 
+PHOTOS = "dataset=images domclp.clusters=[7,14,28] image_size=48"
 CASES = [
-    Case("Digit CNN, 29 px", None, (), 60),
-    Case("strided_cnn4, 48 px", "pacs", ("backbone=strided_cnn4", "channels=3", "batch_size=256"), 15),
-    Case(
-        "ResNet-18, 64 px, batch 64", "pacs", ("backbone=resnet18", "channels=3", "image_size=64", "batch_size=64"), 6
-    ),
+    Case("Digit CNN, 29 px, batch 256", "", 30),
+    Case("edge_cnn, 48 px, batch 128", f"{PHOTOS} backbone=edge_cnn channels=1 batch_size=128", 30),
+    Case("strided_cnn4, 48 px, batch 256", f"{PHOTOS} backbone=strided_cnn4", 10),
+    Case("ResNet-18, 64 px, batch 64", f"{PHOTOS} backbone=resnet18 image_size=64 batch_size=64", 5),
 ]
-GPU_STEP_FACTOR, GPU_STEPS_IN_A_TURN = 5, 10
+GPU_STEPS, GPU_STEPS_IN_A_TURN = 40, 10
 ALONE = "model alone"
 
 
 def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
-    settings = settings_for([*case.overrides, f"steps={steps}"], case.preset)
+    settings = settings_for([*case.overrides.split(), f"steps={steps}"])
     if not settings.is_digits:
         # As on PACS, DomCLP clusters once in three epochs.
         random = np.random.default_rng(0)
-        for number in range(case.steps * settings.batch_size * 5 // 12):
+        for number in range(steps * settings.batch_size * 5 // 12):
             write_noise_picture(folder / "images" / f"domain{number % 3}" / "picture" / f"{number}.png", 64, random)
         settings = settings.model_copy(update={"source": str(folder / "images"), "layout": "domain/class"})
     return settings, prepare_store(settings, folder / "store")
@@ -93,26 +95,36 @@ def time_lightly(settings: Settings, store: Store, workers: int) -> float:
 
     device = choose_device(settings.device)
     chosen = resolve(settings, store.meta.shape, len(store.samples), device)
-    steps = max(4, settings.steps // 6)
-    return samples_per_second(
-        store.samples, chosen.backbone, chosen.augment, chosen.batch_size, steps, workers, device.type
-    )
+    # Workers deliver in bursts, so each is timed over several batches.
+    steps = max(6, 3 * workers)
+    given = chosen.backbone, chosen.augment, chosen.batch_size, steps, workers, device.type, chosen.precision
+    return samples_per_second(store.samples, *given)
 
 
-def describe_machine() -> tuple[str, bool]:
+def describe_machine() -> tuple[str, str, bool]:
+    """Its name, the precision that `auto` takes on it, and whether it has a GPU."""
     import torch
 
     from udgcli.training.devices import choose_device, choose_precision, hardware
 
     device = choose_device("auto")
-    name = processor() if device.type == "cpu" else hardware(device)
-    return f"{name}, torch {torch.__version__}, {choose_precision('auto', device, False)}", device.type != "cpu"
+    has_gpu = device.type != "cpu"
+    name = "; ".join([processor(), *[hardware(device)] * has_gpu, f"torch {torch.__version__}", f"udg {__version__}"])
+    return name, choose_precision("auto", device, False), has_gpu
 
 
-def summarise(case: Case, rates: dict[str, list[float]], machine: str) -> list[dict[str, object]]:
+def best_workers(time_with: Callable[[int], float], rounds: int) -> int:
+    # With many cores, a loader of one worker or none has no chance, and takes minutes to show it.
+    counts = sorted({usable_cores() // 2, usable_cores(), *([0, 1] if usable_cores() < 8 else [])})
+    return max(counts * min(2, rounds), key=time_with)
+
+
+def summarise(case: Case, precision: str, rounds: list[dict[str, float]], machine: str) -> list[dict[str, object]]:
+    rates = {name: [each[name] for each in rounds] for name in rounds[0]}
     return [
         {
             "case": case.name,
+            "precision": precision,
             "contender": name,
             "samples_per_second": round(median(own)),
             "lowest": round(min(own)),
@@ -129,34 +141,37 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--methods", action="store_true")
+    parser.add_argument("--precision", choices=["float32", "bfloat16", "float16"], help="time both sides in this alone")
+    parser.add_argument("--workers", type=int, help="of lightly's loader (default: the fastest in a trial)")
     parser.add_argument("--save", action="store_true", help="replace the stored figures that the docs show")
     options = parser.parse_args()
     # A process each, so that lightly does not inherit udg's allocator settings.
     ours, theirs = (ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2))
 
-    machine, has_gpu = ours.submit(describe_machine).result()
+    def lightly(settings: Settings, store: Store, workers: int) -> float:
+        return theirs.submit(time_lightly, settings, store, workers).result()
+
+    machine, usual, has_gpu = ours.submit(describe_machine).result()
+    precisions = [options.precision] if options.precision else [*["float32"] * (not options.methods), usual]
     trained = [name for name, entry in METHODS.items() if entry.trains]
-    rows = []
+    names, rows = trained if options.methods else ["simclr", "scl", "domclp", ALONE], []
     for case in CASES[:1] if options.methods else CASES:
         with tempfile.TemporaryDirectory() as folder:
-            given = prepare(case, Path(folder), case.steps * (GPU_STEP_FACTOR if has_gpu else 1))
-            rounds = []
-            if not options.methods:
-                # With many cores, a loader of one worker or none has no chance, and takes minutes to show it.
-                counts = sorted({usable_cores() // 2, usable_cores(), *([0, 1] if usable_cores() < 8 else [])})
-                counts *= min(2, options.rounds)
-                trials = [(theirs.submit(time_lightly, *given, count).result(), count) for count in counts]
-                workers = max(trials)[1]
-            for _ in range(options.rounds):
-                names = trained if options.methods else ["simclr", "scl", "domclp", ALONE]
-                rounds.append(ours.submit(time_udg, *given, names).result())
-                if not options.methods:
-                    rounds[-1][f"lightly, {workers} workers"] = theirs.submit(time_lightly, *given, workers).result()
-            rows += summarise(case, {name: [rates[name] for rates in rounds] for name in rounds[0]}, machine)
+            settings, store = prepare(case, Path(folder), GPU_STEPS if has_gpu else case.steps)
+            workers = options.workers
+            for precision in dict.fromkeys(precisions):
+                given, rounds = (settings.model_copy(update={"precision": precision}), store), []
+                if workers is None and not options.methods:
+                    workers = best_workers(partial(lightly, *given), options.rounds)
+                for _ in range(options.rounds):
+                    rounds.append(ours.submit(time_udg, *given, names).result())
+                    if not options.methods:
+                        rounds[-1][f"lightly, {workers} workers"] = lightly(*given, workers)
+                rows += summarise(case, precision, rounds, machine)
     print(machine)
-    show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=2)
+    show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=3)
     if options.save:
-        write_rows("method-costs" if options.methods else "speed", rows)
+        write_rows(("method-costs" if options.methods else "speed") + "-gpu" * has_gpu, rows)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ Finished runs are kept under runs/benchmarks, so a study that is stopped carries
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from statistics import mean
 from typing import Any
 
@@ -99,17 +100,18 @@ def study_grids(name: str, source: str = "") -> dict[str, Settings]:
 
 
 def score_rows(grids: dict[str, Settings], jobs: int) -> Iterator[dict[str, Any]]:
-    """One row for each run, share of the labels and held-out domain, with the mean over folds."""
+    """One row for each run, probe, fraction of the labels and held-out domain, with the mean over folds."""
     for folder, trained, scored in finished_runs(grids, jobs):
         found, settings = trained["discovery"], trained["settings"]
-        for fraction in grids[folder].label_fractions:
-            wanted = scored["headline"] | {"label_fraction": fraction}
+        for probe, fraction in product(grids[folder].probes, grids[folder].label_fractions):
+            wanted = scored["headline"] | {"probe": probe, "label_fraction": fraction}
             for domain in trained["held_out"]:
                 yield {
                     "variant": folder.partition("/")[2],
                     "method": trained["method"],
                     "domain": domain,
                     "seed": trained["seed"],
+                    **({"probe": probe} if len(grids[folder].probes) > 1 else {}),
                     **({"labels": f"{fraction:g}"} if len(grids[folder].label_fractions) > 1 else {}),
                     **{key: settings[key] for key in ("backbone", "steps", "batch_size", "max_rotation")},
                     "validation": _accuracy(scored, **wanted, role="validation"),
