@@ -17,6 +17,8 @@ from udgcli.evaluation.results import HeldOut
 from udgcli.report.finding import finding
 from udgcli.report.ranking import rank
 from udgcli.settings import load_settings
+from udgcli.settings.loading import build_settings
+from udgcli.stages.recommended import for_fit
 from udgcli.stages.report import gather
 from udgcli.stages.workspace import Workspace
 from udgcli.training import finetuning
@@ -82,7 +84,8 @@ def test_the_report_calls_the_fine_tuned_control_supervised(probe, sentence, nam
 def test_the_target_changes_no_weight_and_the_pretrained_encoder_stays_as_it_was():
     weights = []
     for west in (1, -3):
-        udg("run", "--out", f"runs{west}", **write_waves(west=west) | SHORT, methods="scl", targets="west")
+        given = write_waves(west=west) | SHORT | {"finetune_steps": 80}
+        udg("run", "--out", f"runs{west}", **given, methods="scl", targets="west")
         weights.append(load_file(f"runs{west}/probe/scl-west-0/finetune-model.safetensors"))
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     pretrained = load_file("runs1/pretrain/scl-west-0/model.safetensors")
@@ -125,6 +128,39 @@ def test_graphs_and_their_joined_layer():
     assert held.role == "cv"
     assert np.abs(held.outputs["finetune"] - held.outputs["linear"]).max() > 0.02
     np.testing.assert_allclose(raw.outputs["finetune"], raw.outputs["linear"], atol=1e-4)
+
+
+@pytest.mark.parametrize("is_numeric", [False, True], ids=["classes", "numbers"])
+def test_on_graphs_it_reaches_the_bundle(is_numeric):
+    source, task = write_molecules(is_regression=is_numeric), "regression" if is_numeric else "classification"
+    given = {"dataset": "graphs", "source": source, "task": task, "targets": "none", "cv_folds": 0}
+    udg("run", **given | SHORT | {"finetune_steps": 30}, methods="untrained")
+    udg("export", "runs/pretrain/untrained-none-0", "--to", "bundle")
+    bundle, held = udgcli.load_bundle("bundle"), HeldOut.load(Path("runs/probe/untrained-none-0"), "")
+    found = bundle.probe.outputs(bundle.embed(source))[held.rows]
+    np.testing.assert_allclose(found, held.outputs["finetune"], atol=2e-3, rtol=1e-3)
+    assert np.abs(found - held.outputs["linear"]).max() > 0.02
+
+
+def test_on_images_it_predicts_numbers():
+    files = sorted(write_images("images").glob("*/*/*.png"))
+    # Where the stroke lies.
+    rows = [(file.relative_to("images"), file.parts[1], int(file.stem) % 3) for file in files]
+    pd.DataFrame(rows, columns=["path", "site", "label"]).to_csv("images/list.csv", index=False)
+    given = {"dataset": "images", "source": "images/list.csv", "task": "regression", "splits": False}
+    udg("run", **given, **SHORT, methods="untrained", targets="west")
+    assert_bundle_is_the_scored_model("untrained-west-0", lambda ids: [Path("images", each) for each in ids])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"dataset": "table"}, {"dataset": "graphs"}, {"dataset": "images"}, {"dataset": "images", "freeze": False}],
+    ids=["table", "graphs", "frozen images", "images from scratch"],
+)
+def test_only_the_full_effort_fine_tunes(values):
+    for is_full in (False, True):
+        grid = build_settings(values | for_fit(values, is_full, is_offline=False))
+        assert any("finetune" in grid.of(method).probes for method in grid.methods) == is_full
 
 
 def test_fit_with_full_effort_has_it_as_a_candidate():

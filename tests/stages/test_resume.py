@@ -56,7 +56,7 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(number):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
 def test_two_processes_resume_exactly_too(number):
     write_images("images")
-    shared = overrides(processes=2, steps=60)
+    shared = overrides(processes=2, steps=60, optimizer="muon" if number == signal.SIGKILL else "adamw")
     stop_midway(number, *shared)
     assert "Resuming" in shell(*COMMAND, *shared)
     shell(*COMMAND, *shared, "--out", "unbroken")
