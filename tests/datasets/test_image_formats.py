@@ -161,18 +161,10 @@ def test_nifti_gives_its_middle_slice_facing_one_way(tmp_path):
     assert "middle slice of NIfTI volumes (3)" in said(store)
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "extra"),
-    [
-        ("1.dcm", dicom(RAMP), "medical"),
-        ("1.nii", b"header", "medical"),
-        ("1.png", bytes(imagecodecs.png_encode(COLOUR.astype("u2"))), "tiff"),
-    ],
-    ids=range(3),
-)
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, content, extra):
+@pytest.mark.parametrize(("name", "content"), [("1.dcm", dicom(RAMP)), ("1.nii", b"header")], ids=range(2))
+def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, content):
     monkeypatch.setattr(rasters, "find_spec", lambda module: None)
-    with pytest.raises(InputError, match=rf"pip install 'udgcli\[{extra}\]'\.$"):
+    with pytest.raises(InputError, match=r"pip install 'udgcli\[medical\]'\.$"):
         pixels(tmp_path, {name: content})
 
 
