@@ -19,7 +19,6 @@ with warnings.catch_warnings():
     from torch_geometric.nn import GCNConv, GINConv, global_add_pool
 
 WIDTH, LAYERS = 64, 3
-READOUT = "sum"
 
 
 class _SymmetricProduct(torch.autograd.Function):
@@ -85,7 +84,7 @@ class GraphNetwork(Backbone):
         self.embedding = nn.Linear(node_inputs, WIDTH)
         self.layers = nn.ModuleList(self.layer_type(edge_inputs) for _ in range(LAYERS))
         self.norms = nn.ModuleList(nn.BatchNorm1d(WIDTH) for _ in range(LAYERS))
-        self.width = WIDTH * LAYERS * (2 if READOUT == "both" else 1)
+        self.width = WIDTH * LAYERS
         self.last = nn.BatchNorm1d(self.width)
 
     def early(self, graphs: Any) -> Tensor:
@@ -98,10 +97,8 @@ class GraphNetwork(Backbone):
         for layer, norm in zip(self.layers, self.norms, strict=True):
             nodes = norm(layer(nodes, adjacency, edge_sums)).relu_()
             pooled.append(global_add_pool(nodes.float(), graph, len(graphs)))
-        sums, counts = torch.cat(pooled, 1), send(graphs.sizes[:, :1], like)
-        if READOUT == "both":
-            return torch.cat([sums, sums / counts], 1)
-        return {"sum": sums, "mean": sums / counts, "sqrt": sums / counts.sqrt(), "log": sums.log1p()}[READOUT]
+        # Sums keep counts, and their logarithm keeps a graph of an unseen size within reach.
+        return torch.cat(pooled, 1).log1p()
 
     def late(self, middle: Tensor) -> Tensor:
         return self.last(middle)

@@ -16,14 +16,20 @@ from udgcli.settings.preset_files import read_preset
 from udgcli.stages.dependencies import of_pretrain
 
 Values = dict[str, Any]
-FROZEN_PRESET = "pacs-dinov2"
 TRAINED = ["scl", "domclp", "simclr"]
 FROM_SCRATCH_SIZE, FOUNDATION_SIZE = 64, 224
 
 
 def frozen_recipe() -> Values:
-    """The preset's settings from `freeze` on."""
-    return dict(dropwhile(lambda item: item[0] != "freeze", read_preset(FROZEN_PRESET).items()))
+    return _preset_from("pacs-dinov2", "freeze")
+
+
+def graph_recipe() -> Values:
+    return _preset_from("graphs", "optimizer")
+
+
+def _preset_from(name: str, first_key: str) -> Values:
+    return dict(dropwhile(lambda item: item[0] != first_key, read_preset(name).items()))
 
 
 def for_project(values: Values, source: Path) -> Values:
@@ -32,6 +38,8 @@ def for_project(values: Values, source: Path) -> Values:
     if settings.is_table:
         probes = {} if "probes" in values else {"probes": ["linear", "knn", "trees"], "probe": "linear+trees"}
         return {"imputation": "mean", "outliers": "squash"} | probes
+    if settings.dataset == "graphs":
+        return graph_recipe()
     if settings.dataset != "images" or values.keys() & {"methods", "backbone", "pretrained", "freeze"}:
         return {}
     recipe = {"backbone": FOUNDATION_BACKBONE, "input_size": FOUNDATION_SIZE} | frozen_recipe()
@@ -90,17 +98,24 @@ def _for_frozen(is_full: bool) -> Values:
 
 
 def _for_rows(settings: Settings, is_full: bool) -> Values:
-    variants: dict[str, Values] = {"raw-clipped": {"method": "raw", "outliers": "clip"}}
-    advice: Values = {"imputation": "mean", "outliers": "squash", "probes": ["linear+trees", "linear", "trees"]}
+    """Tables and graphs, where the `raw` control is a candidate, alone and beside each embedding."""
+    advice: Values = {"features": "joined", "probes": ["linear+trees", "linear", "trees"]}
+    variants: dict[str, Values]
+    if settings.is_table:
+        advice |= {"imputation": "mean", "outliers": "squash", "steps": 300, "batch_size": 128}
+        variants, trained = {"raw-clipped": {"method": "raw", "outliers": "clip"}}, TRAINED
+    else:
+        advice |= graph_recipe() | {"probes": [*advice["probes"], "cosine"]}
+        variants, trained = {"scl-alone": {"method": "scl", "features": "backbone"}}, TRAINED[: 2 + is_full]
     if settings.metric in ("balanced_accuracy", "f1"):
         advice["class_weight"] = "balanced"
-    elif settings.task == "classification":
+    elif settings.task == "classification" and settings.is_table:
         variants["raw-balanced"] = {"method": "raw", "class_weight": "balanced"}
-    methods = ["raw", *variants, *TRAINED, *["byol", "swav", "moco", "supervised"] * is_full]
+    methods = ["raw", *variants, *trained, *["byol", "swav", "moco", "supervised"] * is_full]
     if is_full:
         variants["supervised"] = {"method": "untrained", "probes": [FINETUNE], "features": "backbone"}
     advice |= {f"variants.{name}.{key}": value for name, own in variants.items() for key, value in own.items()}
-    return advice | {"methods": methods, "features": "joined", "steps": 300, "batch_size": 128}
+    return advice | {"methods": methods}
 
 
 def _unless_given(advice: Values, given: Mapping[str, Any]) -> Values:
