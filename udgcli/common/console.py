@@ -14,6 +14,7 @@ PLAIN_LINE_SECONDS = 10
 # Set in processes that share a terminal, where live bars would overwrite each other.
 PLAIN_VARIABLE = "UDG_PLAIN_PROGRESS"
 _is_quiet = ContextVar("is_quiet", default=False)
+_told: ContextVar[set[str] | None] = ContextVar("told", default=None)
 
 
 class Advance(Protocol):
@@ -26,8 +27,11 @@ def _is_silent() -> bool:
 
 def notice(message: str) -> None:
     """Tell the user something. The text is never read as markup."""
-    if not _is_quiet.get():
+    told = _told.get()
+    if not _is_quiet.get() and message not in (told or ()):
         _say(message)
+        if told is not None:
+            told.add(message)
 
 
 def _say(message: str) -> None:
@@ -43,6 +47,16 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         _is_quiet.reset(token)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Give each notice once, for a command that reads its source twice."""
+    token = _told.set(set())
+    try:
+        yield
+    finally:
+        _told.reset(token)
 
 
 @contextmanager

@@ -110,7 +110,7 @@ def evaluate(bundle: Bundle, samples: NewSamples, label_column: str | None = Non
         intervals,
         metric,
         len(truth),
-        expected and {"score": expected.score, "ranges": {name: expected.range(name) for name in scores}},
+        {"score": expected.score, "ranges": {name: expected.range(name) for name in scores}} if expected else None,
         classes,
         confusion(truth, outputs.argmax(1), len(classes)).tolist() if classes else [],
         dict(Counter(classes[code] for code in truth[truth >= known]).most_common()) if classes else {},

@@ -43,7 +43,7 @@ def sites_of(study: Study, scores: pd.DataFrame, method: str) -> list[Site]:
     """From headline rows of one role."""
     names, grouped = site_names(study, scores), where(scores, method=method).groupby(["target", "domain"], sort=False)
     means = grouped[[study.measure.name, "n"]].mean()
-    return [Site(names[place], *place, score, int(n)) for place, score, n in means.itertuples()]
+    return [Site(names[at], at[0], at[1], score, int(n)) for at, score, n in means.itertuples()]
 
 
 def worst(study: Study, sites: list[Site]) -> Site:

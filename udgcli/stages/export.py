@@ -53,7 +53,7 @@ def bundle_of(run_folder: Path, probe: str | None = None, store: Store | None = 
         encoder.trunk = find_trunk(encoder.spec.trunk, trained["settings"]["pretrained"], run_folder)
     scored = _scores(run_folder, trained)
     manifest = Manifest(
-        **(scored or trained).get("data", trained["data"]),
+        **(trained | (scored or {}))["data"],
         encoder=_without_folders(trained["encoder"]),
         features=scored["headline"]["features"] if scored else trained["settings"]["features"],
         origin={key: trained[key] for key in ("method", "sources", "held_out", "seed", "versions")},

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from udgcli.common.console import notice, quiet
+from udgcli.common.console import notice, quiet, without_repeats
 from udgcli.common.errors import InputError
 from udgcli.common.files import exclusive, hash_json, state_folder
 from udgcli.datasets.detect import detect_source
@@ -35,6 +35,7 @@ UNEVEN = 2
 PROTOCOL: Values = {"splits": False, "label_fractions": [1], "score_all_layers": False}
 
 
+@without_repeats()
 def fit(
     source: Path, destination: Path, given: Values, effort: str = "normal", offline: bool = False, onnx: bool = False
 ) -> tuple[Bundle, Card]:

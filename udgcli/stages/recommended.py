@@ -90,7 +90,7 @@ def _for_frozen(is_full: bool) -> Values:
         tuned = {key: default_values()[key] for key in recipe if key != "probes"}
         tuned |= {"method": "domclp", "features": "backbone", "steps": 200, "batch_size": 32, "learning_rate": 1e-5}
         advice |= {f"variants.tuned.{key}": value for key, value in tuned.items()}
-        supervised = {"method": "untrained", "probes": [FINETUNE], "features": "backbone"}
+        supervised: Values = {"method": "untrained", "probes": [FINETUNE], "features": "backbone"}
         supervised |= {"finetune_steps": 200, "finetune_batch_size": 32}
         advice |= {f"variants.supervised.{key}": value for key, value in supervised.items()}
         advice["methods"] = [*advice["methods"], "simclr", "tuned", "supervised"]

@@ -150,7 +150,8 @@ class Finetuner:
             return probe()
         classes = np.unique(fitter.truth[rows])
         checked = validation if method.is_numeric else validation[np.isin(fitter.truth[validation], classes)]
-        checked, best = thin(checked, MOST_CHECKED_ROWS, "finetune"), {}
+        checked = thin(checked, MOST_CHECKED_ROWS, "finetune")
+        best: dict[str, Any] = {}
 
         def check() -> float:
             merit = _merit(probe().outputs_at(fitter.features, checked), fitter.truth[checked], classes, fitter)

@@ -88,9 +88,9 @@ class TuDataset:
                 f"numbered 1 to {len(graph)}. Correct it."
             )
         owners = graph[edges - 1]
-        if len(wrong := np.flatnonzero(owners[:, 0] != owners[:, 1])):
-            first, second = owners[wrong[0]] + 1
-            raise InputError(f"{self._where('a', wrong[0])}: the edge joins graphs {first} and {second}. Correct it.")
+        for edge in np.flatnonzero(owners[:, 0] != owners[:, 1])[:1]:
+            first, second = owners[edge] + 1
+            raise InputError(f"{self._where('a', edge)}: the edge joins graphs {first} and {second}. Correct it.")
         return edges - 1
 
     def _features(self, owner: str, count: int) -> tuple[np.ndarray, list[Column]]:

@@ -20,6 +20,7 @@ from udgcli.report.study import ROLES, Study, where
 
 MOST_SITES, MOST_POINTS = 30, 1000
 DIAGONAL: Look = {"color": GREY, "linewidth": 1, "linestyle": "--"}
+NO_MARKER: Look = {"marker": ""}
 FLOOR: Look = {"color": INK, "linewidth": 1, "linestyle": ":"}
 
 Place = tuple[str, str]
@@ -73,8 +74,8 @@ class OutputFigures:
             for method, outputs in reversed(self._outputs.items()):
                 if own := outputs.get(place):
                     false, true, _ = roc_curve(own.truth, np.nan_to_num(own.values[:, 1], neginf=-1e30))
-                    axes.plot(false, true, **self._looks[method] | {"marker": ""})
-        legend(figure, {method: look | {"marker": ""} for method, look in self._looks.items()})
+                    axes.plot(false, true, **self._looks[method] | NO_MARKER)
+        legend(figure, {method: look | NO_MARKER for method, look in self._looks.items()})
         caption = f"{which}: the positive class is '{classes[1]}'. The nearer the top left corner, the better."
         caption += " A site with one class has no curve." * (len(places) < len(sites))
         return picture(figure, "roc", "ROC curves", caption)
@@ -89,7 +90,7 @@ class OutputFigures:
             truth, values = zip(*((each.truth, each.values) for each in sites.values()), strict=True)
             confidence, right, counts = reliability(np.concatenate(truth), np.concatenate(values))
             look = self._looks[method]
-            axes.plot(confidence, right, linewidth=1, **look | {"marker": ""})
+            axes.plot(confidence, right, linewidth=1, **look | NO_MARKER)
             axes.scatter(confidence, right, 8 + 240 * counts / counts.sum(), color=look["color"], marker=look["marker"])
         axes.set(xlabel="Confidence", ylabel="Fraction correct")
         axes.grid()

@@ -25,7 +25,7 @@ def recall_table(study: Study, ranking: Ranking) -> Table | None:
             (names[at], own.truth, predicted(own.values)) for at, own in outputs.items() if at[0] in ranking.targets
         ]
         if len(sites) > 1:
-            pooled = (ALL_SITES, *(np.concatenate([site[part] for site in sites]) for part in (1, 2)))
+            pooled = ALL_SITES, np.concatenate([site[1] for site in sites]), np.concatenate([site[2] for site in sites])
             sites = [pooled, *sites * (len(sites) * len(classes) <= MOST_SITE_ROWS)]
         methods += [method] * bool(sites)
         for name, truth, answers in sites:
