@@ -83,7 +83,7 @@ def follow(line, monkeypatch, small):
             pytest.fail(f"A walk-through's bash blocks take udg, cd and pip install, and not: {line}")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("your-graphs", "new-site")])
+@pytest.mark.parametrize("page", PAGES)
 def test_a_walkthrough_runs_as_written(page, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     # Most of the time would go to growing trees and drawing figures, which have their own tests.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.graphs.sources import write_matrices
 from tests.helpers import ENVIRONMENT, overrides, read_csv, shell, udg, write_images
 from udgcli.common.errors import Interrupted
 from udgcli.training.trainer import Trainer
@@ -60,6 +61,14 @@ def test_two_processes_resume_exactly_too(number):
     stop_midway(number, *shared)
     assert "Resuming" in shell(*COMMAND, *shared)
     shell(*COMMAND, *shared, "--out", "unbroken")
+    assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()
+
+
+def test_graphs_resume_exactly():
+    graphs = {"dataset": "graphs", "source": write_matrices()}
+    stop_midway(signal.SIGTERM, *overrides(**graphs))
+    assert "Resuming" in udg("pretrain", **SETTINGS | graphs)
+    udg("pretrain", "--out", "unbroken", **SETTINGS | graphs)
     assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()
 
 

@@ -19,6 +19,7 @@ CASES = [
     *((method, method, "images") for method in TRAINED),
     ("discovery", "brad", "images", "discover_domains=2"),
     ("table", "ddm", "table"),
+    ("graphs", "domclp", "graphs"),
     ("muon", "domclp", "images", "optimizer=muon", "backbone=paper_cnn", "local_crops=2"),
 ]
 

@@ -6,12 +6,14 @@ import sys
 import torch
 from safetensors.torch import load_file
 
+from tests.graphs.sources import prepare, write_matrices
 from tests.helpers import ROOT, make_store, shell
 from tests.training.ranks_worker import CASES, COMPARED, first_gradients
 
 
 def test_two_processes_match_one_and_each_other(tmp_path):
     store, _ = make_store(tmp_path / "images", (24, 24, 13)), make_store(tmp_path / "table", shape=(6,))
+    prepare(write_matrices(), tmp_path / "graphs")
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         address = "--master-addr=127.0.0.1", f"--master-port={spare.getsockname()[1]}"
