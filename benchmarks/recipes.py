@@ -22,7 +22,8 @@ class Search:
     candidates: tuple[str, ...]
     role: str = "validation"
     """ood where two domains are held out: each then stands in for a source when the other is the target."""
-    layers: tuple[str, ...] = ("projection",)
+    layers: tuple[str, ...] = ()
+    """By default, the candidate's own `features`."""
 
 
 SEARCHES = {
@@ -65,6 +66,24 @@ SEARCHES = {
         role="ood",
         layers=BOTH_LAYERS,
     ),
+    "pacs-dinov2": Search(
+        "pacs-dinov2",
+        f"methods=domclp targets=[{PACS_PAIRS}] seeds=0 label_fractions=[0.01,0.05] folds=2 probes=cosine+spread "
+        "features=joined steps=200 learning_rate=0.001 domclp.temperature=0.5",
+        (
+            "methods=untrained",
+            "steps=200",
+            "features=backbone",
+            "features=projection",
+            "probes=cosine",
+            "probes=spread",
+            "steps=400 learning_rate=0.003",
+            "domclp.temperature=0.25",
+            "domclp.temperature=1",
+            "domclp.pcl_weight=0 domclp.pmix_weight=0",
+        ),
+        role="ood",
+    ),
     "pacs-imagenet": Search(
         "pacs-imagenet",
         "methods=domclp targets=[art_painting+sketch,cartoon+photo] label_fractions=[0.01,0.05,0.1] steps=60",
@@ -84,11 +103,11 @@ def search_rows(name: str, jobs: int, source: str) -> Iterator[dict[str, Any]]:
     }
     for folder, trained, scored in finished_runs(grids, jobs):
         scores = [score for score in scored["scores"] if score["role"] == search.role]
-        for layer, target in product(search.layers, trained["held_out"]):
+        for layer, target in product(search.layers or [grids[folder].features], trained["held_out"]):
             others = (score for score in scores if score["domain"] != target)
             yield {
                 "candidate": candidates[folder],
-                **({"features": layer} if len(search.layers) > 1 else {}),
+                **({"features": layer} if search.layers else {}),
                 "method": trained["method"],
                 "for_target": target,
                 "accuracy": f"{mean_over_fractions(others, layer):.2f}",
