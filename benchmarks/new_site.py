@@ -50,7 +50,7 @@ UNITS = (2.54, 2.2, 10, 38.67)
 
 def pacs_grid(source: str, seeds: str) -> tuple[Workspace, Store]:
     changes = [f"source={source}", "methods=[domclp]", "label_fractions=0.05", "folds=1", "probes=[cosine+spread]"]
-    settings = settings_for([*changes, "precision=bfloat16", f"seeds={seeds}"], "pacs-dinov2")
+    settings = settings_for([*changes, f"seeds={seeds}"], "pacs-dinov2")
     list(finished_runs({"new-site": settings}))
     workspace = workspace_for("new-site", settings)
     return workspace, Store.open(workspace.data)
