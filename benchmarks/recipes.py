@@ -66,6 +66,27 @@ SEARCHES = {
         role="ood",
         layers=BOTH_LAYERS,
     ),
+    "pacs-options": Search(
+        "pacs",
+        "methods=simclr targets=[art_painting+sketch,cartoon+photo] label_fractions=[0.01,0.1] score_all_layers=false "
+        "steps=500 optimizer=adamw tau_s=0.2 lambda1=1 domclp.pcl_weight=1 domclp.pmix_weight=1",
+        (
+            "optimizer=adamw",
+            "optimizer=muon",
+            "optimizer=muon backbone=paper_cnn augment=photo-mild normalize=image local_crops=4 batch_size=64 steps=90",
+            "simclr.temperature=0.1",
+            "methods=scl",
+            "methods=scl lambda1=0.1",
+            "methods=domclp",
+            "methods=domclp domclp.pcl_weight=0.1 domclp.pmix_weight=0.1",
+        ),
+        role="ood",
+    ),
+    "mnist-c-options": Search(
+        "mnist-c",
+        "methods=scl targets=warped steps=600 score_all_layers=false optimizer=adamw lambda1=1",
+        ("optimizer=adamw", "optimizer=muon", "optimizer=muon lambda1=0.1"),
+    ),
     "pacs-dinov2": Search(
         "pacs-dinov2",
         f"methods=domclp targets=[{PACS_PAIRS}] seeds=0 label_fractions=[0.01,0.05] folds=2 probes=cosine+spread "
