@@ -61,6 +61,8 @@ def held_out_outputs(workspace: Workspace, store: Store, fitted: Settings, targe
     sources, candidates = replace(evaluator.sources, rows=rows, labelled=rows), {}
 
     def layer(method: str, name: str) -> np.ndarray:
+        if name == "joined":
+            return np.hstack([layer("raw", "backbone"), *[layer(method, "projection")] * (method != "raw")])
         return np.load(workspace.folder("extract", Run(method, target, seed)) / f"{name}.npy")
 
     for name in fitted.methods:
