@@ -76,6 +76,7 @@ STUDIES = {
             "untrained": ("methods=[untrained]",),
         },
     ),
+    "pacs-finetune": Study(("methods=[untrained,simclr]", "probes=[linear,finetune]", "score_all_layers=false"), "pacs"),
     "pacs-dinov2": Study(("probes=[cosine+spread,cosine]", "label_fractions=[0.01,0.05,0.1]"), "pacs-dinov2"),
     "pacs-imagenet": Study((FOUR_FRACTIONS,), "pacs-imagenet"),
     "new-styles": Study(
