@@ -4,7 +4,7 @@
 
 Each group of sites is held out in turn. Its candidate is chosen, and calibrated, by holding out each other group as
 well and scoring that group's few labelled rows, so the site that is scored has no say. PATH is PACS, or the folder of
-the CSV files that docs/results.md describes.
+the CSV files that docs/results-fit.md describes.
 """
 
 from collections.abc import Iterator

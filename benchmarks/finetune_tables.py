@@ -2,7 +2,7 @@
 
     python -m benchmarks.finetune_tables --source FOLDER [--jobs N]
 
-FOLDER holds the three CSV files that docs/results.md describes. A quarter of the sites is held out at a time.
+FOLDER holds the three CSV files that docs/results-fit.md describes. A quarter of the sites is held out at a time.
 """
 
 from benchmarks.real_tables import SHORT, TABLES

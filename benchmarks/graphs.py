@@ -2,8 +2,8 @@
 
     python -m benchmarks.graphs {bace,bbbp,esol,proteins,connectomes,speed} --source FOLDER [--jobs N]
 
-FOLDER holds the files that docs/results.md describes. Every probe has all the sources' labels. `fit` is each domain's
-score under the candidate that the other domains choose, as on a model card, but with the study's encoders.
+FOLDER holds the files that docs/results-fit.md describes. Every probe has all the sources' labels. `fit` is each
+domain's score under the candidate that the other domains choose, as on a model card, but with the study's encoders.
 """
 
 import time

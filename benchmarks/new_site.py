@@ -3,7 +3,7 @@
     python -m benchmarks.new_site {pacs,tables,check-tables,check-pacs,scale} [--source PATH]
 
 A model adapts on half of a site that it never saw, and is scored on the other half. PATH is PACS, or the folder of the
-CSV files that docs/results.md describes.
+CSV files that docs/results-fit.md describes.
 """
 
 import sys

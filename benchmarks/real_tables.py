@@ -1,8 +1,8 @@
-"""ABIDE, heart disease and gas drift: the search for a recipe, and the study with every site held out.
+"""ABIDE, heart disease and gas drift, and the search for the views that tables get by default.
 
-    python -m benchmarks.real_tables {search,study} --source FOLDER [--jobs N]
+    python -m benchmarks.real_tables --source FOLDER [--jobs N]
 
-FOLDER holds the three CSV files that docs/results.md describes.
+FOLDER holds the three CSV files that docs/results-fit.md describes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.recipes import BOTH_LAYERS
-from benchmarks.shared import finished_runs, mean_over_fractions, parse_options, settings_for, write_rows
-from benchmarks.studies import THREE_SEEDS, score_rows
+from benchmarks.shared import finished_runs, make_parser, mean_over_fractions, settings_for, write_rows
 from udgcli.settings import Settings
 
 SITE_GROUPS = 4
@@ -25,7 +24,6 @@ CANDIDATES = (
     f"augment=table-drift {SHORT}",
     "augment=table-drift batch_size=256 steps=500",
 )
-STUDY = f"methods=[scl,naive-scl,domclp,simclr,untrained,raw] {THREE_SEEDS} label_fractions=[0.1,1] {SHORT}"
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,6 @@ TABLES = {
 }
 
 
-def study_grids(folder: str = "") -> dict[str, Settings]:
-    return {f"tables/{name}": table.settings(folder, table.sites.split(), STUDY) for name, table in TABLES.items()}
-
-
 def search_rows(folder: str, jobs: int) -> Iterator[dict[str, Any]]:
     """Every two groups of sites are held out together, and each is scored on behalf of the other."""
     cells, grids = {}, {}
@@ -90,8 +84,7 @@ def search_rows(folder: str, jobs: int) -> Iterator[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    options = parse_options(__doc__, ("search", "study"))
-    if options.name == "search":
-        write_rows("recipe-tables", search_rows(options.source, options.jobs))
-    else:
-        write_rows("tables", score_rows(study_grids(options.source), options.jobs))
+    parser = make_parser(__doc__)
+    parser.add_argument("--source", required=True, help="a folder of the tables")
+    options = parser.parse_args()
+    write_rows("recipe-tables", search_rows(options.source, options.jobs))

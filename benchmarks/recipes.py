@@ -1,6 +1,9 @@
 """How the recipes that a study's methods share are chosen. No target's score is read.
 
-python -m benchmarks.recipes SEARCH [--jobs N] [--source PATH]
+    python -m benchmarks.recipes SEARCH [--jobs N] [--source PATH]
+
+A stored row's accuracy is from one seed, on the sources' validation split or on a second held-out domain, and is the
+mean over the label fractions.
 """
 
 from collections.abc import Iterator
@@ -102,6 +105,9 @@ SEARCHES = {
             "domclp.temperature=0.25",
             "domclp.temperature=1",
             "domclp.pcl_weight=0 domclp.pmix_weight=0",
+            "steps=400 learning_rate=0.003 probes=spread",
+            "steps=400 learning_rate=0.01",
+            "steps=800 learning_rate=0.003",
         ),
         role="ood",
     ),

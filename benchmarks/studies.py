@@ -1,4 +1,4 @@
-"""The accuracy studies behind docs/results.md.
+"""The accuracy studies behind docs/results.md and docs/results-fit.md.
 
     python -m benchmarks.studies STUDY [--jobs N] [--source PATH]
 
@@ -76,7 +76,9 @@ STUDIES = {
             "untrained": ("methods=[untrained]",),
         },
     ),
-    "pacs-finetune": Study(("methods=[untrained,simclr]", "probes=[linear,finetune]", "score_all_layers=false"), "pacs"),
+    "pacs-finetune": Study(
+        ("methods=[untrained,simclr]", "steps=500", "probes=[linear,finetune]", "score_all_layers=false"), "pacs"
+    ),
     "pacs-dinov2": Study(("probes=[cosine+spread,cosine]", "label_fractions=[0.01,0.05,0.1]"), "pacs-dinov2"),
     "pacs-imagenet": Study((FOUR_FRACTIONS,), "pacs-imagenet"),
     "new-styles": Study(

@@ -34,9 +34,7 @@ def frozen_study() -> str:
     stored = read_rows("pacs-dinov2")
     usual, fractions = having(stored, probe="cosine+spread"), list(grouped(stored, "labels"))
     lines = {f"`{method}` head": own for method, own in grouped(usual, "method").items() if method != "untrained"}
-    lines |= {
-        f"No head, `{probe}`": own for probe, own in grouped(having(stored, method="untrained"), "probe").items()
-    }
+    lines |= {f"No head, `{probe}`": own for probe, own in grouped(having(stored, method="untrained"), "probe").items()}
     rows = [[name, *(over_seeds(having(own, labels=each)) for each in fractions)] for name, own in lines.items()]
     for method in ("domclp", "scl"):
         gains = (gain_cells(gain(having(usual, labels=each), method, "simclr")) for each in fractions)
@@ -61,14 +59,32 @@ def frozen_choice() -> str:
 
 
 def table_choice() -> str:
-    columns = ("fit", "linear script", "forest script", "raw, linear+trees", "scl, linear+trees", "domclp, linear+trees")
+    columns = (
+        "fit",
+        "linear script",
+        "forest script",
+        "raw, linear+trees",
+        "scl, linear+trees",
+        "domclp, linear+trees",
+    )
     rows = []
     for name, title in TABLES.items():
         for labels, own in grouped(read_rows(f"choice-{name}"), "labels").items():
             cells = [fine(own, column) if name == "age" else over_seeds(own, column) for column in columns]
-            honesty = f"{average(own, 'coverage'):.0f}%" if name == "age" else f"{average(own, 'calibration_error'):.2f}"
+            honesty = (
+                f"{average(own, 'coverage'):.0f}%" if name == "age" else f"{average(own, 'calibration_error'):.2f}"
+            )
             rows.append([f"{title}, {labels_title(labels)}", *cells, honesty])
-    header = ["Table, labels", FIT, "Linear script", "Forest script", "`raw`", "With `scl`", "With `domclp`", "Honesty"]
+    header = [
+        "Table, labels",
+        FIT,
+        "Linear script",
+        "Forest script",
+        "`raw`",
+        "With `scl`",
+        "With `domclp`",
+        "Calibration",
+    ]
     return table(header, rows)
 
 

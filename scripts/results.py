@@ -1,17 +1,15 @@
-"""The generated blocks on digits, in docs/results.md and the README. Verdicts are computed like the figures."""
+"""The generated blocks on digits, in docs/results.md. Verdicts are computed like the figures."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from statistics import mean
 
 from benchmarks.ablations import SWEEPS, SWEPT
 from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, table
 from scripts.scores import TEST_COLUMNS, average, conditions, gain, gain_cells, over_seeds, published_cells
-from udgcli.evaluation.statistics import ALPHA, Paired, holm
+from udgcli.evaluation.statistics import ALPHA, Paired
 from udgcli.report.published import MNIST_C, ROTATED_MNIST, Benchmark
 
-GOALS = {"mnist-c": 95, "rotated-mnist": 90, "pacs": 45}
 PAPER_NAMES = {"scl": "SCL", "naive-scl": "Naive SCL", "simclr": "SimCLR"}
 # Section 6.5 of the SCL paper: SCL minus Naive SCL over ten runs.
 PUBLISHED_GAINS = {
@@ -51,16 +49,6 @@ def study(name: str, paper: Benchmark | None = None, timed: bool = False) -> str
     return by_domain(by_method(stored), paper, timed) + conditions(stored)
 
 
-def goal(name: str, runs: list[Row]) -> str:
-    reached = average(runs)
-    return "**met**" if reached >= GOALS[name] else f"**missed** by {GOALS[name] - reached:.1f} points"
-
-
-def goal_sentence(name: str) -> str:
-    verdict = goal(name, having(read_rows(name), method="scl"))
-    return f"\n\nThe goal for SCL, a mean OOD of {GOALS[name]}%, is {verdict}."
-
-
 def left_out_runs() -> list[Row]:
     """SCL's runs without the target's operation, with its usual ones for the other targets."""
     rerun = read_rows("left-out")
@@ -68,24 +56,13 @@ def left_out_runs() -> list[Row]:
     return [row for row in having(read_rows("mnist-c"), method="scl") if row["domain"] not in domains] + rerun
 
 
-def mnist_c_table(timed: bool) -> str:
+def mnist_c() -> str:
     stored, lines = read_rows("mnist-c"), {}
     for name, own in by_method(stored).items():
         lines[name] = own
         if name == "`scl`":
             lines[LEFT_OUT] = left_out_runs()
-    return by_domain(lines, MNIST_C, timed) + conditions(stored)
-
-
-def mnist_c() -> str:
-    left_out = f" Without the target's operation it is {goal('mnist-c', left_out_runs())}."
-    return mnist_c_table(timed=True) + goal_sentence("mnist-c") + left_out
-
-
-def against_simclr() -> str:
-    stored = read_rows("mnist-c")
-    rows = [[f"`{method}`", *gain_cells(gain(stored, method, "simclr"))[:3]] for method in ("scl", "domclp")]
-    return table(["Mean OOD, minus SimCLR's", *TEST_COLUMNS[:3]], rows)
+    return by_domain(lines, MNIST_C, timed=True) + conditions(stored)
 
 
 def paper_gain() -> str:
@@ -93,17 +70,8 @@ def paper_gain() -> str:
     for column, title in (("ood", "Mean OOD"), ("id", "ID")):
         rows.append([title, *gain_cells(gain(stored, "scl", "naive-scl", column))])
         rows.append([f"*{title}, published*", *gain_cells(PUBLISHED_GAINS[column])])
-    found = {domain: gain(own, "scl", "naive-scl") for domain, own in grouped(stored, "domain").items()}
-    t_tests = holm([each.t_test_p for each in found.values()])
-    rank_tests = holm([each.wilcoxon_p for each in found.values()])
-    for (domain, each), t_test, rank_test in zip(found.items(), t_tests, rank_tests, strict=True):
-        corrected = replace(each, t_test_p=t_test, wilcoxon_p=rank_test)
-        rows.append([f"OOD on {domain}", *gain_cells(corrected)])
-    return f"{table(['SCL minus Naive SCL', *TEST_COLUMNS], rows)}\n\n{paper_verdict()}"
-
-
-def paper_verdict() -> str:
-    return claim_verdict(gain(read_rows("scl-paper"), "scl", "naive-scl"), PUBLISHED_GAINS["ood"])
+    verdict = claim_verdict(gain(stored, "scl", "naive-scl"), PUBLISHED_GAINS["ood"])
+    return f"{table(['SCL minus Naive SCL', *TEST_COLUMNS], rows)}\n\n{verdict}"
 
 
 def claim_verdict(found: Paired, claimed: Paired) -> str:
@@ -120,13 +88,19 @@ def claim_verdict(found: Paired, claimed: Paired) -> str:
     )
 
 
+def all_methods() -> str:
+    stored = read_rows("all-methods")
+    ranking = ", ".join(f"{name} {over_seeds(own)}" for name, own in by_method(stored).items())
+    return f"Mean OOD: {ranking}.{conditions(stored)}"
+
+
 def rotation_range(stored: list[Row]) -> str:
-    return f" The views turn by up to {max(float(row['max_rotation']) for row in stored):g}° either way."
+    return f" The views rotate by up to {max(float(row['max_rotation']) for row in stored):g}° either way."
 
 
 def rotated_mnist() -> str:
     name = "rotated-mnist"
-    return study(name, ROTATED_MNIST, timed=True) + rotation_range(read_rows(name)) + goal_sentence(name)
+    return study(name, ROTATED_MNIST) + rotation_range(read_rows(name))
 
 
 def rotation_steps() -> str:
@@ -136,7 +110,7 @@ def rotation_steps() -> str:
         [f"`{method}`", *(f"{over_seeds(run)} / {over_seeds(run, 'id')}" for run in grouped(own, "variant").values())]
         for method, own in grouped(stored, "method").items()
     ]
-    return table(["OOD / ID", *(f"a = {step}°" for step in steps)], rows) + conditions(stored) + rotation_range(stored)
+    return table(["OOD / ID", *(f"a = {step}°" for step in steps)], rows)
 
 
 def ablations() -> str:
@@ -160,13 +134,10 @@ def extremes(rows: Sequence[Row], column: str) -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    "headline": lambda: mnist_c_table(timed=False),
-    "headline-claim": paper_verdict,
     "mnist-c": mnist_c,
-    "against-simclr": against_simclr,
     "scl-paper": lambda: study("scl-paper", MNIST_C),
     "paper-gain": paper_gain,
-    "all-methods": lambda: study("all-methods", timed=True),
+    "all-methods": all_methods,
     "rotated-mnist": rotated_mnist,
     "rotation-steps": rotation_steps,
     "ablations": ablations,

@@ -50,5 +50,5 @@ def conditions(rows: list[Row]) -> str:
     """The machine, budget and seeds of a table."""
     longest, seeds = max(rows, key=lambda row: int(row["steps"])), len(grouped(rows, "seed"))
     budget = f"`{longest['backbone']}`, {int(longest['steps']):,} steps of {longest['batch_size']} samples."
-    spread = "One seed, so no spread." if seeds == 1 else f"Mean ± deviation over {seeds} seeds."
+    spread = "One seed." if seeds == 1 else f"{seeds} seeds."
     return f"{machine(rows)} {budget} {spread}"

@@ -43,17 +43,6 @@ def methods() -> str:
     return table(["Method", "Idea", "Needs domain labels", "Paper", "Follows", "Cost"], rows, text_columns=5)
 
 
-def tuning() -> str:
-    rows = []
-    for own in grouped(read_rows("tuning"), "method").values():
-        best = max(own, key=lambda row: float(row["validation"]))
-        best = best if float(best["validation"]) > float(own[0]["validation"]) + 1 else own[0]
-        cells = [f"{row['candidate'].partition('=')[2]}: {float(row['validation']):.1f}" for row in own]
-        cells[own.index(best)] = f"**{cells[own.index(best)]}**"
-        rows.append([f"`{best['candidate'].partition('=')[0]}`", *cells])
-    return table(["Setting", "First value: accuracy", "Second", "Third"], rows)
-
-
 def discovery() -> str:
     rows = [(f"`{row['variant']}`", row["adjusted_rand_index"]) for row in read_rows("discovery")]
     return table(["`discovery_features`", "Adjusted Rand index (0 is chance, 1 a full match)"], rows)
@@ -61,34 +50,30 @@ def discovery() -> str:
 
 def speed() -> str:
     stored, lines = read_rows("speed"), []
-    for case, own in grouped(stored, "case").items():
-        by_name = {row["contender"].partition(",")[0]: row for row in own}
-        rates = [
-            "{:,} ({:,} to {:,})".format(
-                *(int(by_name[name][key]) for key in ("samples_per_second", "lowest", "highest"))
-            )
-            for name in ("simclr", "lightly", "model alone")
-        ]
-        rates[1] += "," + by_name["lightly"]["contender"].partition(",")[2].replace(" 1 workers", " 1 worker")
-        ratio = {name: float(row["time_over_simclr"]) for name, row in by_name.items()}
-        shares = (
-            f"{ratio['lightly']:.1f}x",
-            f"{ratio['model alone']:.0%}",
-            f"{ratio['scl']:.2f}",
-            f"{ratio['domclp']:.2f}",
-        )
-        lines.append([case, *rates, *shares])
-    header = [
-        "Backbone",
-        "udg",
-        "lightly",
-        "Model alone",
-        "Over lightly",
-        "Of the limit",
-        "SCL's cost",
-        "DomCLP's cost",
+    for case, precisions in grouped(stored, "case").items():
+        for precision, own in grouped(precisions, "precision").items():
+            by_name = {row["contender"].partition(",")[0]: row for row in own}
+            rates = [f"{int(by_name[name]['samples_per_second']):,}" for name in ("simclr", "lightly")]
+            ratio = {name: float(row["time_over_simclr"]) for name, row in by_name.items()}
+            ratios = f"{ratio['lightly']:.1f}x", f"{ratio['model alone']:.0%}", f"{ratio['domclp']:.2f}"
+            lines.append([f"{case}, {precision}", *rates, *ratios])
+    header = ["Backbone", "udg", "lightly", "Over lightly", "Of the limit", "DomCLP's cost"]
+    return table(header, lines) + machine(stored) + f" Medians of {stored[0]['rounds']} rounds."
+
+
+def graph_speed() -> str:
+    stored = read_rows("graphs-speed")
+    ratios = ", ".join(f"{float(row['ratio']):.1f}x on `{row['data']}`" for row in stored)
+    return f"Over a PyG DataLoader script with per-graph transforms: {ratios}."
+
+
+def fit_scale() -> str:
+    stored = read_rows("new-site-scale")
+    rows = [
+        [f"`{command}`", *(f"{row['cpu_seconds']} s, {int(row['megabytes']):,} MB" for row in own)]
+        for command, own in grouped(stored, "command").items()
     ]
-    return table(header, lines) + machine(stored) + f" Medians and ranges of {stored[0]['rounds']} rounds."
+    return table(["Rows", *(f"{int(size):,}" for size in grouped(stored, "rows"))], rows) + machine(stored)
 
 
 def scale() -> str:
@@ -110,8 +95,9 @@ def scale() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     "settings": render_reference,
     "methods": methods,
-    "tuning": tuning,
     "discovery": discovery,
     "speed": speed,
+    "graph-speed": graph_speed,
     "scale": scale,
+    "fit-scale": fit_scale,
 }

@@ -6,27 +6,26 @@ from pathlib import Path
 import pytest
 from scipy import stats
 
-from benchmarks import real_tables, recipes
+from benchmarks import finetune_tables, real_tables, recipes
 from benchmarks.ablations import SWEEPS
 from benchmarks.shared import read_rows, settings_for
 from benchmarks.studies import STUDIES, score_rows, study_grids
-from scripts.real_data import duration, tables_verdict
-from scripts.recipes import recipe
+from scripts.real_data import duration
 from scripts.results import PUBLISHED_GAINS, claim_verdict
 from scripts.scores import gain, over_seeds
 from tests.helpers import near, read_json, write_table
 from udgcli.evaluation.statistics import paired
 
 
-@pytest.mark.parametrize("name", [*STUDIES, "tables"])
+@pytest.mark.parametrize("name", [*STUDIES, "finetune-tables"])
 def test_stored_results_are_the_whole_grid_of_todays_study(name):
-    folders = real_tables.study_grids() if name == "tables" else study_grids(name)
+    folders = finetune_tables.study_grids() if name == "finetune-tables" else study_grids(name)
     grids, stored = {folder.partition("/")[2]: grid for folder, grid in folders.items()}, read_rows(name)
     wanted = [
         (variant, method, domain, str(seed))
         for variant, grid in grids.items()
         for method, target, seed in product(grid.methods, grid.targets, grid.seeds)
-        for _ in grid.label_fractions
+        for _ in product(grid.probes, grid.label_fractions)
         for domain in target.split("+")
     ]
     assert [(row["variant"], row["method"], row["domain"], row["seed"]) for row in stored] == wanted
@@ -96,22 +95,6 @@ def test_the_search_on_tables_scores_each_group_of_sites_by_the_others(monkeypat
     rows = list(real_tables.search_rows("", 1))
     assert {row["for_target"] for row in rows} == {1, 2, 3, 4}
     assert {row["for_target"] for row in rows if float(row["accuracy"])} == {2, 3, 4}
-
-
-def test_a_searchs_table_marks_the_best_mean_for_each_target(monkeypatch):
-    scores = [("a", "x", 10), ("a", "x", 50), ("a", "y", 9), ("b", "x", 35), ("b", "x", 35), ("b", "y", 8)]
-    rows = [dict(zip(("candidate", "for_target", "accuracy"), score, strict=True)) for score in scores]
-    monkeypatch.setattr("scripts.recipes.read_rows", lambda _: rows)
-    assert recipe("", "for_target", "{}").splitlines()[2:] == [
-        "| `a` | 30.00 | **9.00** |",
-        "| `b` | **35.00** | 8.00 |",
-    ]
-
-
-def test_the_goal_on_tables_needs_two_clear_wins_by_one_method():
-    assert tables_verdict({"scl": (1, 1), "simclr": (1, 1)}).endswith("**missed**.")
-    assert "**missed**. Two of the means are higher for `scl`," in tables_verdict({"scl": (2, 1), "simclr": (1, 0)})
-    assert tables_verdict({"scl": (2, 1), "simclr": (3, 2)}).endswith("**met** by `simclr`.")
 
 
 def test_a_cost_is_rounded_to_two_figures_in_a_fitting_unit():

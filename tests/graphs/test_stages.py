@@ -43,7 +43,9 @@ def test_a_fitted_bundle_serves_every_command_of_a_new_site(kind):
     assert scores["n"] == len(predicted) and scores["accuracy"] > 75
     assert json.loads(udg("check", "model", source, "--json"))["verdict"] != "foreign"
     udg("suggest", "model", source, "--count", 12, "--to", "asked.csv")
-    predicted[predicted.id.isin(pd.read_csv("asked.csv", dtype=str).id)][["id", "label"]].to_csv("done.csv", index=False)
+    predicted[predicted.id.isin(pd.read_csv("asked.csv", dtype=str).id)][["id", "label"]].to_csv(
+        "done.csv", index=False
+    )
     udg("adapt", "model", source, "--labels", "done.csv", "--force", "--to", "adapted")
     assert udgcli.load_bundle("adapted").manifest.adaptations[0].labels == 12
     assert "graphs" in udg("fit", source, "--to", "other", "--onnx", status=2)
