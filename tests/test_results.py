@@ -43,7 +43,14 @@ def test_every_point_of_the_ablations_is_stored():
 
 
 def test_a_study_averages_folds_and_carries_on_without_training_again():
-    changes = ["dataset=table", f"source={write_table('table.csv')}", "methods=scl", "steps=3", "targets=[north]"]
+    changes = [
+        "dataset=table",
+        f"source={write_table('table.csv')}",
+        "methods=scl",
+        "steps=3",
+        "targets=[north]",
+        "probes=linear",
+    ]
     grids = {"study/only": settings_for([*changes, "label_fractions=[0.2,1]"])}
     few, _ = rows = list(score_rows(grids, 1))
     folder = Path("runs/benchmarks/study/only")

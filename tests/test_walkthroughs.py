@@ -17,7 +17,11 @@ from udgcli.stages import recommended
 
 # Added to the commands that train.
 SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_all_layers": False}}
-SMALLER_RUN = {"your-images": {"targets": "north"}, "your-method": {"classes": "[0,1]"}}
+SMALLER_RUN = {
+    "your-graphs": {"targets": "size1"},
+    "your-images": {"targets": "north"},
+    "your-method": {"classes": "[0,1]"},
+}
 
 
 def images(monkeypatch):

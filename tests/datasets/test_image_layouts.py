@@ -65,10 +65,11 @@ def test_a_layout_that_does_not_fit_is_refused(tmp_path):
 def test_junk_changes_nothing(tmp_path):
     names = [".DS_Store", "._a.jpg", "__MACOSX/a/._0.png", ".ipynb_checkpoints/0.png", "Thumbs.db", "README.md"]
     junk = {level + name: b"junk" for level in ("", "a/", "a/cat/") for name in names}
-    assert (
-        prepare(write_tree(tmp_path / "messy", FILES | junk)).meta
-        == prepare(write_tree(tmp_path / "clean", FILES)).meta
+    messy, clean = (
+        prepare(write_tree(tmp_path / name, files)).meta.model_dump(exclude={"source_name"})
+        for name, files in (("messy", FILES | junk), ("clean", FILES))
     )
+    assert messy == clean
 
 
 def test_other_files_are_named(tmp_path):

@@ -18,7 +18,7 @@ FIGURES |= {"roc", "reliability"}
 
 def missing_outputs(report):
     stage = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]["report"]
-    return {Path(path).name for path in stage["outs"] + stage["metrics"]} ^ {path.name for path in report.iterdir()}
+    return {Path(path).name for path in stage["outs"] + stage["metrics"]} ^ {path.name for path in report.glob("[!.]*")}
 
 
 def figures(report):

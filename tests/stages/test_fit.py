@@ -51,7 +51,8 @@ def test_each_site_is_scored_by_the_others_and_the_refit_uses_every_label():
     bundle = udgcli.fit(table, "model", outliers="clip", **QUICK)
 
     def script(rows):
-        return make_pipeline(StandardScaler(), LogisticRegression(C=0.1)).fit(rows[["a", "b"]], rows.label)
+        # The probe's C is 0.1, but it has a weight vector for each of two classes, where scikit-learn has one.
+        return make_pipeline(StandardScaler(), LogisticRegression(C=0.2)).fit(rows[["a", "b"]], rows.label)
 
     for site, held_out in table.groupby("site"):
         expected = 100 * script(table[table.site != site]).score(held_out[["a", "b"]], held_out.label)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.graphs.sources import write_tudataset
 from tests.helpers import ROOT, read_csv, read_json, shell, udg, write_images, write_table
 from tests.networks.tiny import write_tiny_model
 from udgcli.settings import Settings, load_settings
@@ -67,11 +68,13 @@ def test_every_preset_takes_steps_on_data_of_its_shape(preset, monkeypatch):
         classes = load_settings(ROOT / "udgcli/settings/presets/domainnet.yaml").classes
         domains = "clipart", "infograph", "painting", "quickdraw", "real", "sketch"
         small |= {"source": write_images("images", domains, [*classes, "zebra"], count=1), "image_size": 32}
-    elif preset in ("pacs", "pacs-imagenet", "scl-paper-pacs", "domclp-paper"):
+    elif preset in ("pacs", "pacs-gpu", "pacs-imagenet", "scl-paper-pacs", "domclp-paper"):
         small |= {"source": write_images("images", ("art_painting", "cartoon", "photo", "sketch"), count=2)}
     elif preset == "pacs-dinov2":
         small |= {"source": write_images("images", ("art_painting", "cartoon", "photo", "sketch"), count=2)}
         small |= {"backbone": write_tiny_model(Path("tiny").absolute()), "input_size": 32}
+    elif preset == "graphs":
+        small |= {"source": write_tudataset()}
     elif preset == "adni":
         small |= {"source": write_table("table.csv")}
     assert "are not this source's domains" not in udg("init", "demo", "--preset", preset, **small)

@@ -39,7 +39,8 @@ def random(*shape, seed=0):
 @pytest.mark.parametrize("shape", [(24, 8), (8, 4, 3, 3)])
 def test_muon_takes_timms_steps(shape):
     ours, theirs = nn.Parameter(random(*shape)), nn.Parameter(random(*shape))
-    optimizers = Muon([ours], 0.1, 0.2, torch.bfloat16), timm.optim.Muon([theirs], 0.1, 0.2, nesterov=True)
+    reference = timm.optim.Muon([theirs], 0.1, 0.2, nesterov=True, ns_coefficients="original")
+    optimizers = Muon([ours], 0.1, 0.2, torch.bfloat16), reference
     for step in range(1, 4):
         ours.grad, theirs.grad = random(*shape, seed=step), random(*shape, seed=step)
         [optimizer.step() for optimizer in optimizers]

@@ -28,10 +28,11 @@ class TransformersBackbone(Wrapped):
     def __init__(self, published: Published, model: Any, size: int) -> None:
         super().__init__(published.name, model, size, published.mean, published.std, patch_size(model))
         self.patches = (whole_patches(size, self.patch) // self.patch) ** 2
-        self.options = _accepted(model.forward, interpolate_pos_encoding=True)
+        self._forward_options = _accepted(model.forward, interpolate_pos_encoding=True)
 
     def feature_map(self, samples: Tensor) -> Tensor:
-        return self._channels_second(self.model(pixel_values=self._inputs(samples), **self.options).last_hidden_state)
+        outputs = self.model(pixel_values=self._inputs(samples), **self._forward_options)
+        return self._channels_second(outputs.last_hidden_state)
 
     def pool(self, feature_map: Tensor) -> Tensor:
         if feature_map.ndim == 4:
