@@ -20,6 +20,8 @@ STRENGTHS = (0.001, 0.01, 0.1, 1.0, 10.0)
 WITHOUT_VALIDATION = 0.1
 CACHED_BYTES = 512 * 2**20
 WIDEST_WHITENED = 2048
+ALWAYS_WHITENED = 1024
+"""Wider features are whitened only with a row for each, or the decomposition would take longer than the fit."""
 # The cross-entropy's typical curvature near a good fit. It changes the speed, not the solution.
 CURVATURE = 0.02
 
@@ -40,7 +42,7 @@ class LinearFitter:
         )
         self.scale = self._scale(scaling_rows)
         self._axes, self._variances = None, np.ones(width)
-        if width <= WIDEST_WHITENED:
+        if width <= min(WIDEST_WHITENED, max(ALWAYS_WHITENED, count)):
             sample = thin(scaling_rows, 8192, "whitening")
             covariance = sum(chunk.T @ chunk for chunk in self._standardised(sample)) / len(sample)
             variances, self._axes = np.linalg.eigh(np.asarray(covariance, np.float64))
