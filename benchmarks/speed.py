@@ -46,7 +46,7 @@ CASES = [
     Case("ResNet-18, 64 px, batch 64", f"{PHOTOS} backbone=resnet18 image_size=64 batch_size=64", 5),
 ]
 GPU_STEPS, GPU_STEPS_IN_A_TURN = 40, 10
-ALONE = "model alone"
+ALONE, CAPTURED = "model alone", "simclr as a CUDA graph"
 
 
 def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
@@ -73,11 +73,13 @@ def time_udg(settings: Settings, store: Store, names: list[str]) -> dict[str, fl
     tune_process(device)
     target, steppers = "warped" if settings.is_digits else "none", {}
     for name in names:
-        trainer = Trainer(
-            Model("simclr" if name == ALONE else name, settings, store, target, 0, device), store.samples, device
-        )
+        own = settings.model_copy(update={"compile": "graphs"}) if name == CAPTURED else settings
+        model = Model("simclr" if name in (ALONE, CAPTURED) else name, own, store, target, 0, device)
+        trainer = Trainer(model, store.samples, device)
         again = partial(trainer.learn, trainer.make_batch(0))
-        again()["loss"].item()
+        # A CUDA graph is recorded on its second call.
+        warm_up = [trainer.step(step) for step in range(5)][-1] if name == CAPTURED else again()
+        warm_up["loss"].item()
         steppers[name] = (lambda _, again=again: again()) if name == ALONE else trainer.step
     seconds, turn = dict.fromkeys(names, 0.0), 1 if device.type == "cpu" else GPU_STEPS_IN_A_TURN
     for start in range(0, settings.steps, turn):
@@ -141,6 +143,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--methods", action="store_true")
+    parser.add_argument("--case", default="", help="only the backbones with this in their name, such as ResNet")
     parser.add_argument("--precision", choices=["float32", "bfloat16", "float16"], help="time both sides in this alone")
     parser.add_argument("--workers", type=int, help="of lightly's loader (default: the fastest in a trial)")
     parser.add_argument("--save", action="store_true", help="replace the stored figures that the docs show")
@@ -154,8 +157,8 @@ def main() -> None:
     machine, usual, has_gpu = ours.submit(describe_machine).result()
     precisions = [options.precision] if options.precision else [*["float32"] * (not options.methods), usual]
     trained = [name for name, entry in METHODS.items() if entry.trains]
-    names, rows = trained if options.methods else ["simclr", "scl", "domclp", ALONE], []
-    for case in CASES[:1] if options.methods else CASES:
+    names, rows = trained if options.methods else ["simclr", "scl", "domclp", *[CAPTURED] * has_gpu, ALONE], []
+    for case in CASES[:1] if options.methods else [case for case in CASES if options.case in case.name]:
         with tempfile.TemporaryDirectory() as folder:
             settings, store = prepare(case, Path(folder), GPU_STEPS if has_gpu else case.steps)
             workers = options.workers

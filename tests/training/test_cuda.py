@@ -63,6 +63,20 @@ def test_muon_local_crops_and_domclps_views_never_wait_for_the_device(precision,
     assert terms["local"].isfinite()
 
 
+@pytest.mark.parametrize("method", ["scl", "domclp", "simclr"])
+def test_a_step_is_replayed_as_a_cuda_graph_and_follows_the_eager_one(method, tmp_path):
+    from torch._dynamo.utils import counters
+
+    store, changes = make_store(tmp_path, shape=(3, 16, 16)), ("steps=12", "optimizer=sgd", "learning_rate=0.01")
+    eager, captured = (
+        make_trainer(store, method, *changes, "domclp.warmup=0", f"compile={mode}", device=CUDA)
+        for mode in ("false", "graphs")
+    )
+    for step in range(12):
+        assert captured.step(step)["loss"].item() == pytest.approx(eager.step(step)["loss"].item(), rel=0.05)
+    assert not counters["inductor"]["cudagraph_skips"]
+
+
 def test_fine_tuning_runs_on_a_gpu():
     settings = {"dataset": "images", "source": write_images("images"), "targets": "west", "methods": "untrained"}
     for stage in ("pretrain", "extract", "probe"):

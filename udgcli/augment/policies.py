@@ -11,7 +11,7 @@ from torch import Tensor
 
 from udgcli.augment import edges, pixels
 from udgcli.augment.cells import drift_rows, swap_cells
-from udgcli.augment.draws import Draws, change_rows, send
+from udgcli.augment.draws import Draws, change_where, constant, library_of, send
 from udgcli.augment.geometry import Geometry, draw_maps, warp
 from udgcli.augment.graphs import GraphPolicy
 from udgcli.augment.randaugment import LARGEST_TURN, RandAugment
@@ -37,16 +37,17 @@ class Step:
     def __call__(self, samples: Tensor, draws: Draws) -> Tensor:
         # Drawn even when no row takes the step, so that leaving one out disturbs no other.
         values = draws.unit(1 + len(self.ranges))
-        rows = np.flatnonzero(values[:, 0] < self.probability)
-        if len(rows) == 0 or (self.name in ("colour", "grey") and samples.shape[1] == 1):
+        is_taken = values[:, 0] < self.probability
+        is_unused = not self.probability or (library_of(values) is np and not is_taken.any())
+        if is_unused or (self.name in ("colour", "grey") and samples.shape[1] == 1):
             return samples
-        low, high = np.array(self.ranges, np.float32).reshape(-1, 2).T
+        low, high = constant(self.ranges, values).reshape(len(self.ranges), 2).T
         parameters = low + (high - low) * values[:, 1:]
         if self.neutral:
-            parameters[values[:, 0] >= self.probability] = self.neutral
+            parameters = library_of(values).where(is_taken[:, None], parameters, constant(self.neutral, values))
         if self.neutral or self.probability == 1:
             return self.operation(samples, *parameters.T)
-        return change_rows(samples, rows, lambda chosen: self.operation(chosen, *parameters[rows].T))
+        return change_where(is_taken, self.operation, samples, *parameters.T)
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class DomclpPolicy(ImagePolicy):
     def __call__(self, images: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
         style = draws.for_whole_views() if one_style else draws
         views = ImagePolicy(replace(self.geometry, flip=False), self.steps[:-1])(images, draws, one_style)
-        assert self.randaugment
+        assert self.randaugment is not None
         views = self.steps[-1](self.randaugment.draw(style)[1](views), style)
         return Step("flip", lambda chosen: chosen.flip(3), 0.5 * self.geometry.flip)(views, draws).clamp_(0, 1)
 

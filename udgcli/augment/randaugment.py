@@ -4,30 +4,30 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 from torch import Tensor
 
 from udgcli.augment import pixels
-from udgcli.augment.draws import Draws, change_rows
+from udgcli.augment.draws import Draws, Values, change_where, constant, library_of
 from udgcli.augment.geometry import affine
 
 GEOMETRIC = ("shear", "shear", "shift", "shift", "rotate")
 # Each takes the signed magnitude as a share of the largest.
-PHOTOMETRIC: dict[str, Callable[[Tensor, np.ndarray], Tensor]] = {
+PHOTOMETRIC: dict[str, Callable[[Tensor, Values], Tensor]] = {
     "brightness": lambda images, level: pixels.brightness(images, 1 + 0.9 * level),
     "colour": lambda images, level: pixels.colour(images, 1 + 0.9 * level, 0 * level),
     "contrast": lambda images, level: pixels.contrast(images, 1 + 0.9 * level),
     "sharpness": lambda images, level: pixels.sharpness(images, 1 + 0.9 * level),
-    "posterize": lambda images, level: pixels.posterize(images, 8 - np.round(4 * np.abs(level))),
-    "solarize": lambda images, level: pixels.solarize(images, 1 - np.abs(level)),
+    "posterize": lambda images, level: pixels.posterize(images, 8 - (4 * abs(level)).round()),
+    "solarize": lambda images, level: pixels.solarize(images, 1 - abs(level)),
     "autocontrast": lambda images, _: pixels.autocontrast(images),
     "equalize": lambda images, _: pixels.equalize(images),
 }
 OPERATIONS = (*GEOMETRIC, *PHOTOMETRIC, "identity")
 LARGEST_TURN = 30
+UNMOVED = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
 
 
-def _clipped(operation: Callable[[Tensor, np.ndarray], Tensor], level: np.ndarray, images: Tensor) -> Tensor:
+def _clipped(operation: Callable[[Tensor, Values], Tensor], images: Tensor, level: Values) -> Tensor:
     return operation(images, level).clamp_(0, 1)
 
 
@@ -41,26 +41,28 @@ class RandAugment:
     def operations(self) -> list[str]:
         return [name for name in OPERATIONS[:-1] if name not in self.excluded]
 
-    def _draw(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
-        picks = (draws.unit(self.rounds) * len(OPERATIONS)).astype(np.int64)
-        picks[np.isin(picks, [place for place, name in enumerate(OPERATIONS) if name in self.excluded])] = -1
-        return picks, np.where(draws.unit(self.rounds) < 0.5, -self.level, self.level)
+    def _draw(self, draws: Draws) -> tuple[Values, Values]:
+        xp = library_of(values := draws.unit(self.rounds))
+        picks = xp.floor(values * len(OPERATIONS))
+        for place, name in enumerate(OPERATIONS):
+            if name in self.excluded:
+                picks = xp.where(picks == place, -1, picks)
+        return picks, xp.where(draws.unit(self.rounds) < 0.5, -self.level, self.level)
 
-    def draw(self, draws: Draws) -> tuple[np.ndarray, Callable[[Tensor], Tensor]]:
+    def draw(self, draws: Draws) -> tuple[Values, Callable[[Tensor], Tensor]]:
         """Each row's geometric picks as one map, and a function that applies its other picks in order."""
         picks, levels = self._draw(draws)
-        maps = np.eye(3, dtype=np.float32)
+        maps = constant(UNMOVED, levels)
         for pick, level in zip(picks.T, levels.T, strict=True):
             shear_x, shear_y, shift_x, shift_y, turn = (level * (pick == place) for place in range(len(GEOMETRIC)))
-            shift = np.stack([shift_x, shift_y], axis=1) * 150 / 331
+            shift = library_of(level).stack([shift_x, shift_y], 1) * 150 / 331
             maps = maps @ affine(turn * LARGEST_TURN, 0.3 * shear_x, 0.3 * shear_y, shift)
 
         def recolour(images: Tensor) -> Tensor:
             images.clamp_(0, 1)
             for pick, level in zip(picks.T, levels.T, strict=True):
                 for place, operation in enumerate(PHOTOMETRIC.values(), start=len(GEOMETRIC)):
-                    if len(rows := np.flatnonzero(pick == place)):
-                        change_rows(images, rows, partial(_clipped, operation, level[rows]))
+                    images = change_where(pick == place, partial(_clipped, operation), images, level)
             return images
 
         return maps, recolour

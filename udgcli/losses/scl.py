@@ -67,19 +67,23 @@ def gram(rows: Tensor, kernel: str) -> Tensor:
     raise ValueError(f"Unknown kernel {kernel}")
 
 
-@lru_cache(maxsize=4)
 def _pairs_above_diagonal(count: int, device: torch.device) -> Tensor:
-    rows, columns = torch.triu_indices(count, count, 1)
-    return (rows * count + columns).to(device)
+    rows, columns = torch.triu_indices(count, count, 1, device=device)
+    return rows * count + columns
+
+
+_cached_pairs = lru_cache(maxsize=4)(_pairs_above_diagonal)
 
 
 def _median_distance(products: Tensor) -> Tensor:
     count = len(products)
     if count < 2:
         return products.new_ones(())
-    pairs = products.detach().flatten().index_select(0, _pairs_above_diagonal(count, products.device))
+    is_traced = torch.compiler.is_compiling()
+    places = (_pairs_above_diagonal if is_traced else _cached_pairs)(count, products.device)
+    pairs = products.detach().flatten().index_select(0, places)
     middle = [(len(pairs) - 1) // 2, len(pairs) // 2]
-    if pairs.device.type == "cpu":
+    if pairs.is_cpu and not is_traced:
         # NumPy's vectorised selection is many times faster than torch's on the CPU.
         values = pairs.numpy()
         values.partition(middle[1])

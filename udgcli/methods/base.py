@@ -91,6 +91,8 @@ class Batch:
     """For the method's own draws: seeded by the step, and the same in every process."""
     local_views: Tensor | None = None
     """(local_crops * rows, ...) at half the size, of this process's rows."""
+    drawn: Tensor | None = None
+    """In a captured step, which has neither `random` nor `host_domains`: the values of the method's `draw`."""
 
 
 def mean_over_views(loss: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
@@ -126,6 +128,10 @@ class Method(nn.Module):
     """Why it refuses `local_crops`. Empty it where `forward` adds `local_term` to its terms."""
     balanced_batches: ClassVar[bool] = False
     """Ask for equally many rows from each domain."""
+    capturable: ClassVar[bool] = False
+    """For `compile: graphs`: two plain views, no `end_step`, and no branch on a value. A subclass must say so anew."""
+    phases: tuple[int, ...] = (0,)
+    """The steps from which `forward` computes something else. Each phase is captured once."""
     head: Head | None
     domain_head: Head | None
 
@@ -143,6 +149,10 @@ class Method(nn.Module):
     def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
         return augment(samples, 2)
 
+    def draw(self, random: np.random.Generator, rows: int) -> np.ndarray:
+        """A capturable method's own draws for one step, always equally many."""
+        return np.empty(0)
+
     def start_step(self, step: int, data: TrainingRows) -> None:
         """Runs before each step, without gradients. An epoch starts every `context.steps_per_epoch` steps."""
 
@@ -156,6 +166,10 @@ class Method(nn.Module):
     def extra_optimizers(self) -> list[torch.optim.Optimizer]:
         """Optimisers with a fixed rate, for parameters that the shared one should leave alone."""
         return []
+
+    def with_total(self, terms: Terms) -> Terms:
+        weighted = [self.weights[name] * term if name in self.weights else term for name, term in terms.items()]
+        return {"loss": torch.stack(weighted).sum(), **terms}
 
     def encode(self, views: Tensor) -> Tensor:
         """The backbone's features for the global batch."""

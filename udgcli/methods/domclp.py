@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from udgcli.augment.draws import send
+from udgcli.augment.draws import Values, send
 from udgcli.common.console import notice
 from udgcli.common.ranks import gather, own_rows
 from udgcli.common.seeds import derive_seed
@@ -43,6 +43,7 @@ class Domclp(Method):
         """Leave each view's similarity to itself in L_dcon's denominator, as the released code does."""
 
     no_local_crops = ""
+    capturable = True
     prototypes: Tensor
     phi: Tensor
     cluster: Tensor
@@ -54,6 +55,7 @@ class Domclp(Method):
         self.head = Head(self.backbone.width, self.backbone.width, EMBEDDING, hidden_norm=False)
         self.weights = {"dcon": options.dcon_weight, "pcl": options.pcl_weight, "pmix": options.pmix_weight}
         self.start = context.step_at(options.warmup if options.pcl_weight or options.pmix_weight else 1)
+        self.phases = (0, self.start)
         self.interval = context.steps_per_epoch * math.ceil(options.cluster_steps / context.steps_per_epoch)
         self.facts = {"first_clustering_step": self.start, "steps_between_clusterings": self.interval}
         slots = (len(options.clusters), context.domains, min(max(options.clusters), context.rows))
@@ -86,13 +88,18 @@ class Domclp(Method):
         if capped and step == self.start:
             notice(f"domclp.clusters is capped in {len(capped)} domain(s) with fewer distinct rows than prototypes.")
 
+    def draw(self, random: np.random.Generator, rows: int) -> np.ndarray:
+        """The mixing fraction, and then each row's partner."""
+        share = random.beta(self.options.mixup_alpha, self.options.mixup_alpha)
+        share = max(share, 1 - share) if self.options.pmix_form == "cosine" else share
+        return np.append(share, random.permutation(rows))
+
     def forward(self, batch: Batch) -> Terms:
         options, views = self.options, batch.views
         is_warm = batch.step >= self.start
         if mixes := is_warm and options.pmix_weight > 0:
-            share = batch.random.beta(options.mixup_alpha, options.mixup_alpha)
-            share = max(share, 1 - share) if options.pmix_form == "cosine" else share
-            partner = send(batch.random.permutation(len(batch.rows)), views)
+            drawn: Values = self.draw(batch.random, len(batch.rows)) if batch.drawn is None else batch.drawn
+            share, partner = drawn[0], send(drawn[1:], views).long()
         features = self.encode_with_mixes(views, partner, share) if mixes else self.encode(views)
         first, second, *mixed = self.project(features).split(len(batch.rows))
 

@@ -24,6 +24,7 @@ class NaiveScl(Method):
         """HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid."""
 
     no_local_crops = ""
+    capturable = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -41,6 +42,7 @@ class NaiveScl(Method):
 class Scl(NaiveScl):
     domain_head: Head
     no_local_crops = ""
+    capturable = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -33,6 +33,8 @@ class Simclr(TwoViewContrast):
         version: Annotated[int, Field(ge=1, le=2)] = 1
         """1 has a head of two layers, 2 a head of three."""
 
+    capturable = True
+
     def __init__(self, context: Context) -> None:
         options = context.options
         super().__init__(context, options.temperature, layers=options.version + 1)

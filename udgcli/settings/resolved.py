@@ -42,5 +42,5 @@ class Training(Views, DiscoverySettings):
     weight_decay: float
     local_crops: int = 0
     precision: Literal["float32", "bfloat16", "float16"]
-    compile: bool
+    compile: bool | Literal["graphs"]
     checkpoint_seconds: float

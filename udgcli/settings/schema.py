@@ -145,8 +145,8 @@ class MachineSettings(Group):
     """auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """Of training. auto: half precision for image networks where the hardware has it."""
-    compile: Auto | bool = "auto"
-    """Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps."""
+    compile: Literal["auto", "graphs"] | bool = "auto"
+    """true compiles the backbone, and graphs a whole step for CUDA to replay. auto: true on CUDA from 20,000 steps."""
     processes: Annotated[int, Field(ge=1, le=1024)] = 1
     """Above 1, training runs under torchrun, one process for each GPU."""
     checkpoint_seconds: Weight = 60.0

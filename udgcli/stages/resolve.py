@@ -53,6 +53,8 @@ def run_spec(
     if path == RAW:
         fixed = {"backbone": IDENTITY, "pretrained": False} | pick(Settings(), *IMAGE_NETWORK_SETTINGS)
     fixed |= {} if entry.trains else {"steps": 0}
+    if asked.compile == "graphs" and not _can_capture(method, modality, asked):
+        fixed["compile"] = False
     resolved = resolve(asked, store.meta.shape, rows, device, modality).model_copy(update=fixed)
     values = vars(resolved) | {
         "is_trained": entry.trains,
@@ -123,6 +125,11 @@ def _check_pixel_settings(name: str, asked: Settings, modality: Modality) -> Non
         raise InputError(f"`{min(changed)}` is for images, and not for {modality.noun}. Leave it out.")
     if asked.local_crops and method_entry(asked.method_of(name)).trains:
         raise InputError(f"{name} trains on {modality.noun}, with no pixels to crop. Set `local_crops: 0`.")
+
+
+def _can_capture(method: type[Method], modality: Modality, asked: Settings) -> bool:
+    has_known_views = modality.has_pixels and not is_user_code(asked.augment)
+    return bool(vars(method).get("capturable")) and has_known_views and world_size() == 1
 
 
 def _method_class(path: str) -> type[Method]:

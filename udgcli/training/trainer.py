@@ -1,5 +1,6 @@
 """Everything that one training step needs, and the step itself."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
@@ -14,6 +15,7 @@ from udgcli.common.ranks import mean_over_ranks, own_rows, world_size
 from udgcli.common.seeds import derive_seed
 from udgcli.methods.base import Batch, Method, Terms
 from udgcli.networks.encoder import EncoderSpec, channels_last
+from udgcli.training.captured import CapturedStep
 from udgcli.training.data import BatchOrder, TrainingSet
 from udgcli.training.devices import autocast
 from udgcli.training.discovery import DomainDiscovery
@@ -52,7 +54,10 @@ class Trainer:
                 convert_sync_batchnorm(method.backbone)
             # Queues and banks are equal by construction, and `_share_norm_statistics` covers the other buffers.
             self.network = DistributedDataParallel(method, broadcast_buffers=False, find_unused_parameters=True)
-        if self.training.compile:
+        self.captured = None
+        if self.training.compile == "graphs" and isinstance(self.policy, ImagePolicy):
+            self.captured = CapturedStep(method, self.policy, self.training.local_crops, self.autocast)
+        elif self.training.compile:
             method.compiled = torch.compile(method.backbone.forward, dynamic=False)
 
         extra = method.extra_optimizers()
@@ -70,17 +75,28 @@ class Trainer:
                 self._follow_domains()
             self._seed_dropout(step)
             self.method.start_step(step, self.data)
-            batch = self.make_batch(step)
-        return self.learn(batch)
+        if self.captured is None:
+            return self.learn(self.make_batch(step))
+        rows, samples = self._load(step)
+        columns = {"rows": rows, "domains": self.data.domains[rows]}
+        columns |= {} if self.data.known is None else {"known": self.data.known[rows]}
+        return self._descend(step, partial(self.captured, step, samples, columns, partial(self._stream, step)))
 
+    def _load(self, step: int) -> tuple[np.ndarray, Tensor]:
+        """The global batch's rows, and this process's share of their samples."""
+        rows, own = self.order.rows(step), own_rows(self.training.batch_size)
+        samples = self.data.load(rows[own])
+        self.data.prefetch(self.order.rows(step + 1)[own])
+        return rows, samples
+
+    def _stream(self, step: int, name: str) -> np.random.Generator:
+        return np.random.default_rng(derive_seed(self.seed, name, step))
+
+    @torch.no_grad()
     def make_batch(self, step: int) -> Batch:
         size, data = self.training.batch_size, self.data
-        rows, own = self.order.rows(step), own_rows(size)
-        samples = data.load(rows[own])
-        data.prefetch(self.order.rows(step + 1)[own])
-        for_views, for_method = (
-            np.random.default_rng(derive_seed(self.seed, name, step)) for name in ("views", "method")
-        )
+        (rows, samples), own = self._load(step), own_rows(size)
+        for_views, for_method = self._stream(step, "views"), self._stream(step, "method")
 
         def neighbour(draws: np.ndarray) -> Tensor:
             assert self.neighbours is not None
@@ -95,28 +111,35 @@ class Trainer:
         known = None if data.known is None else send(data.known[rows], views)
         local = None
         if self.training.local_crops and isinstance(self.policy, ImagePolicy):
-            for_local = np.random.default_rng(derive_seed(self.seed, "local views", step))
+            for_local = self._stream(step, "local views")
             local = self.policy.local()(samples, Draws(for_local, self.training.local_crops, size, own))
         return Batch(views, send(domains, views), domains, known, send(rows, views), step, for_method, local)
 
     def learn(self, batch: Batch) -> Terms:
+        def forward() -> Terms:
+            with self.autocast():
+                terms = self.network(batch)
+            return self.method.with_total(terms)
+
+        terms = self._descend(batch.step, forward)
+        with torch.no_grad():
+            self.method.end_step(batch)
+            self._share_norm_statistics()
+        return terms
+
+    def _descend(self, step: int, forward: Callable[[], Terms]) -> Terms:
         training = self.training
-        factor = rate_factor(batch.step, training.steps, training.learning_rate_warmup, training.learning_rate_hold)
+        factor = rate_factor(step, training.steps, training.learning_rate_warmup, training.learning_rate_hold)
         for group in (group for optimizer in self.scheduled for group in optimizer.param_groups):
             group["lr"] = training.learning_rate * factor
         for optimizer in self.optimizers:
             optimizer.zero_grad()
-        with self.autocast():
-            terms = self.network(batch)
-        loss = torch.stack([self.method.weights.get(name, 1.0) * term for name, term in terms.items()]).sum()
-        self.scaler.scale(loss).backward()
+        terms = forward()
+        self.scaler.scale(terms["loss"]).backward()
         for optimizer in self.optimizers:
             self.scaler.step(optimizer)
         self.scaler.update()
-        with torch.no_grad():
-            self.method.end_step(batch)
-            self._share_norm_statistics()
-        return {name: term.detach() for name, term in {"loss": loss, **terms}.items()}
+        return {name: term.detach() for name, term in terms.items()}
 
     def _follow_domains(self) -> None:
         if self.discovery:
