@@ -87,9 +87,10 @@ discovery_margin: second        # The centre that a row's nearest one must clear
 # --- Machine
 device: auto                    # auto (CUDA, then MPS, then the CPU), cpu, mps, cuda or cuda:N.
 precision: auto                 # Of training. auto: half precision for image networks where the hardware has it.
-compile: auto                   # Run the backbone through torch.compile. auto: on CUDA, from 20,000 steps.
+compile: auto                   # true compiles the backbone, and graphs a whole step for CUDA to replay. auto: true on CUDA from 20,000 steps.
 processes: 1                    # Above 1, training runs under torchrun, one process for each GPU.
 checkpoint_seconds: 60.0        # The time between saves of the resume state.
+keep_features: true             # false: `udg run` drops a run's features once scored. Reports lose two figures, and new probes extract again.
 track_code: true                # Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade.
 
 # --- SCL (naive-scl reads tau_s alone)

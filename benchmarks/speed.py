@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 
@@ -90,6 +91,29 @@ def time_udg(settings: Settings, store: Store, names: list[str]) -> dict[str, fl
     return {name: settings.steps * trainer.settings.batch_size / spent for name, spent in seconds.items()}
 
 
+def count_operators(settings: Settings, store: Store, name: str) -> int:
+    """Those that an eager step dispatches, between two clusterings. On a GPU, each costs Python a launch."""
+    import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from udgcli.training.model import Model
+    from udgcli.training.trainer import Trainer
+
+    class Counter(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            self.count += not operator.is_view
+            return operator(*args, **kwargs or {})
+
+    device, target = torch.device("cpu"), "warped" if settings.is_digits else "none"
+    trainer = Trainer(Model(name, settings, store, target, 0, device), store.samples, device)
+    trainer.step(settings.steps - 2)
+    with Counter() as counter:
+        trainer.learn(trainer.make_batch(settings.steps - 1))
+    return counter.count
+
+
 def time_lightly(settings: Settings, store: Store, workers: int) -> float:
     from benchmarks.lightly_script import samples_per_second
     from udgcli.training.devices import choose_device
@@ -121,7 +145,9 @@ def best_workers(time_with: Callable[[int], float], rounds: int) -> int:
     return max(counts * min(2, rounds), key=time_with)
 
 
-def summarise(case: Case, precision: str, rounds: list[dict[str, float]], machine: str) -> list[dict[str, object]]:
+def summarise(
+    case: Case, precision: str, rounds: list[dict[str, float]], operators: dict[str, int], machine: str
+) -> list[dict[str, object]]:
     rates = {name: [each[name] for each in rounds] for name in rounds[0]}
     return [
         {
@@ -132,6 +158,7 @@ def summarise(case: Case, precision: str, rounds: list[dict[str, float]], machin
             "lowest": round(min(own)),
             "highest": round(max(own)),
             "time_over_simclr": f"{median(base / rate for base, rate in zip(rates['simclr'], own, strict=True)):.2f}",
+            "operators": operators.get(name, ""),
             "rounds": len(own),
             "machine": machine,
         }
@@ -170,7 +197,10 @@ def main() -> None:
                     rounds.append(ours.submit(time_udg, *given, names).result())
                     if not options.methods:
                         rounds[-1][f"lightly, {workers} workers"] = lightly(*given, workers)
-                rows += summarise(case, precision, rounds, machine)
+                counts = {
+                    name: ours.submit(count_operators, *given, name).result() for name in names if name in METHODS
+                }
+                rows += summarise(case, precision, rounds, counts, machine)
     print(machine)
     show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=3)
     if options.save:

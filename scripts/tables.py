@@ -56,8 +56,9 @@ def speed() -> str:
             rates = [f"{int(by_name[name]['samples_per_second']):,}" for name in ("simclr", "lightly")]
             ratio = {name: float(row["time_over_simclr"]) for name, row in by_name.items()}
             ratios = f"{ratio['lightly']:.1f}x", f"{ratio['model alone']:.0%}", f"{ratio['domclp']:.2f}"
-            lines.append([f"{case}, {precision}", *rates, *ratios])
-    header = ["Backbone", "udg", "lightly", "Over lightly", "Of the limit", "DomCLP's cost"]
+            counts = ", ".join(by_name[name]["operators"] for name in ("simclr", "scl", "domclp"))
+            lines.append([f"{case}, {precision}", *rates, *ratios, counts])
+    header = ["Backbone", "udg", "lightly", "Over lightly", "Of the limit", "DomCLP's cost", "Operators"]
     return table(header, lines) + machine(stored) + f" Medians of {stored[0]['rounds']} rounds."
 
 
@@ -65,6 +66,12 @@ def graph_speed() -> str:
     stored = read_rows("graphs-speed")
     ratios = ", ".join(f"{float(row['ratio']):.1f}x on `{row['data']}`" for row in stored)
     return f"Over a PyG DataLoader script with per-graph transforms: {ratios}."
+
+
+def overheads() -> str:
+    stored = read_rows("overheads")
+    rows = [(row["what"], f"{float(row['udg']) / float(row['counterpart']):.2f}") for row in stored]
+    return table(["Compared", "Ratio"], rows) + machine(stored)
 
 
 def fit_scale() -> str:
@@ -98,6 +105,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "discovery": discovery,
     "speed": speed,
     "graph-speed": graph_speed,
+    "overheads": overheads,
     "scale": scale,
     "fit-scale": fit_scale,
 }

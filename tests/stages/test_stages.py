@@ -182,3 +182,23 @@ def test_quick_commands_import_no_heavy_library(words):
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines() if line.startswith("import time")}
     assert "typer" in modules
     assert not modules & {"torch", "timm", "pandas", "sklearn", "matplotlib"}
+
+
+def test_dropped_features_leave_the_scores_current_and_come_back_when_they_are_needed():
+    def features():
+        return {path.name for path in Path("runs/extract").glob("*/*.npy")}
+
+    udg("run", methods="scl")
+    kept, scores = features(), read_csv("runs/report/results.csv")
+    Path("runs/extract/scl-west-0/notes.txt").write_text("mine")
+    assert redone(methods="scl", keep_features="false") == ["extract/scl-west-0"]
+    assert (features(), read_csv("runs/report/results.csv")) == (set(), scores)
+    assert Path("runs/extract/scl-west-0/notes.txt").read_text() == "mine"
+    assert redone(methods="scl", keep_features="false") == []
+    assert "udg extract" in udg("probe", status=2)
+    assert "were dropped" in " ".join(udg("export", RUN, "--to", "model").split())
+
+    assert redone(methods="scl", keep_features="false", folds=2) == ["extract/scl-west-0", "probe/scl-west-0"]
+    assert not features()
+    assert redone(methods="scl", folds=2) == ["extract/scl-west-0"]
+    assert features() == kept != set()

@@ -1,7 +1,8 @@
-"""Two CPU processes on loopback."""
+"""Two torchrun agents on loopback, as on two machines."""
 
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from safetensors.torch import load_file
@@ -17,8 +18,10 @@ def test_two_processes_match_one_and_each_other(tmp_path):
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
         address = "--master-addr=127.0.0.1", f"--master-port={spare.getsockname()[1]}"
-    torchrun = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *address
-    shell(*torchrun, "-m", "tests.training.ranks_worker", tmp_path, cwd=ROOT)
+    torchrun = sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1", *address
+    worker = "-m", "tests.training.ranks_worker", tmp_path
+    with ThreadPoolExecutor(2) as agents:
+        list(agents.map(lambda node: shell(*torchrun, f"--node-rank={node}", *worker, cwd=ROOT), (0, 1)))
 
     for method in COMPARED:
         alone = first_gradients(store, method)

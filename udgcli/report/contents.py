@@ -128,12 +128,12 @@ def _run_sections(study: Study, ranking: Ranking | None) -> list[Section]:
     featured, has_images = featured_runs(study, shown), study.modality.has_pixels
     which = f"Target {study.target_name(shown[0].target)}, seed {shown[0].seed}"
     features = FeatureFigures(study, featured, which)
+    are_kept = all(path.exists() for run in featured for path in run.layers.values())
     return [
         Section.of(
             "features",
             "Features",
-            features.tsne(),
-            features.group_similarity(),
+            *([features.tsne(), features.group_similarity()] if are_kept else []),
             images.grad_cam_figure(study, featured, which) if has_images else None,
         ),
         Section.of(

@@ -151,6 +151,8 @@ class MachineSettings(Group):
     """Above 1, training runs under torchrun, one process for each GPU."""
     checkpoint_seconds: Weight = 60.0
     """The time between saves of the resume state."""
+    keep_features: bool = True
+    """false: `udg run` drops a run's features once scored. Reports lose two figures, and new probes extract again."""
     track_code: bool = True
     """Rerun a stage when udg's code for it changes. Turn it off to keep results across an upgrade."""
 

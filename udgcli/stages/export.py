@@ -137,6 +137,8 @@ def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Reco
     layer = "joined" if bundle.manifest.features == "joined" else "backbone"
     if extracted.get("model") != trained["model"] or layer not in extracted["layers"]:
         return notice(f"{lack}. {_rerun(run_folder)}")
+    if not extracted["files"]:
+        return notice(f"{lack}: its features were dropped. Run `udg extract` for {run_folder.name}, and export again.")
     # In format 1, the encoder depended on the whole store.
     made_from = {each["inputs"].get("data") or trained["inputs"]["upstream"] for each in (extracted, scored) if each}
     for candidate in [store] if store else _stores_near(run_folder):

@@ -71,7 +71,7 @@ def plan(source: Path, given: Values, effort: str = "normal", offline: bool = Fa
     found = detect_source(path, given)
     for note in found.notes:
         notice(note)
-    values = given | found.overrides | PROTOCOL | {"source": str(path)}
+    values = given | found.overrides | PROTOCOL | {"source": str(path), "keep_features": True}
     counts = found.class_counts.values()
     if "metric" not in values and counts and max(counts) >= UNEVEN * min(counts):
         values["metric"] = "balanced_accuracy"

@@ -19,7 +19,7 @@ from udgcli.datasets.store import Store
 from udgcli.stages.launch import check_run, launch_pretrain
 from udgcli.stages.outputs import check_outputs
 from udgcli.stages.prepare import prepare_data
-from udgcli.stages.records import is_up_to_date
+from udgcli.stages.records import drop_features, is_up_to_date
 from udgcli.stages.workspace import RUN_STAGES, Run, Workspace
 
 Failures = dict[Run, UdgError]
@@ -56,6 +56,8 @@ def _pending(workspace: Workspace) -> list[tuple[Store, Run]]:
     untrained = [run for run in pending if not is_up_to_date(workspace, store, run, "pretrain")]
     for run in {run.method: run for run in untrained}.values():
         check_run(workspace, store, run)
+    for run in () if workspace.settings.keep_features else set(workspace.grid) - set(pending):
+        drop_features(workspace, store, run)
     if len(pending) < len(workspace.grid):
         notice(f"{len(workspace.grid) - len(pending)} of {len(workspace.grid)} runs are up to date.")
     return [(store, run) for run in pending]
@@ -69,6 +71,8 @@ def _attempt(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
         for stage, work in zip(RUN_STAGES, (launch_pretrain, extract, probe), strict=True):
             if not is_up_to_date(workspace, store, run, stage):
                 work(workspace, store, run)
+        if not workspace.settings.keep_features:
+            drop_features(workspace, store, run)
         return None
     except Interrupted:
         raise

@@ -12,6 +12,7 @@ from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.datasets.store import Column, Store
 from udgcli.settings.fingerprints import differences
 from udgcli.stages.dependencies import GONE, STAGES, Dependencies
+from udgcli.stages.outputs import replacing_output
 from udgcli.stages.workspace import RUN_STAGES, Run, RunStage, Workspace
 
 FORMAT_VERSION = 2
@@ -125,6 +126,17 @@ def write_record(folder: Path, stage: RunStage, run: Run, inputs: Dependencies, 
     return record
 
 
+def drop_features(workspace: Workspace, store: Store, run: Run) -> None:
+    """The record stays, with its fingerprint, so that the scores remain current."""
+    with workspace.lock(run.key):
+        record = current_records(workspace, store, run, "probe")["extract"]
+        if record["files"]:
+            with replacing_output(workspace.folder("extract", run), "extract") as folder:
+                write_record(
+                    folder, "extract", run, record["inputs"], {key: record[key] for key in ("model", "layers")}
+                )
+
+
 def open_record(folder: Path, stage: RunStage, remedy: str) -> Record:
     """Read a record, and check that it and its files are as they were written."""
     record = read_checked(_MODELS[stage], folder / RECORDS[stage], FORMAT_VERSION, remedy)
@@ -169,6 +181,9 @@ def _survey(workspace: Workspace, store: Store, run: Run, through: RunStage, is_
             raise InputError(f"{folder} was made from {STAGES[stage].upstream}. {remedy}")
         if "data" in made and made["data"] != wanted["data"]:
             raise InputError(f"{folder} was made from other data. {remedy}")
+        are_features_wanted = through == "extract" or (is_strict and workspace.settings.keep_features)
+        if stage == "extract" and are_features_wanted and not record["files"]:
+            raise InputError(f"The features in {folder} were dropped, under `keep_features: false`. {remedy}")
         if is_strict and (
             differences(made["machine"], wanted["machine"]) or wanted["code"] not in (None, made["code"])
         ):

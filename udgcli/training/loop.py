@@ -13,6 +13,7 @@ from udgcli.common.errors import InputError, Interrupted
 from udgcli.common.ranks import mean_over_ranks, rank, world_size
 from udgcli.training.checkpoints import Checkpoints
 from udgcli.training.history import History
+from udgcli.training.threads import FairThreads
 from udgcli.training.trainer import Trainer
 
 STEPS_BETWEEN_CHECKS = 10
@@ -37,8 +38,13 @@ def train(
     interval = 1 if trainer.device.type == "cpu" and world_size() == 1 else STEPS_BETWEEN_CHECKS
     checked = saved = time.perf_counter()
 
-    with _stop_requests() as stop, progress(title, settings.steps, history.steps) as advance:
+    with (
+        _stop_requests() as stop,
+        progress(title, settings.steps, history.steps) as advance,
+        FairThreads(trainer.device) as threads,
+    ):
         for step in range(history.steps, settings.steps):
+            threads.adjust()
             history.add(trainer.step(step))
             if history.steps % interval and history.steps not in monitored:
                 continue
