@@ -9,8 +9,8 @@ backbone: facebook/dinov2-small
 input_size: 224
 # From here on, the recipe that `udg fit` and `udg init` use on any images.
 freeze: true
-steps: 200
-learning_rate: 0.001
+steps: 400
+learning_rate: 0.003
 features: joined
 probes: [cosine+spread, cosine, spread]
 tau_s: 0.5
