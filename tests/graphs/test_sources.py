@@ -135,6 +135,20 @@ def test_a_matrix_reads_the_same_however_it_was_saved(write):
         np.testing.assert_allclose(weights[:, 0], MATRIX[tuple(edges.T)])
 
 
+@pytest.mark.parametrize(
+    ("text", "nodes"),
+    [
+        (",0.5,0.2\n0.5,,0.7\n0.2,0.7,", 3),
+        (",0.5,0.2\n0.5,1,0.7\n0.2,0.7,1", 3),
+        (",31,52\n31,,7\n52,7,", 3),
+        (",2101,2002\n2101,0,7\n2002,7,0", 2),
+    ],
+)
+def test_a_symmetric_matrix_keeps_its_first_node_unless_that_row_holds_codes(text, nodes):
+    Path("saved.csv").write_text(text)
+    assert len(parse_matrices([DiskFile("saved.csv", "saved.csv")], "a", "auto").graphs.nodes) == nodes
+
+
 def test_a_nodes_identity_counts_only_where_all_matrices_have_one_size():
     folder = write_matrices(count=2)
     store = prepare(folder)

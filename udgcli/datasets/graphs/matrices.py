@@ -112,7 +112,7 @@ def _without_names(rows: list[list[str]]) -> list[list[str]]:
     """Less a first row and a first column that name or number the nodes, as pandas and R write them."""
     top, side = [cell.strip() for cell in rows[0]], [row[0].strip() for row in rows[1:]]
     if len(rows) > 1 and len(rows[-1]) == len(rows):
-        is_numbered = top[-len(side) :] == side and len(set(side)) == len(side)
+        is_numbered = top[-len(side) :] == side and (len(top) == len(side) or _are_codes(side, rows))
         has_corner = not top[0] or _number(top[0]) is None or len(top) == len(side)
         if has_corner and (is_numbered or _are_names(side)):
             return [row[1:] for row in rows[1:]]
@@ -121,6 +121,14 @@ def _without_names(rows: list[list[str]]) -> list[list[str]]:
     if len(rows[-1]) == len(rows) + 1 and _are_names([top[0], *side]):
         return [row[1:] for row in rows]
     return rows
+
+
+def _are_codes(side: list[str], rows: list[list[str]]) -> bool:
+    """An atlas's numbers for its regions. A symmetric matrix with a blank diagonal also mirrors its first row."""
+    if len(set(side)) < len(side) or not all(map(str.isdecimal, side)):
+        return False
+    is_blank = not any(cell.strip() for place, row in enumerate(rows) for cell in row[place : place + 1])
+    return not is_blank or (len(side) > 3 and side == sorted(side, key=int))
 
 
 def _are_names(cells: list[str]) -> bool:
