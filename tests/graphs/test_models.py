@@ -121,7 +121,7 @@ def test_raw_is_the_specialists_control(molecules):
 
     store = prepare(write_tudataset())
     expected = [np.bincount(labels, minlength=3) for labels, _, _ in random_graphs()]
-    np.testing.assert_array_equal(embed(learner(store, "raw"), store.samples), expected)
+    np.testing.assert_allclose(embed(learner(store, "raw"), store.samples), np.log1p(expected), rtol=1e-6)
 
     store = prepare(write_matrices(), "matrices")
     np.testing.assert_allclose(embed(learner(store, "raw"), store.samples)[0], random_matrix()[np.triu_indices(6, 1)])

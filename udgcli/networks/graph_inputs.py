@@ -111,5 +111,7 @@ class GraphControl(GraphInputs):
             vectors = np.log1p(np.bincount(places, minlength=len(graphs) * MORGAN_BITS)).reshape(len(graphs), -1)
         else:
             counted = [feature for feature in features.nodes if feature.codes or features.control == "degrees"]
-            vectors = np.add.reduceat(_encode(graphs.nodes, counted), graphs.offsets[:, 0])
+            # Plain counts grow with a graph's size, and a linear probe on them fails at other sizes.
+            sums = np.add.reduceat(_encode(graphs.nodes, counted), graphs.offsets[:, 0])
+            vectors = np.sign(sums) * np.log1p(np.abs(sums))
         return torch.from_numpy(vectors.astype(np.float32)).to(graphs.device)
