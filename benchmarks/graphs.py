@@ -115,8 +115,10 @@ def speed(folder: str, rounds: int = 5, steps: int = 6) -> Rows:
     from udgcli.training.trainer import Trainer
 
     tune_process(device := choose_device("cpu"))
-    for name in ("bace", "proteins", "connectomes"):
-        settings = SETS[name].settings(folder, "methods=simclr", "optimizer=adamw", "targets=none")
+    # The script holds a message for each edge, which for complete graphs is gigabytes at the usual batch size.
+    for name, batch_size in {"bace": 128, "proteins": 128, "connectomes": 16}.items():
+        changes = "methods=simclr", "optimizer=adamw", "targets=none", f"batch_size={batch_size}"
+        settings = SETS[name].settings(folder, *changes)
         store = prepare_data(workspace_for("graphs/speed", settings), only_if_stale=True)
         learner = Learner(run_spec(Run("simclr", "none", 0), settings, store, device), store)
         trainer, script = Trainer(learner, store.samples, device), training_steps(learner, store, settings.batch_size)
