@@ -106,10 +106,8 @@ def cold() -> Found:
     write_pictures("pictures", 40, 64)
     make_bundle("scl", f"{PICTURES} -S steps=2")
     code = "import torch, safetensors.torch, PIL.Image, pydantic, typer, rich.table"
-    yield (
-        "`predict` on one image, over its libraries' import",
-        *in_turns("udg predict model pictures/site0/class0/0.jpg", code),
-    )
+    times = in_turns("udg predict model pictures/site0/class0/0.jpg --to labels.csv", code)
+    yield "`predict` on one image, over its libraries' import", *times
 
 
 def dvc() -> Found:
