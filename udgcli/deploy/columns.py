@@ -99,7 +99,7 @@ def _describe(column: Column, values: np.ndarray, cuts: np.ndarray, shares: np.n
     tied = shares[:, cuts.searchsorted(cuts, "left") + cuts.searchsorted(cuts, "right")] / (1 - shares[:, -1:])
     at = abs(tied[0] - tied[1]).argmax()
     value = column.categories[round(cuts[at])] if column.kind == "category" else _number(cuts[at])
-    return [f"{value} in {share:.0%}" for share in tied[:, at]]
+    return [f"{share:.0%} are {value}" for share in tied[:, at]]
 
 
 def _number(value: float) -> str:

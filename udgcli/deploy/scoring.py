@@ -160,7 +160,7 @@ def _against_card(bundle: Bundle, interval: tuple[float, float] | None) -> str:
     sentence += " before adapting" * bool(bundle.manifest.adaptations)
     if found is None:
         return sentence + ("." if expected.sites else ", from cross-validation within its training data.")
-    sentence += f", and saw {metric.format(found[0])} to {metric.format(found[1])} at held-out sites."
+    sentence += f", and this model scored {metric.format(found[0])} to {metric.format(found[1])} at held-out sites."
     is_worse = interval and max(metric.sign * end for end in interval) < min(metric.sign * end for end in found)
     sentence += " This site is clearly worse than all of them." * bool(is_worse)
     return sentence + " Samples whose labels it was adapted on flatter the score." * any(

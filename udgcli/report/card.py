@@ -80,20 +80,21 @@ class Card:
             ]
         metric, score = results.metric, results.metric.format(expected.score)
         place = "at a new site" if expected.sites else "on new samples from the same site"
-        sentences = [
-            f"Expected {metric.title} {place}: {score}.",
-            f"The winner of {len(results.means)} candidates is {results.winner}.",
-        ]
+        sentences = [f"Expected {metric.title} {place}: {score}."]
         if expected.is_nested:
             sentences.append(
                 "That is from an outer hold-out: each site scored the candidate that the other sites chose."
             )
         else:
             sentences.append("That score also chose the winner, so it may be a little too good.")
+        sentences.append(f"The winner of {len(results.means)} candidates is {results.winner}.")
+        own = results.means[results.winner]
+        if own is not None and metric.sign * (own - expected.score) > 0 and metric.format(own) != score:
+            sentences.append(f"Its own mean is {metric.format(own)}, but that was used to choose it, and flatters it.")
         scores = {site: each for site, each in self._shown(results.scores[results.winner]).items() if each is not None}
         if expected.sites and scores:
             worst = min(scores, key=lambda site: metric.sign * scores[site])
-            sentences.append(f"The worst site is {worst}, with {metric.format(scores[worst])}.")
+            sentences.append(f"The worst site is {worst}, where it scored {metric.format(scores[worst])}.")
         return sentences
 
     def warnings(self) -> list[str]:

@@ -55,7 +55,8 @@ def confusion_matrix(counts: list[list[int]], classes: list[str], known: int) ->
     shares = 100 * matrix / np.maximum(matrix.sum(1, keepdims=True), 1)
     side = min(8.0, 2.4 + 0.3 * len(classes))
     figure, (axes,) = panels(1, side, side, margin=0.9)
-    figure.colorbar(axes.imshow(shares, cmap="Blues", vmin=0, vmax=100), label="Percent of the true class", shrink=0.7)
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    figure.colorbar(image, label="Percent of the true class")
     axes.set(xlabel="Predicted class", ylabel="True class")
     if len(names) <= MOST_NAMED_CLASSES:
         axes.set_xticks(range(known), names[:known], rotation=90 if len("".join(names)) > 25 else 0, size=8)
