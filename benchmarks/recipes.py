@@ -85,6 +85,21 @@ SEARCHES = {
         ),
         role="ood",
     ),
+    "pacs-temperature": Search(
+        "pacs",
+        "methods=simclr targets=[art_painting+sketch,cartoon+photo] label_fractions=[0.01,0.1] score_all_layers=false "
+        "steps=500 optimizer=muon learning_rate=0.005 simclr.temperature=0.1 tau_s=0.1 domclp.temperature=0.1",
+        (
+            "optimizer=muon",
+            "learning_rate=0.015",
+            "simclr.temperature=0.05",
+            "augment=photo",
+            "batch_size=64 steps=1000",
+            "methods=scl",
+            "methods=domclp",
+        ),
+        role="ood",
+    ),
     "mnist-c-options": Search(
         "mnist-c",
         "methods=scl targets=warped steps=600 score_all_layers=false optimizer=adamw lambda1=1",
