@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-from benchmarks.shared import finished_runs, mean_over_fractions, parse_options, settings_for, write_rows
+from benchmarks.shared import ADAMW_RECIPE, finished_runs, mean_over_fractions, parse_options, settings_for, write_rows
 
 PROBES = "probes=linear label_fractions=[0.01,1]"
 BOTH_LAYERS = ("projection", "backbone")
@@ -58,7 +58,8 @@ SEARCHES = {
     ),
     "pacs": Search(
         "pacs",
-        f"methods=simclr targets=[{PACS_PAIRS}] label_fractions=[0.1,1] batch_size=128 learning_rate=0.005",
+        f"methods=simclr targets=[{PACS_PAIRS}] label_fractions=[0.1,1] batch_size=128 learning_rate=0.005 "
+        + " ".join(ADAMW_RECIPE),
         (
             "backbone=strided_cnn4 channels=3 augment=photo steps=100",
             "backbone=edge_cnn channels=3 augment=photo steps=200",
@@ -72,7 +73,7 @@ SEARCHES = {
     "pacs-options": Search(
         "pacs",
         "methods=simclr targets=[art_painting+sketch,cartoon+photo] label_fractions=[0.01,0.1] score_all_layers=false "
-        "steps=500 optimizer=adamw tau_s=0.2 lambda1=1 domclp.pcl_weight=1 domclp.pmix_weight=1",
+        f"steps=500 lambda1=1 domclp.pcl_weight=1 domclp.pmix_weight=1 {' '.join(ADAMW_RECIPE)}",
         (
             "optimizer=adamw",
             "optimizer=muon",

@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks import new_styles
 from benchmarks.shared import (
+    ADAMW_RECIPE,
     HEADLINE_ONLY,
     NARROW,
     WORK,
@@ -64,9 +65,17 @@ STUDIES = {
         "rotated-mnist",
         {str(step): (f"angles={[0, step, 2 * step, 3 * step]}",) for step in (15, 30, 45, 60)},
     ),
-    "pacs": Study(("methods=[scl,domclp,simclr,untrained]", FOUR_FRACTIONS), "pacs"),
+    "pacs": Study(("methods=[scl,domclp,simclr,untrained]", "seeds=[0,1]", FOUR_FRACTIONS), "pacs"),
     "pacs-terms": Study(
-        ("methods=[domclp]", "targets=[sketch]", THREE_SEEDS, "steps=500", "probes=knn", "label_fractions=0.05"),
+        (
+            "methods=[domclp]",
+            "targets=[sketch]",
+            THREE_SEEDS,
+            "steps=500",
+            "probes=knn",
+            "label_fractions=0.05",
+            *ADAMW_RECIPE,
+        ),
         "pacs",
         {
             "dcon": ("domclp.pcl_weight=0", "domclp.pmix_weight=0"),
@@ -77,7 +86,14 @@ STUDIES = {
         },
     ),
     "pacs-finetune": Study(
-        ("methods=[untrained,simclr]", "steps=500", "probes=[linear,finetune]", "score_all_layers=false"), "pacs"
+        (
+            "methods=[untrained,simclr]",
+            "steps=500",
+            "probes=[linear,finetune]",
+            "score_all_layers=false",
+            *ADAMW_RECIPE,
+        ),
+        "pacs",
     ),
     "pacs-dinov2": Study(("probes=[cosine+spread,cosine]", "label_fractions=[0.01,0.05,0.1]"), "pacs-dinov2"),
     "pacs-imagenet": Study((FOUR_FRACTIONS,), "pacs-imagenet"),

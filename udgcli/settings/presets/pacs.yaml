@@ -5,6 +5,9 @@ image_size: 48
 channels: 1
 backbone: edge_cnn
 batch_size: 128
+optimizer: muon
 learning_rate: 0.005
 steps: 2500
-domclp: {clusters: [7, 14, 28]}
+tau_s: 0.1
+simclr: {temperature: 0.1}
+domclp: {temperature: 0.1, clusters: [7, 14, 28]}
