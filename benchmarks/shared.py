@@ -26,9 +26,9 @@ from udgcli.stages.workspace import Workspace
 
 RESULTS = Path(__file__).with_name("results")
 WORK = Path("runs/benchmarks")
-# The digit presets' network and batch, at a fifth of the defaults' cost for each step.
+# The default optimiser and temperatures, where the `pacs` preset has its own.
 ADAMW_RECIPE = ("optimizer=adamw", "tau_s=0.2", "simclr.temperature=0.2", "domclp.temperature=0.2")
-"""The default optimiser and temperatures, where the `pacs` preset has its own."""
+# The digit presets' network and batch, at a fifth of the defaults' cost for each step.
 NARROW = ("backbone=narrow_cnn", "batch_size=128")
 HEADLINE_ONLY = ("probes=linear", "label_fractions=1")
 
