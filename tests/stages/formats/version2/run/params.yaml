@@ -1,0 +1,13 @@
+dataset: images
+source: source
+image_size: 8
+backbone: narrow_cnn
+methods: [simclr]
+targets: [west]
+steps: 4
+batch_size: 8
+label_fractions: [1]
+probes: [linear]
+device: cpu
+precision: float32
+track_code: false
