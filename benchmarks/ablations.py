@@ -17,7 +17,7 @@ from typing import Any
 
 from benchmarks.shared import HEADLINE_ONLY, NARROW, RESULTS, WORK, machine, make_parser, write_rows
 from udgcli.common.cores import usable_cores
-from udgcli.report.study import ROLE_NAMES
+from udgcli.report.pages.grid.study import ROLE_NAMES
 from udgcli.settings import load_settings
 from udgcli.stages.probe import headline_means
 from udgcli.stages.records import open_record

@@ -28,6 +28,7 @@ from udgcli.evaluation.probes import log_softmax
 from udgcli.evaluation.selection import select
 from udgcli.evaluation.subsets import positions_by_value
 from udgcli.evaluation.tasks import widen
+from udgcli.kinds import open_store
 from udgcli.settings.loading import read_overrides
 from udgcli.stages.fit import plan
 from udgcli.stages.workspace import Run, Workspace
@@ -89,7 +90,7 @@ def scripts(task: str, seed: int, has_features: bool) -> dict[str, Any]:
 
 
 def seed_rows(workspace: Workspace, problem: Problem, seed: int) -> Iterator[dict[str, Any]]:
-    store, settings = Store.open(workspace.data), workspace.settings
+    store, settings = open_store(workspace.data), workspace.settings
     outputs = {
         frozenset(target.split("+")): candidate_outputs(workspace, store, target, seed, problem.labels)
         for target in settings.targets

@@ -21,6 +21,7 @@ from udgcli.datasets.store import Store
 from udgcli.evaluation.evaluator import Evaluator
 from udgcli.evaluation.selection import select
 from udgcli.evaluation.subsets import positions_by_value
+from udgcli.kinds import open_store
 from udgcli.settings import Settings
 from udgcli.stages.fit import plan
 from udgcli.stages.prepare import prepare_data
@@ -87,7 +88,7 @@ def study(name: str, folder: str, jobs: int) -> Rows:
         if (score["role"], score["features"]) == ("ood", "projection")
     }
     workspace = workspace_for(f"graphs/{name}", settings)
-    store = Store.open(workspace.data)
+    store = open_store(workspace.data)
     rows = np.concatenate([store.rows(store.target_domains(target)) for target in settings.targets])
     evaluator = Evaluator(store, settings.targets[0], 0, fitted)
     truth, sites, metric = evaluator.truth[rows], store.index.domain[rows], evaluator.metric

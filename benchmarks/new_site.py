@@ -29,6 +29,7 @@ from udgcli.datasets.store import TEST, Store
 from udgcli.deploy.adaptation import ClassifierAdapter
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.check import judge
+from udgcli.kinds import open_store
 from udgcli.stages.export import bundle_of, held_out_run
 from udgcli.stages.workspace import Workspace
 
@@ -53,7 +54,7 @@ def pacs_grid(source: str, seeds: str) -> tuple[Workspace, Store]:
     settings = settings_for([*changes, f"seeds={seeds}"], "pacs-dinov2")
     list(finished_runs({"new-site": settings}))
     workspace = workspace_for("new-site", settings)
-    return workspace, Store.open(workspace.data)
+    return workspace, open_store(workspace.data)
 
 
 def skewed(rows: np.ndarray, label: np.ndarray, random: np.random.Generator) -> np.ndarray:

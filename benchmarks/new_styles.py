@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from udgcli.datasets.mnist import embedded_digits
+from udgcli.kinds.images.mnist import embedded_digits
 
 Style = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 """From ink (28, 28, 1) in [0, 1] to a picture with one or three channels."""

@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.shared import machine, settings_for, write_noise_picture, write_rows
-from udgcli.datasets.prepare import prepare_store
-from udgcli.report.published import DOMAINNET_CLASSES, DOMAINNET_SCL, PACS_CLASSES, PACS_DOMAINS
+from benchmarks.shared import machine, make_learner, settings_for, write_noise_picture, write_rows
+from udgcli.report.pages.grid.published import DOMAINNET_CLASSES, DOMAINNET_SCL, PACS_CLASSES, PACS_DOMAINS
+from udgcli.stages.prepare import prepare_store
 from udgcli.training.devices import choose_device, hardware, tune_process
-from udgcli.training.model import Model
 from udgcli.training.trainer import Trainer
 
 BATCH = 16
@@ -51,7 +50,7 @@ def measure(preset: str, data: Data, folder: Path) -> dict[str, Any]:
         write_noise_picture(folder / "images" / domain / name / f"{number}.png", 224, random)
     store, device = prepare_store(settings, folder / "store"), choose_device(settings.device)
     tune_process(device)
-    model = Model(settings.methods[0], settings, store, settings.targets[0], 0, device)
+    model = make_learner(settings.methods[0], settings, store, settings.targets[0], device)
     trainer, steps = Trainer(model, store.samples, device), model.method.context.steps_per_epoch
 
     def epoch(number: int) -> float:

@@ -11,12 +11,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.memory import watch
-from udgcli.datasets.images.files import find_images
+from udgcli.kinds.images.files import find_images
 
 PREPARE = """
 import sys
 from pathlib import Path
-from udgcli.datasets.prepare import prepare_store
+from udgcli.stages.prepare import prepare_store
 from udgcli.settings.loading import build_settings
 
 prepare_store(build_settings({"dataset": "images", "source": sys.argv[1]}), Path("store"))

@@ -10,10 +10,9 @@ from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GINConv, GINEConv, global_add_pool
 from torch_geometric.utils import dropout_edge, k_hop_subgraph
 
-from udgcli.augment.batches import as_batch
 from udgcli.datasets.store import Store
-from udgcli.networks.graph_inputs import GraphInputs
-from udgcli.networks.graphs import LAYERS, WIDTH
+from udgcli.kinds.graphs.inputs import GraphLayer
+from udgcli.kinds.graphs.networks import LAYERS, WIDTH
 from udgcli.training.learner import Learner
 
 SHARE = 0.2
@@ -59,8 +58,8 @@ class Gin(nn.Module):
 
 def training_steps(learner: Learner, store: Store, batch_size: int) -> Iterator[None]:
     """Each `next` is one step, on the inputs that udg's network gets. They are made beforehand, and kept in memory."""
-    features, graphs = learner.spec.graphs, TwoViews()
-    for nodes, edges, values in GraphInputs(features)(as_batch(store.samples[learner.rows])).each():
+    features, graphs = learner.spec.inputs.features, TwoViews()
+    for nodes, edges, values in GraphLayer(features)(store.samples[learner.rows]).each():
         ends, values = torch.tensor(edges.T).long(), torch.tensor(values[:, 1:])
         graphs.append(Data(torch.tensor(nodes), torch.cat([ends, ends.flip(0)], 1), values.repeat(2, 1)))
     model, criterion = Gin(*features.shape), NTXentLoss(0.2)

@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.memory import watch
 from benchmarks.shared import processor, write_rows
 from udgcli.cli.display import show_table
-from udgcli.datasets import mnist
+from udgcli.kinds.images import mnist
 
 SIZES = (60_000, 600_000)
 STEPS = 300

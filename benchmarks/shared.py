@@ -16,13 +16,13 @@ from udgcli import __version__
 from udgcli.common.cores import usable_cores
 from udgcli.common.errors import Interrupted
 from udgcli.common.files import hash_json, replacing_file
+from udgcli.kinds import KINDS
 from udgcli.settings import Settings
-from udgcli.settings.fingerprints import data_settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
 from udgcli.stages.grid import failure_summary, run_grids
 from udgcli.stages.records import Record, open_record
-from udgcli.stages.workspace import Workspace
+from udgcli.stages.workspace import Run, Workspace
 
 RESULTS = Path(__file__).with_name("results")
 WORK = Path("runs/benchmarks")
@@ -39,7 +39,9 @@ def settings_for(overrides: Sequence[str], preset: str | None = None) -> Setting
 
 
 def workspace_for(name: str, settings: Settings) -> Workspace:
-    return Workspace(settings, WORK / name, WORK / "data" / hash_json(data_settings(settings))[:8])
+    return Workspace(
+        settings, WORK / name, WORK / "data" / hash_json(KINDS[settings.dataset].data_settings(settings))[:8]
+    )
 
 
 def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tuple[str, Record, Record]]:
@@ -107,3 +109,10 @@ def processor() -> str:
 
 def machine(trained: Record) -> str:
     return f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}; udg {__version__}"
+
+
+def make_learner(name, settings, store, target, device):
+    from udgcli.stages.resolve import run_spec
+    from udgcli.training.learner import Learner
+
+    return Learner(run_spec(Run(name, target, 0), settings, store, device), store)

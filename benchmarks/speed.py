@@ -21,14 +21,14 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.shared import processor, settings_for, write_noise_picture, write_rows
+from benchmarks.shared import make_learner, processor, settings_for, write_noise_picture, write_rows
 from udgcli import __version__
 from udgcli.cli.display import show_table
 from udgcli.common.cores import usable_cores
-from udgcli.datasets.prepare import prepare_store
 from udgcli.datasets.store import Store
 from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings
+from udgcli.stages.prepare import prepare_store
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ ALONE, CAPTURED = "model alone", "simclr as a CUDA graph"
 
 def prepare(case: Case, folder: Path, steps: int) -> tuple[Settings, Store]:
     settings = settings_for([*case.overrides.split(), f"steps={steps}"])
-    if not settings.is_digits:
+    if settings.dataset != "mnist-c":
         # As on PACS, DomCLP clusters once in three epochs.
         random = np.random.default_rng(0)
         for number in range(steps * settings.batch_size * 5 // 12):
@@ -67,15 +67,14 @@ def time_udg(settings: Settings, store: Store, names: list[str]) -> dict[str, fl
     The contenders alternate every few steps, because a shared machine's speed drifts within seconds.
     """
     from udgcli.training.devices import choose_device, tune_process
-    from udgcli.training.model import Model
     from udgcli.training.trainer import Trainer
 
     device = choose_device(settings.device)
     tune_process(device)
-    target, steppers = "warped" if settings.is_digits else "none", {}
+    target, steppers = "warped" if settings.dataset == "mnist-c" else "none", {}
     for name in names:
         own = settings.model_copy(update={"compile": "graphs"}) if name == CAPTURED else settings
-        model = Model("simclr" if name in (ALONE, CAPTURED) else name, own, store, target, 0, device)
+        model = make_learner("simclr" if name in (ALONE, CAPTURED) else name, own, store, target, device)
         trainer = Trainer(model, store.samples, device)
         again = partial(trainer.learn, trainer.make_batch(0))
         # A CUDA graph is recorded on its second call.
@@ -96,7 +95,6 @@ def count_operators(settings: Settings, store: Store, name: str) -> int:
     import torch
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    from udgcli.training.model import Model
     from udgcli.training.trainer import Trainer
 
     class Counter(TorchDispatchMode):
@@ -106,8 +104,8 @@ def count_operators(settings: Settings, store: Store, name: str) -> int:
             self.count += not operator.is_view
             return operator(*args, **kwargs or {})
 
-    device, target = torch.device("cpu"), "warped" if settings.is_digits else "none"
-    trainer = Trainer(Model(name, settings, store, target, 0, device), store.samples, device)
+    device, target = torch.device("cpu"), "warped" if settings.dataset == "mnist-c" else "none"
+    trainer = Trainer(make_learner(name, settings, store, target, device), store.samples, device)
     trainer.step(settings.steps - 2)
     with Counter() as counter:
         trainer.learn(trainer.make_batch(settings.steps - 1))
@@ -116,8 +114,8 @@ def count_operators(settings: Settings, store: Store, name: str) -> int:
 
 def time_lightly(settings: Settings, store: Store, workers: int) -> float:
     from benchmarks.lightly_script import samples_per_second
+    from udgcli.stages.resolve import resolve
     from udgcli.training.devices import choose_device
-    from udgcli.training.recipe import resolve
 
     device = choose_device(settings.device)
     chosen = resolve(settings, store.meta.shape, len(store.samples), device)

@@ -23,7 +23,7 @@ from benchmarks.shared import (
     settings_for,
     write_rows,
 )
-from udgcli.datasets.digits import MNIST_C
+from udgcli.kinds.images.digits import MNIST_C
 from udgcli.settings import Settings
 from udgcli.stages.records import Record
 

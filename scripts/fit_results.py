@@ -6,8 +6,8 @@ from statistics import mean, stdev
 from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, table
 from scripts.scores import average, by_seed, gain, gain_cells, over_seeds
-from udgcli.report.blocks import NOTHING
-from udgcli.report.study import percent
+from udgcli.report.pages.grid.study import percent
+from udgcli.report.toolkit.blocks import NOTHING
 
 TABLES = {"heart": "Heart disease", "gas": "Gas drift", "age_group": "ABIDE age group", "age": "ABIDE age"}
 GRAPHS = {

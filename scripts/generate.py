@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from scripts import fit_results, real_data, results, tables
+from udgcli.kinds import KINDS
 from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
@@ -13,7 +14,7 @@ BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
 
 def generated_files() -> dict[Path, str]:
-    files = {ROOT / "params.yaml": render_params(Settings())}
+    files = {ROOT / "params.yaml": render_params(Settings(), KINDS["mnist-c"].first_settings)}
     for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
         text = path.read_text(encoding="utf-8")
         if BLOCK.search(text):

@@ -6,9 +6,9 @@ from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, machine, table
 from scripts.results import by_method
 from scripts.scores import conditions, gain, gain_cells, over_seeds
-from udgcli.report.blocks import NOTHING
-from udgcli.report.published import PACS_DOMCLP, PACS_SCL
-from udgcli.report.study import percent
+from udgcli.report.pages.grid.published import PACS_DOMCLP, PACS_SCL
+from udgcli.report.pages.grid.study import percent
+from udgcli.report.toolkit.blocks import NOTHING
 
 TABLE_NAMES = {"abide": "ABIDE", "heart": "Heart disease", "gas": "Gas drift"}
 # Table 3 of the DomCLP paper, with sketch held out.

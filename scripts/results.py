@@ -8,7 +8,7 @@ from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, table
 from scripts.scores import TEST_COLUMNS, average, conditions, gain, gain_cells, over_seeds, published_cells
 from udgcli.evaluation.statistics import ALPHA, Paired
-from udgcli.report.published import MNIST_C, ROTATED_MNIST, Benchmark
+from udgcli.report.pages.grid.published import MNIST_C, ROTATED_MNIST, Benchmark
 
 PAPER_NAMES = {"scl": "SCL", "naive-scl": "Naive SCL", "simclr": "SimCLR"}
 # Section 6.5 of the SCL paper: SCL minus Naive SCL over ten runs.

@@ -5,9 +5,9 @@ from statistics import mean, stdev
 
 from scripts.markdown import Row, grouped, having, machine
 from udgcli.evaluation.statistics import Paired, paired
-from udgcli.report.blocks import NOTHING
-from udgcli.report.published import Benchmark
-from udgcli.report.tables.cells import mean_and_spread
+from udgcli.report.pages.grid.published import Benchmark
+from udgcli.report.pages.grid.tables.cells import mean_and_spread
+from udgcli.report.toolkit.blocks import NOTHING
 
 STORED_STEP = 0.01
 TEST_COLUMNS = ("Difference", "95% interval", "t-test p", "Wilcoxon p")

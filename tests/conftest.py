@@ -29,7 +29,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def digit_store(tmp_path_factory):
-    from udgcli.datasets.prepare import prepare_store
     from udgcli.settings import Settings
+    from udgcli.stages.prepare import prepare_store
 
     return prepare_store(Settings(), tmp_path_factory.mktemp("digits"))

@@ -14,10 +14,13 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from udgcli.cli import app
-from udgcli.datasets.store import INDEX_COLUMNS, Column, Store, StoreMeta
+from udgcli.datasets.store import INDEX_COLUMNS, Column, StoreMeta
+from udgcli.kinds import open_store
 from udgcli.methods.registry import METHODS
 from udgcli.settings import load_settings
-from udgcli.training.model import Model
+from udgcli.stages.resolve import run_spec
+from udgcli.stages.workspace import Run
+from udgcli.training.learner import Learner
 from udgcli.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
@@ -82,13 +85,17 @@ def make_store(folder, sizes=(24, 24, 24), shape=(1, 16, 16), seed=0):
         columns=[Column(name=f"x{number}", kind="number") for number in range(shape[0] if is_table else 0)],
     )
     (folder / "meta.json").write_text(meta.model_dump_json())
-    return Store.open(folder)
+    return open_store(folder)
+
+
+def make_learner(method, settings, store, target, seed, device):
+    return Learner(run_spec(Run(method, target, seed), settings, store, device), store)
 
 
 def make_trainer(store, method, *changes, target="none", seed=0, device=CPU):
     base = [f"dataset={store.meta.dataset}", "steps=6", "batch_size=16", "precision=float32", "domclp.cluster_steps=1"]
     return Trainer(
-        Model(method, load_settings(None, [*base, *changes]), store, target, seed, device), store.samples, device
+        make_learner(method, load_settings(None, [*base, *changes]), store, target, seed, device), store.samples, device
     )
 
 

@@ -28,8 +28,7 @@ def images(monkeypatch):
     write_images("scans", ("north", "south"), count=10)
     write_images("elsewhere", ["east"]).joinpath("east").rename("new_site")
     tiny = str(write_tiny_model(Path("tiny").absolute()))
-    monkeypatch.setattr("udgcli.modalities.frozen.FOUNDATION_BACKBONE", tiny)
-    monkeypatch.setattr(recommended, "FOUNDATION_BACKBONE", tiny)
+    monkeypatch.setattr("udgcli.kinds.images.Images.trunk", tiny)
     monkeypatch.setattr(recommended, "FOUNDATION_SIZE", SIZE)
 
 
@@ -92,8 +91,8 @@ def test_a_walkthrough_runs_as_written(page, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     # Most of the time would go to growing trees and drawing figures, which have their own tests.
     monkeypatch.setattr("udgcli.evaluation.trees.TREES", 4)
-    monkeypatch.setattr("udgcli.report.contents._run_sections", lambda *_: [])
-    monkeypatch.setattr("udgcli.report.contents._predictions", lambda *_: [])
+    monkeypatch.setattr("udgcli.report.pages.grid.contents._run_sections", lambda *_: [])
+    monkeypatch.setattr("udgcli.report.pages.grid.contents._predictions", lambda *_: [])
     for name, settings in SMALL.items():
         monkeypatch.setattr(udgcli, name, partial(getattr(udgcli, name), **settings))
     home = Path.cwd()

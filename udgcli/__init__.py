@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from udgcli.deploy.bundle import Bundle
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["InputError", "fit", "load_bundle", "run"]
 
 

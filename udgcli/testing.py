@@ -15,9 +15,10 @@ import torch
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.prepare import write_store
 from udgcli.datasets.store import TRAIN, Column, Store
+from udgcli.encoders.encoder import Encoder
+from udgcli.kinds import open_store
 from udgcli.methods.base import Method
 from udgcli.methods.registry import METHODS
-from udgcli.networks.encoder import Encoder
 from udgcli.settings.loading import build_settings
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
@@ -79,7 +80,8 @@ class _Case:
             return Draft("table" if is_table else "images", ids, domains, [""] * count, [TRAIN] * count, columns)
 
         settings = build_settings({"dataset": "table" if is_table else "images"})
-        return write_store(read, settings, self.folder / f"{shape}{hash(tuple(sizes))}{last_seed}")
+        folder = self.folder / f"{shape}{hash(tuple(sizes))}{last_seed}"
+        return Store(folder, write_store(read, settings, folder))
 
     def trainer(self, store: Store, target: str, seed: int = 0) -> tuple[Learner, Trainer]:
         values = {"dataset": store.meta.dataset, "steps": STEPS, "batch_size": 16, "precision": "float32"}
@@ -162,4 +164,4 @@ def _check_ranks(case: _Case, cls: type[Method], processes: int) -> None:
 def _train_rank(rank: int, case: _Case, store: Path, processes: int, port: int) -> None:
     environ.update(RANK=str(rank), WORLD_SIZE=str(processes), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
     with process_group(CPU):
-        torch.save(_check_steps(case.trainer(Store.open(store), "none")[1]), case.folder / f"rank{rank}")
+        torch.save(_check_steps(case.trainer(open_store(store), "none")[1]), case.folder / f"rank{rank}")

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from udgcli.augment.draws import Draws
-from udgcli.augment.graphs import GRAPH_POLICIES
-from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.augment.policies import IMAGE_POLICIES, TABLE_POLICIES
+from udgcli.kinds.graphs.views import GRAPH_POLICIES
 from udgcli.settings.schema import Operation
+from udgcli.stages.workspace import view_summaries
 
 EVERY_OPERATION = get_args(Operation)
 ACTIVE = [name for name in IMAGE_POLICIES if name != "none"]
@@ -24,7 +24,7 @@ def copies(count=64):
 
 def test_the_settings_and_the_list_name_the_policies_that_exist():
     names = {*IMAGE_POLICIES, *TABLE_POLICIES, *GRAPH_POLICIES}
-    assert names == set(POLICY_SUMMARIES)
+    assert names == set(view_summaries())
     used = {
         name
         for policy in (*IMAGE_POLICIES.values(), *TABLE_POLICIES.values(), *GRAPH_POLICIES.values())

@@ -1,12 +1,12 @@
 from tests.helpers import ENVIRONMENT, shell, udg, write_table
-from udgcli.augment.names import POLICY_SUMMARIES
 from udgcli.methods.registry import METHODS
 from udgcli.settings.preset_files import preset_summaries
+from udgcli.stages.workspace import view_summaries
 
 
 def test_list_gives_each_choice_one_line():
     first_words = [line.split()[0] for line in udg("list").splitlines() if line.strip()]
-    assert [word for word in first_words if word[0].islower()] == [*METHODS, *preset_summaries(), *POLICY_SUMMARIES]
+    assert [word for word in first_words if word[0].islower()] == [*METHODS, *preset_summaries(), *view_summaries()]
 
 
 def test_the_count_table_shows_names_as_text_with_their_slugs():

@@ -7,9 +7,9 @@ import zlib
 import numpy as np
 from PIL import Image
 
-from udgcli.datasets.new_samples import read_new_samples
-from udgcli.datasets.prepare import prepare_store
+from udgcli.kinds import KINDS
 from udgcli.settings.loading import build_settings
+from udgcli.stages.prepare import prepare_store
 
 
 def prepare(source, dataset="images", **values):
@@ -20,7 +20,7 @@ def prepare(source, dataset="images", **values):
 
 def read_new(store, source, **options):
     meta = store.meta
-    chunks = list(read_new_samples(source, meta.kind, meta.shape, meta.columns, meta.reading, **options))
+    chunks = list(KINDS[meta.kind].source(source, meta).read(**options))
     return [name for ids, _ in chunks for name in ids], np.concatenate([samples for _, samples in chunks])
 
 

@@ -8,9 +8,9 @@ import pytest
 
 from tests.datasets.generated import index_of, picture_files, prepare, under, write_tree
 from udgcli.common.errors import InputError
-from udgcli.datasets.detect import detect_source
-from udgcli.datasets.prepare import prepare_store
+from udgcli.kinds.detect import detect_source
 from udgcli.settings.loading import build_settings
+from udgcli.stages.prepare import prepare_store
 
 TABLE = "Centre,sex,gas,x\n" + "".join(f"{'ab'[n % 2]},{'fm'[n % 2]},{'uvw'[n % 3]},{n}.5\n" for n in range(12))
 

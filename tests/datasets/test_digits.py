@@ -10,11 +10,11 @@ import pytest
 from PIL import Image
 
 from udgcli.common.errors import InputError
-from udgcli.datasets import mnist
-from udgcli.datasets.digits import MNIST_C
-from udgcli.datasets.prepare import prepare_store
-from udgcli.datasets.store import Store
+from udgcli.kinds import open_store
+from udgcli.kinds.images import mnist
+from udgcli.kinds.images.digits import MNIST_C
 from udgcli.settings import load_settings
+from udgcli.stages.prepare import prepare_store
 
 
 def write_idx(folder, count=400):
@@ -85,8 +85,8 @@ def test_a_damaged_idx_file_is_named_and_the_earlier_store_stays(damage, message
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=f"{mnist.IMAGES}.gz is {message}"):
         prepare(tmp_path / "out", f"source={source}")
-    assert Store.open(tmp_path / "out").meta == earlier.meta
-    assert len(Store.open(tmp_path / "out").samples) == 400
+    assert open_store(tmp_path / "out").meta == earlier.meta
+    assert len(open_store(tmp_path / "out").samples) == 400
 
 
 def test_a_source_is_never_silently_ignored(tmp_path):

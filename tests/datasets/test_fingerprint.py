@@ -7,14 +7,14 @@ import pytest
 from tests.datasets.generated import picture_files, write_tree, write_zip
 from udgcli.common.errors import InputError
 from udgcli.datasets import hash_cache
-from udgcli.datasets.fingerprint import source_fingerprint
+from udgcli.kinds import KINDS
 from udgcli.settings.loading import build_settings
 
 FILES = picture_files() | {"list.csv": "path\na/cat/0.png\n", "train.txt": "a/cat/0.png 0\n"}
 
 
 def fingerprint(source, dataset="images", **values):
-    return source_fingerprint(build_settings({"dataset": dataset, "source": str(source), **values}))
+    return KINDS[dataset].source.fingerprint(build_settings({"dataset": dataset, "source": str(source), **values}))
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from PIL import Image
 
 from tests.datasets.generated import encoded, noise, prepare, read_new, said, write_tree, write_zip
 from udgcli.common.errors import InputError
-from udgcli.datasets.images import rasters
-from udgcli.datasets.images.new_images import read_new_images
+from udgcli.kinds.images import rasters
+from udgcli.kinds.images.new_images import read_new_images
 
 RAMP = np.linspace(0, 1, 256).reshape(16, 16)
 COLOUR = np.dstack([RAMP, RAMP.T, 1 - RAMP])

@@ -24,10 +24,10 @@ from tests.datasets.generated import (
     write_zip,
 )
 from udgcli.common.errors import InputError
-from udgcli.datasets.images.ignoring import is_ignored
-from udgcli.datasets.images.new_images import read_new_images
-from udgcli.datasets.images.new_listing import describe_new_images
-from udgcli.datasets.images.survey import survey_images
+from udgcli.datasets.files.ignoring import is_ignored
+from udgcli.kinds.images.new_images import read_new_images
+from udgcli.kinds.images.new_listing import describe_new_images
+from udgcli.kinds.images.survey import survey_images
 from udgcli.settings.loading import build_settings
 
 FILES = picture_files()
@@ -70,7 +70,7 @@ def test_masks_are_warned_of_and_the_suggested_setting_drops_them(tmp_path, imag
 
 def test_classes_that_speak_of_masks_or_labels_are_kept(tmp_path):
     files = picture_files(classes=("mask", "with_mask", "bare", "no_label", "torn_label"))
-    assert surveyed(write_tree(tmp_path / "source", files)) == {"dataset": "images", "layout": "domain/class"}
+    assert surveyed(write_tree(tmp_path / "source", files)) == {"layout": "domain/class"}
 
 
 def test_what_a_glob_matches():

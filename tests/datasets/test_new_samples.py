@@ -5,7 +5,7 @@ from PIL import Image
 
 from tests.datasets.generated import encoded, noise, prepare, prepare_text, read_new, write_tree, write_zip
 from udgcli.common.errors import InputError
-from udgcli.datasets.images import new_images
+from udgcli.kinds.images import new_images
 
 TRAINED = "site;label;dose;Hair Colour\na;p;1,5;red\nb;q;-999;blue\n"
 

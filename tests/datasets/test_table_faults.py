@@ -10,9 +10,9 @@ import pytest
 
 from tests.datasets.generated import encoded, index_of, noise, prepare, prepare_text, read_new, said, write_tree
 from udgcli.common.errors import InputError
-from udgcli.datasets.detect import detect_source
-from udgcli.datasets.images.manifest import read_manifest
 from udgcli.datasets.tables import numbers, statistics
+from udgcli.kinds.detect import detect_source
+from udgcli.kinds.images.manifest import read_manifest
 from udgcli.settings.data import SourceSettings
 
 COUNT = 120

@@ -6,7 +6,7 @@ import pytest
 
 from tests.datasets.generated import picture_files, prepare, prepare_text, said, write_tree
 from udgcli.common.errors import InputError
-from udgcli.datasets.detect import detect_source
+from udgcli.kinds.detect import detect_source
 
 COUNT = 100
 RANDOM = np.random.default_rng(0)

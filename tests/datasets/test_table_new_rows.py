@@ -4,10 +4,10 @@ import pytest
 
 from tests.datasets.generated import picture_files, prepare, prepare_text, read_new, write_tree
 from udgcli.common.errors import InputError
-from udgcli.datasets.images.manifest import open_manifest
 from udgcli.datasets.tables.columnar import write_frame
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.datasets.tables.new_rows import open_rows, read_new_rows
+from udgcli.kinds.images.manifest import open_manifest
 
 GLUCOSE = np.random.default_rng(0).normal(100, 15, 60)
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.helpers import ENVIRONMENT, read_csv, read_json, shell, udg, write_images, write_table
 from udgcli import load_bundle
-from udgcli.datasets.store import Store
+from udgcli.kinds import open_store
 
 
 def train(method="scl", stages=("pretrain", "extract", "probe"), **settings):
@@ -18,7 +18,7 @@ def train(method="scl", stages=("pretrain", "extract", "probe"), **settings):
     settings = {"targets": "none", "methods": method, "steps": 3, "device": "cpu", "label_fractions": 1} | settings
     for stage in stages:
         udg(stage, **settings)
-    ids = Store.open(Path("runs/data")).index.ids
+    ids = open_store(Path("runs/data")).index.ids
     vectors = np.load(f"runs/extract/{method}-none-0/projection.npy") if "extract" in stages else ids
     return f"runs/pretrain/{method}-none-0", dict(zip(ids, vectors, strict=True))
 
@@ -76,7 +76,7 @@ def test_the_onnx_graph_gives_the_bundles_answers_at_any_batch_size(kind, method
     source = write_images("images", size=48) if kind == "images" else write_table("table.csv")
     run, extracted = train(method, dataset=kind, source=source)
     udg("export", run, "--to", "bundle", "--onnx")
-    session, store = onnxruntime.InferenceSession("bundle/model.onnx"), Store.open(Path("runs/data"))
+    session, store = onnxruntime.InferenceSession("bundle/model.onnx"), open_store(Path("runs/data"))
     confidence = load_bundle("bundle").predict(source).set_index("id")["confidence"]
     for count in (1, 64):
         projection, probabilities = session.run(

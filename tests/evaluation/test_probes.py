@@ -11,9 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from tests.helpers import make_store
 from udgcli.evaluation import chunks, knn, linear
 from udgcli.evaluation.diagnostics import spectrum
+from udgcli.evaluation.evaluator import Evaluator
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.linear import LinearFitter
-from udgcli.evaluation.protocol import Protocol
 from udgcli.evaluation.scores import balanced_accuracy
 from udgcli.evaluation.subsets import LabelSubsets
 from udgcli.settings import load_settings
@@ -103,7 +103,7 @@ def test_the_protocol_scores_the_right_rows(tmp_path):
     is_target = store.index.domain == 2
     features = np.eye(2, dtype=np.float32)[store.index.label ^ is_target]
     settings = load_settings(None, ["label_fractions=[0.5,1]", "folds=2"])
-    result = Protocol(store, "d02", 0, settings).evaluate({"backbone": features, "projection": features}, "")
+    result = Evaluator(store, "d02", 0, settings).evaluate({"backbone": features, "projection": features}, "")
     assert {(row["role"], row["domain"], row["n"], row["accuracy"]) for row in result.scores} == {
         *((role, domain, 4, 100) for role in ("validation", "id") for domain in ("d00", "d01")),
         ("ood", "d02", 24, 0),
@@ -117,7 +117,7 @@ def test_a_probe_reads_no_label_outside_its_subsets(tmp_path, monkeypatch):
     fit = LinearFitter.fit
     monkeypatch.setattr(LinearFitter, "fit", lambda self, *given: seen.append(given) or fit(self, *given))
     settings = load_settings(None, ["label_fractions=[0.1]", "folds=1"])
-    Protocol(store, "d01", 0, settings).evaluate({"projection": store.samples.reshape(240, -1).astype(np.float32)}, "")
+    Evaluator(store, "d01", 0, settings).evaluate({"projection": store.samples.reshape(240, -1).astype(np.float32)}, "")
     ((rows, _, held, _),) = seen
     assert store.index.split[rows].tolist() == ["train"] * 8
     assert store.index.split[held].tolist() == ["validation"] * 2

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from udgcli.datasets.store import Column
-from udgcli.networks.scaling import TableInputs, TableScaling, fit_scaling
+from udgcli.kinds.tables.scaling import TableScaling, fit_scaling
 from udgcli.settings.evaluation import ScalingSettings
 
 
@@ -11,12 +11,14 @@ def scaled(table, kinds=None, **settings):
     table = np.asarray(table, np.float32)
     columns = [Column(name="x", kind=kind) for kind in kinds or ["number"] * table.shape[1]]
     scaling = fit_scaling(table, np.arange(len(table)), columns, ScalingSettings(**settings))
-    return TableInputs(TableScaling.model_validate_json(scaling.model_dump_json()))(torch.from_numpy(table)).numpy()
+    stored = TableScaling.model_validate_json(scaling.model_dump_json())
+    np.testing.assert_allclose(stored.module()(torch.from_numpy(table)), stored(table), atol=1e-5)
+    return stored(table)
 
 
 @pytest.mark.parametrize(("imputation", "typical"), [("median", np.nanmedian), ("mean", np.nanmean)])
 def test_blocks_give_each_columns_own_standard_scores(imputation, typical, monkeypatch):
-    monkeypatch.setattr("udgcli.networks.scaling.CELLS_IN_MEMORY", 300)
+    monkeypatch.setattr("udgcli.kinds.tables.scaling.CELLS_IN_MEMORY", 300)
     random = np.random.default_rng(0)
     table = np.where(random.random((40, 30)) < 0.1, np.nan, random.exponential(np.arange(1, 31), (40, 30)))
     expected = (np.where(np.isnan(table), typical(table, 0), table) - np.nanmean(table, 0)) / np.nanstd(table, 0)

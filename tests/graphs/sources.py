@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from udgcli.datasets.detect import detect_source
+from udgcli.kinds.detect import detect_source
 from udgcli.settings.loading import build_settings
 from udgcli.stages.prepare import prepare_store
 

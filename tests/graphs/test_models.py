@@ -8,18 +8,22 @@ from scipy.sparse.csgraph import connected_components
 
 from tests.graphs.sources import prepare, random_graphs, random_matrix, write_matrices, write_molecules, write_tudataset
 from tests.helpers import CPU, TRAINED, run_steps, same_state
-from udgcli.augment.batches import as_batch
 from udgcli.augment.draws import Draws
-from udgcli.augment.graphs import GraphPolicy
 from udgcli.common.errors import InputError
-from udgcli.datasets.graphs.molecules import parse_molecules
-from udgcli.datasets.graphs.packed import PackedGraphs
+from udgcli.kinds.graphs.batches import GraphBatch
+from udgcli.kinds.graphs.molecules import parse_molecules
+from udgcli.kinds.graphs.packed import PackedGraphs
+from udgcli.kinds.graphs.views import GraphPolicy
 from udgcli.methods.registry import METHODS
 from udgcli.settings import load_settings
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
 from udgcli.training.learner import Learner
 from udgcli.training.trainer import Trainer
+
+
+def as_batch(graphs):
+    return GraphBatch(graphs.sizes, graphs.nodes, graphs.edges, graphs.edge_values)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +96,7 @@ def test_the_target_changes_no_weight(method):
 
 @pytest.mark.parametrize("name", ["gin", "gcn"])
 def test_a_layer_and_its_gradient_match_pytorch_geometrics_own(name, molecules):
-    from udgcli.networks.graphs import WIDTH, GCNConv, GcnLayer, GINConv, GinLayer, _adjacency
+    from udgcli.kinds.graphs.networks import WIDTH, GCNConv, GcnLayer, GINConv, GinLayer, _adjacency
 
     graphs = molecules.samples[::9]
     graphs = replace(graphs, edge_values=np.ones((len(graphs.edges), 1), np.float32))

@@ -9,12 +9,11 @@ from tests.graphs.sources import CORES, prepare, random_matrix, write_matrices, 
 from tests.helpers import write_images
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
-from udgcli.datasets.detect import detect_source
-from udgcli.datasets.fingerprint import source_fingerprint
-from udgcli.datasets.graphs import extra
-from udgcli.datasets.graphs.matrices import parse_matrices
-from udgcli.datasets.images.entries import DiskFile
-from udgcli.settings.fingerprints import data_settings
+from udgcli.datasets.files.entries import DiskFile
+from udgcli.kinds import KINDS
+from udgcli.kinds.detect import detect_source
+from udgcli.kinds.graphs import extra
+from udgcli.kinds.graphs.matrices import parse_matrices
 from udgcli.settings.loading import build_settings
 
 MATRIX = random_matrix(4, seed=1)
@@ -50,6 +49,7 @@ def test_other_data_is_not_taken_for_graphs():
     assert detect_source(Path("plain.csv"), {}).overrides["dataset"] == "table"
     assert detect_source(write_images(write_matrices()), {}).overrides["dataset"] == "images"
     table = {"dataset": "table"}
+    data_settings = KINDS["table"].data_settings
     assert data_settings(build_settings(table)) == data_settings(build_settings(table | {"graph_domains": "none"}))
 
 
@@ -168,4 +168,4 @@ def test_a_manifest_lists_matrices_whose_content_counts():
     assert (store.index.ids, store.index.value[2]) == ([file.as_posix() for file in files], 3)
     np.savetxt(files[0], MATRIX)
     settings = build_settings({"dataset": "graphs", "source": "manifest.csv"})
-    assert source_fingerprint(settings) != store.meta.source_fingerprint
+    assert KINDS["graphs"].source.fingerprint(settings) != store.meta.source_fingerprint

@@ -7,16 +7,15 @@ import numpy as np
 import pytest
 import torch
 
-from tests.helpers import CPU, TRAINED, make_store, make_trainer, run_steps, same_state
+from tests.helpers import CPU, TRAINED, make_learner, make_store, make_trainer, run_steps, same_state
 from udgcli.common.errors import InputError
-from udgcli.datasets.store import Store
-from udgcli.evaluation.protocol import Protocol
+from udgcli.evaluation.evaluator import Evaluator
+from udgcli.kinds import open_store
 from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings, load_settings
 from udgcli.settings.schema import SECTIONS, flatten
 from udgcli.stages.dependencies import of_pretrain
 from udgcli.training.checkpoints import Checkpoints
-from udgcli.training.model import Model
 from udgcli.training.trainer import Trainer
 
 DOMAIN_AWARE = [name for name in TRAINED if METHODS[name].uses_domains]
@@ -71,7 +70,7 @@ def test_identical_rows_at_a_low_temperature_in_half_precision_stay_finite(metho
     make_store(tmp_path)
     np.load(tmp_path / "samples.npy", mmap_mode="r+")[:24] = 0
     cold = [f"{key}=0.01" for key in flatten(Settings().as_dict()) if "temperature" in key or "tau" in key]
-    assert_trains(make_trainer(Store.open(tmp_path), method, "steps=3", "precision=bfloat16", *cold))
+    assert_trains(make_trainer(open_store(tmp_path), method, "steps=3", "precision=bfloat16", *cold))
 
 
 @pytest.mark.parametrize(("method", "change"), VARIANTS)
@@ -135,13 +134,13 @@ def test_the_targets_contents_change_no_weight_and_no_source_score(method, shape
         csv.writer(file).writerows(rows)
 
     outcomes = []
-    for store in (original, Store.open(tmp_path / "b")):
+    for store in (original, open_store(tmp_path / "b")):
         settings = load_settings(None, [f"dataset={store.meta.dataset}", "steps=3", "label_fractions=[0.5]", "folds=1"])
-        model = Model(method, settings, store, "d00", 0, CPU)
+        model = make_learner(method, settings, store, "d00", 0, CPU)
         if METHODS[method].trains:
             run_steps(Trainer(model, store.samples, CPU))
         (layers,) = model.encoder().embed(store.samples)
-        result = Protocol(store, "d00", 0, settings).evaluate({"projection": layers["projection"]}, "")
+        result = Evaluator(store, "d00", 0, settings).evaluate({"projection": layers["projection"]}, "")
         source_scores = [row for row in result.scores if row["role"] != "ood"]
         outcomes.append((model.method, model.spec, source_scores, result.regularisation, result.diagnostics))
     assert same_state(outcomes[0][0], outcomes[1][0])

@@ -6,9 +6,10 @@ from safetensors.torch import save_file
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import Column
+from udgcli.kinds.images.inputs import ImageInputs
+from udgcli.kinds.tables.inputs import TableInputs
+from udgcli.kinds.tables.scaling import TableScaling, fit_scaling
 from udgcli.networks import create_backbone
-from udgcli.networks.factory import backbone_for
-from udgcli.networks.inputs import TableInputs, fit_scaling
 from udgcli.networks.small import SMALL_CNNS
 
 TIMM = ["resnet18", "mobilenetv4_conv_small", "vit_tiny_patch16_224", "convnext_atto", "swin_tiny_patch4_window7_224"]
@@ -60,7 +61,10 @@ def test_timms_factory_builds_the_same_small_cnns(name):
 )
 def test_an_unusable_backbone_is_refused(name, shape, pretrained, message):
     with pytest.raises(InputError, match=message):
-        backbone_for(name, shape, pretrained)
+        inputs = (
+            ImageInputs(stored_shape=shape) if shape[1:] else TableInputs(scaling=TableScaling(width=1, column=[0]))
+        )
+        inputs.backbone(name, pretrained, None)
 
 
 def test_a_weights_file_loads_with_its_normalisation_and_strictly(tmp_path):
@@ -112,5 +116,5 @@ def test_table_scaling_is_fitted_on_the_given_rows_alone():
         Column(name="kind", kind="category"),
     ]
     samples = np.array([[1, 5, 0], [3, 5, 2], [np.nan, 5, np.nan], [1e30, 7, 1]], np.float32)
-    encoded = TableInputs(fit_scaling(samples, np.arange(3), columns))(torch.from_numpy(samples))
+    encoded = fit_scaling(samples, np.arange(3), columns).module()(torch.from_numpy(samples))
     assert encoded.tolist() == [[-1, 1, 0], [1, 0, 1], [0, 0, 0], [10, 0, 0]]

@@ -9,9 +9,9 @@ from safetensors.torch import load_file, save_file
 from tests.networks.tiny import MEAN, SIZE, STD, TRANSFORMERS, tiny_model, write_tiny_model
 from udgcli.common.errors import InputError
 from udgcli.deploy.onnx_export import export_onnx
-from udgcli.networks import create_backbone
-from udgcli.networks.encoder import Encoder, EncoderSpec
-from udgcli.networks.factory import backbone_for, natural_size, require_split
+from udgcli.encoders.encoder import Encoder
+from udgcli.encoders.spec import EncoderSpec
+from udgcli.networks.factory import create_backbone, natural_size, require_split
 from udgcli.networks.published import Published
 from udgcli.settings.backbones import folder_hash, is_published
 
@@ -55,7 +55,7 @@ def test_a_folder_gives_its_models_features_and_is_rebuilt_without_it(kind, capf
     folder = write_tiny_model(Path("models/tiny"), kind)
     name = "local-dir:models/tiny" if kind == "timm" else "models/tiny"
     capfd.readouterr()
-    backbone = backbone_for(name, SHAPE)
+    backbone = create_backbone(name, 3, SIZE)
     assert capfd.readouterr() == ("", "")
     assert all(layer.training for layer in backbone.modules())
     expected = EXPECTED[kind](tiny_model(kind), normalised(IMAGES))
@@ -65,7 +65,7 @@ def test_a_folder_gives_its_models_features_and_is_rebuilt_without_it(kind, capf
     assert (published.revision, published.licence, natural_size(name)) == (folder_hash(name), "mit", SIZE)
 
     shutil.rmtree(folder)
-    rebuilt = backbone_for(name, SHAPE, published=published).eval()
+    rebuilt = create_backbone(name, 3, SIZE, published=published).eval()
     rebuilt.load_state_dict(backbone.state_dict())
     torch.testing.assert_close(rebuilt(IMAGES), expected)
 
@@ -82,7 +82,12 @@ def test_a_published_model_trains_on_every_pixel_of_grey_images_of_another_size(
 
 def test_a_published_model_exports_to_onnx(tmp_path):
     name, shape = str(write_tiny_model(tmp_path / "tiny")), [3, 20, 20]
-    encoder = Encoder(EncoderSpec(backbone=name, shape=shape), backbone_for(name, shape), None, None)
+    encoder = Encoder(
+        EncoderSpec(kind="images", backbone=name, inputs={"stored_shape": shape}),
+        create_backbone(name, *shape[:2]),
+        None,
+        None,
+    )
     export_onnx(encoder, None, "backbone", tmp_path / "model.onnx")  # It compares onnxruntime with torch.
     assert (tmp_path / "model.onnx").exists()
 
@@ -94,21 +99,21 @@ def test_which_names_are_published(tmp_path, monkeypatch):
     assert all(map(is_published, ["tiny", "./gone", "owner/model", "owner/model@v1", "hf-hub:a/b", "local-dir:gone"]))
     assert not any(map(is_published, ["auto", "resnet18", "resnet18.a1_in1k", "edge_cnn"]))
     assert folder_hash("owner/model") is None
-    assert backbone_for("tiny", SHAPE).published.name == "tiny"
+    assert create_backbone("tiny", 3, SIZE).published.name == "tiny"
     write_tiny_model(tmp_path / "resnet34")
     with pytest.raises(InputError, match="both a folder and timm's name"):
-        backbone_for("resnet34", SHAPE)
+        create_backbone("resnet34", 3, SIZE)
     with pytest.raises(InputError, match="not a folder with a config"):
-        backbone_for("./gone", SHAPE)
+        create_backbone("./gone", 3, SIZE)
 
 
 def test_a_record_loads_its_own_revision_only(tmp_path):
     name = str(write_tiny_model(tmp_path))
-    first = backbone_for(name, SHAPE)
-    torch.testing.assert_close(backbone_for(name, SHAPE, True, first.published).state_dict(), first.state_dict())
+    first = create_backbone(name, 3, SIZE)
+    torch.testing.assert_close(create_backbone(name, 3, SIZE, True, first.published).state_dict(), first.state_dict())
     write_tiny_model(tmp_path, seed=1)
     with pytest.raises(InputError, match="has changed"):
-        backbone_for(name, SHAPE, True, first.published)
+        create_backbone(name, 3, SIZE, True, first.published)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +126,7 @@ def test_a_record_loads_its_own_revision_only(tmp_path):
 )
 def test_normalisation_is_the_preprocessors(processor, inputs, tmp_path):
     edit(write_tiny_model(tmp_path) / "preprocessor_config.json", **processor)
-    torch.testing.assert_close(backbone_for(str(tmp_path), SHAPE).eval()(IMAGES), joined(tiny_model()(inputs)[0]))
+    torch.testing.assert_close(create_backbone(str(tmp_path), 3, SIZE).eval()(IMAGES), joined(tiny_model()(inputs)[0]))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +144,7 @@ def test_normalisation_is_the_preprocessors(processor, inputs, tmp_path):
 def test_a_config_that_does_not_suit_is_refused(changes, message, tmp_path):
     edit(write_tiny_model(tmp_path) / "config.json", **changes)
     with pytest.raises(InputError, match=message):
-        backbone_for(str(tmp_path), SHAPE)
+        create_backbone(str(tmp_path), 3, SIZE)
 
 
 class Touch:
@@ -152,19 +157,19 @@ def test_weights_load_whole_and_run_no_code(kind, tmp_path):
     name, file = str(write_tiny_model(tmp_path, kind)), tmp_path / "model.safetensors"
     (tmp_path / "own.py").write_text("open('ran', 'w')")
     edit(tmp_path / "config.json", auto_map={"AutoModel": "own.Model", "AutoConfig": "own.Config"})
-    expected = backbone_for(name, SHAPE).eval()(IMAGES).detach()
+    expected = create_backbone(name, 3, SIZE).eval()(IMAGES).detach()
     weights = {key: value.clone() for key, value in load_file(file).items()}
     save_file({key: value for key, value in weights.items() if "cls_token" not in key}, file)
     with pytest.raises(InputError, match=r"do not fit.*cls_token"):
-        backbone_for(name, SHAPE)
+        create_backbone(name, 3, SIZE)
     file.unlink()
     with pytest.raises(InputError, match="holds no weights"):
-        backbone_for(name, SHAPE)
+        create_backbone(name, 3, SIZE)
     torch.save(weights, tmp_path / "pytorch_model.bin")
-    torch.testing.assert_close(backbone_for(name, SHAPE).eval()(IMAGES), expected)
+    torch.testing.assert_close(create_backbone(name, 3, SIZE).eval()(IMAGES), expected)
     torch.save(weights | {"code": Touch()}, tmp_path / "pytorch_model.bin")
     with pytest.raises(InputError, match="damaged"):
-        backbone_for(name, SHAPE)
+        create_backbone(name, 3, SIZE)
     assert not Path("ran").exists()
 
 

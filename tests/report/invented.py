@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from udgcli.datasets.store import Index, Store, StoreMeta
-from udgcli.report.study import RunResult, Study
+from udgcli.report.pages.grid.study import RunResult, Study
 from udgcli.settings.loading import build_settings
 
 HEADLINE = {"features": "projection", "probe": "linear", "label_fraction": 1.0}

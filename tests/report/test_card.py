@@ -7,7 +7,7 @@ import pytest
 from tests.helpers import make_store
 from udgcli.deploy.manifest import Expectation
 from udgcli.evaluation.metrics import METRICS
-from udgcli.report.card import Card, Results
+from udgcli.report.pages.card import Card, Results
 
 
 @pytest.mark.parametrize(

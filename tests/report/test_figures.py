@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from tests.report.invented import invent
-from udgcli.evaluation.classifier import LinearProbe
+from udgcli.encoders.encoder import Encoder
+from udgcli.encoders.spec import EncoderSpec
+from udgcli.evaluation.probes import LinearProbe
 from udgcli.methods.registry import METHODS
 from udgcli.networks.backbone import Backbone
-from udgcli.networks.encoder import Encoder, EncoderSpec
-from udgcli.report.figures.features import mean_cosines
-from udgcli.report.figures.images import grad_cam
-from udgcli.report.figures.sampling import featured_runs, shown_domains, shown_runs
 from udgcli.report.figures.style import group_look, house_style, legend, method_look, panels, picture
-from udgcli.report.ranking import rank
+from udgcli.report.pages.grid.figures.features import mean_cosines
+from udgcli.report.pages.grid.figures.images import grad_cam
+from udgcli.report.pages.grid.figures.sampling import featured_runs, shown_domains, shown_runs
+from udgcli.report.pages.grid.ranking import rank
 
 
 def test_every_method_has_a_look_of_its_own():
@@ -53,7 +54,9 @@ class AveragePooled(Backbone):
 
 def test_grad_cam_after_average_pooling_is_the_class_activation_map():
     torch.manual_seed(0)
-    encoder = Encoder(EncoderSpec(backbone="", shape=[1, 5, 5]), AveragePooled(), None, None)
+    encoder = Encoder(
+        EncoderSpec(kind="images", backbone="", inputs={"stored_shape": [1, 5, 5]}), AveragePooled(), None, None
+    )
     images, weight = 10 * torch.randn(2, 1, 5, 5), torch.randn(2, 3)
     probe = LinearProbe(np.ones(3), weight.numpy(), np.ones(2))
     expected = torch.einsum("nc,nchw->nhw", weight.flip(0), encoder.backbone.feature_map(images)).relu().detach()

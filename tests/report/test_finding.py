@@ -1,9 +1,9 @@
 import pytest
 
 from tests.report.invented import invent
-from udgcli.report.cautions import cautions
-from udgcli.report.finding import finding
-from udgcli.report.ranking import rank
+from udgcli.report.pages.grid.cautions import cautions
+from udgcli.report.pages.grid.finding import finding
+from udgcli.report.pages.grid.ranking import rank
 
 DIGITS = {"sizes": dict.fromkeys(["original", "solarized", "posterized", "warped"], 1000), "dataset": "mnist-c"}
 

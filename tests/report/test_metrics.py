@@ -9,10 +9,10 @@ from tests.report.invented import cells, invent
 from tests.report.test_finding import words
 from tests.report.test_report_stage import RESULTS, figures
 from udgcli.evaluation.metrics import METRICS
-from udgcli.report.blocks import Section
-from udgcli.report.measure import Measure
-from udgcli.report.page import Page
-from udgcli.report.tables.accuracy import main_table
+from udgcli.report.pages.grid.tables.accuracy import main_table
+from udgcli.report.toolkit.blocks import Section
+from udgcli.report.toolkit.measure import Measure
+from udgcli.report.toolkit.page import Page
 
 
 def scored_by(metric, ood):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.helpers import read_csv, udg
 from udgcli.common.errors import InputError
-from udgcli.report.sweeps.finder import find_sweeps
+from udgcli.report.pages.grid.sweeps.finder import find_sweeps
 from udgcli.stages.experiments import experiments_from
 
 DEFAULTS = {"lambda1": 1.0, "lambda2": 1.0, "kernel": "gaussian", "angles": "[0, 30, 60, 90]"}

@@ -3,13 +3,13 @@ import pytest
 from scipy import stats
 
 from tests.report.invented import cells, invent
-from udgcli.report import published
-from udgcli.report.blocks import Row, Table
-from udgcli.report.comparisons import compare
-from udgcli.report.markup import latex_table, markdown_table
-from udgcli.report.tables.accuracy import main_table, overview_table
-from udgcli.report.tables.beside_published import published_tables
-from udgcli.report.tables.cells import mean_and_spread
+from udgcli.report.pages.grid import published
+from udgcli.report.pages.grid.comparisons import compare
+from udgcli.report.pages.grid.tables.accuracy import main_table, overview_table
+from udgcli.report.pages.grid.tables.beside_published import published_tables
+from udgcli.report.pages.grid.tables.cells import mean_and_spread
+from udgcli.report.toolkit.blocks import Row, Table
+from udgcli.report.toolkit.markup import latex_table, markdown_table
 
 SCORES = {"scl": {"x": [80, 82, 87], "y": [50, 54, 52]}, "raw": {"x": [70, 70, 70], "y": [60, 60, 60]}}
 PACS = dict.fromkeys(["Photo", "art_painting", "cartoon", "sketch"], 700)

@@ -13,12 +13,12 @@ from tests.report.test_finding import words
 from tests.report.test_sweeps import row
 from tests.report.test_tables import PACS
 from udgcli.methods.registry import METHODS
-from udgcli.report import published
-from udgcli.report.figures import images
 from udgcli.report.figures.style import method_look, method_looks
-from udgcli.report.sweeps.section import report_sweeps
-from udgcli.report.tables.accuracy import main_table
-from udgcli.report.tables.beside_published import published_tables
+from udgcli.report.pages.grid import published
+from udgcli.report.pages.grid.figures import images
+from udgcli.report.pages.grid.sweeps.section import report_sweeps
+from udgcli.report.pages.grid.tables.accuracy import main_table
+from udgcli.report.pages.grid.tables.beside_published import published_tables
 from udgcli.settings.loading import build_settings
 from udgcli.stages.experiments import experiments_from
 from udgcli.stages.report import gather

@@ -12,10 +12,10 @@ import udgcli
 from tests.graphs.sources import write_molecules
 from tests.helpers import read_json, udg, write_images
 from tests.networks.tiny import write_tiny_model
-from udgcli.datasets.store import Store
 from udgcli.evaluation.results import HeldOut
-from udgcli.report.finding import finding
-from udgcli.report.ranking import rank
+from udgcli.kinds import open_store
+from udgcli.report.pages.grid.finding import finding
+from udgcli.report.pages.grid.ranking import rank
 from udgcli.settings import load_settings
 from udgcli.settings.loading import build_settings
 from udgcli.stages.recommended import for_fit
@@ -47,7 +47,7 @@ def assert_bundle_is_the_scored_model(key, samples):
     """`samples` gives the bundle's input for some ids."""
     udg("export", f"runs/pretrain/{key}", "--to", "bundle")
     bundle, held = udgcli.load_bundle("bundle"), HeldOut.load(Path(f"runs/probe/{key}"), "")
-    given, expected = samples(np.array(Store.open(Path("runs/data")).index.ids)[held.rows]), held.outputs["finetune"]
+    given, expected = samples(np.array(open_store(Path("runs/data")).index.ids)[held.rows]), held.outputs["finetune"]
     np.testing.assert_allclose(bundle.probe.outputs(bundle.embed(given)), expected, atol=2e-3, rtol=1e-3)
     assert np.abs(expected - held.outputs["linear"]).max() > 0.02
 

@@ -9,9 +9,9 @@ import pytest
 import udgcli
 from tests.helpers import TRAINED, make_store, make_trainer, read_csv, read_json, udg, write_images
 from tests.networks.tiny import write_tiny_model
+from udgcli.encoders import trunk as frozen
+from udgcli.encoders.encoder import Encoder
 from udgcli.methods.registry import METHODS
-from udgcli.networks import frozen
-from udgcli.networks.encoder import Encoder
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -67,7 +67,7 @@ def test_an_interrupted_pass_carries_on(images_seen, monkeypatch):
     udg("pretrain")
     assert sum(images_seen) == 72
     assert len(list(Path(".udg/features").glob("*/*.npy"))) == 2
-    resumed = read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["centre"]
+    resumed = read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["inputs"]["centre"]
     shutil.rmtree(".udg")
     udg("pretrain")
     assert read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["centre"] == pytest.approx(resumed, abs=1e-5)

@@ -77,7 +77,7 @@ def test_changed_settings_code_or_data_start_afresh(monkeypatch):
     assert "Resuming" not in udg("pretrain", **SETTINGS, weight_decay=0)
     assert "Resuming" not in udg("pretrain", **SETTINGS, data_seed=1)
     with monkeypatch.context() as patch:
-        patch.setattr("udgcli.stages.dependencies.code_hash", lambda _: "newer")
+        patch.setattr("udgcli.stages.dependencies.code_hash", lambda _, **_: "newer")
         assert "Resuming" not in udg("pretrain", **SETTINGS)
     assert "Resuming" in udg("pretrain", **SETTINGS)
 
@@ -95,6 +95,6 @@ def test_a_run_does_not_resume_once_auto_means_something_else(monkeypatch):
         patch.setattr(Trainer, "step", stop_at_the_third)
         udg("pretrain", **settings, status=1)
     with monkeypatch.context() as patch:
-        patch.setattr("udgcli.modalities.images.SMALL_IMAGE", 8)
+        patch.setattr("udgcli.kinds.images.inputs.SMALL_IMAGE", 8)
         assert "Resuming" not in udg("pretrain", **settings)
     assert "Resuming domclp-west-0 at step 2" in udg("pretrain", **settings)

@@ -10,7 +10,7 @@ from torch import nn
 
 from tests.helpers import CPU, TRAINED, make_trainer, run_steps
 from udgcli.common.ranks import rank
-from udgcli.datasets.store import Store
+from udgcli.kinds import open_store
 from udgcli.networks import small
 from udgcli.training.processes import process_group
 
@@ -50,9 +50,9 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     with process_group(CPU):
         for name in COMPARED:
-            save_file(first_gradients(Store.open(folder / "images"), name), folder / f"gradients-{name}-{rank()}")
+            save_file(first_gradients(open_store(folder / "images"), name), folder / f"gradients-{name}-{rank()}")
         for case, name, kind, *changes in CASES:
-            trained = make_trainer(Store.open(folder / kind), name, "steps=4", *changes)
+            trained = make_trainer(open_store(folder / kind), name, "steps=4", *changes)
             run_steps(trained)
             state = {key: value.contiguous() for key, value in trained.method.state_dict().items()}
             save_file(state, folder / f"state-{case}-{rank()}")

@@ -8,15 +8,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.helpers import CPU, TRAINED, make_store, make_trainer, near, read_csv, run_steps, same_state
 from udgcli.common.errors import InputError, UdgError
-from udgcli.datasets.store import Store
+from udgcli.kinds import open_store
 from udgcli.settings import load_settings
+from udgcli.stages.resolve import resolve
 from udgcli.training import data
 from udgcli.training.checkpoints import Checkpoints
 from udgcli.training.data import BatchOrder
 from udgcli.training.discovery import is_clear, keep_names
 from udgcli.training.loop import train
 from udgcli.training.optimizers import rate_factor
-from udgcli.training.recipe import resolve
 
 
 @pytest.fixture(scope="module")
@@ -174,7 +174,7 @@ def test_discovery_finds_plain_domains_without_their_labels(features, tmp_path):
         samples[:24, :, ::2] += 200
         samples[24:, :, :, ::2] += 200
         changes = "discover_domains=2", f"discovery_features={features}"
-        trainers.append(make_trainer(Store.open(tmp_path / name), "scl", *changes, target=f"d{len(sizes) - 1:02}"))
+        trainers.append(make_trainer(open_store(tmp_path / name), "scl", *changes, target=f"d{len(sizes) - 1:02}"))
         run_steps(trainers[-1])
     found = trainers[0].data.domains
     assert found.tolist() == [found[0]] * 16 + [1 - found[0]] * 16

@@ -10,17 +10,17 @@ from PIL import Image
 from torch import nn
 from torchvision.transforms.functional import center_crop
 
-from tests.helpers import CPU, TRAINED, make_store, make_trainer, run_steps, same_state
+from tests.helpers import CPU, TRAINED, make_learner, make_store, make_trainer, run_steps, same_state
 from udgcli.augment.draws import Draws
 from udgcli.augment.policies import IMAGE_POLICIES
 from udgcli.common.errors import InputError
+from udgcli.encoders.encoder import Encoder
+from udgcli.encoders.spec import EncoderSpec
 from udgcli.losses.contrastive import domain_wise_loss, local_loss
 from udgcli.losses.swav import swav_local_loss, swav_loss
-from udgcli.networks.encoder import Encoder, EncoderSpec
 from udgcli.settings import Settings, load_settings
 from udgcli.stages.dependencies import of_pretrain
 from udgcli.training.checkpoints import Checkpoints
-from udgcli.training.model import Model
 from udgcli.training.muon import Muon
 
 LOCAL = "backbone=paper_cnn", "local_crops=2", "steps=2", "batch_size=8"
@@ -64,7 +64,7 @@ def test_muon_has_the_backbones_matrices_follows_the_schedule_and_resumes_exactl
 
 def reloaded(store, *changes):
     """An untrained encoder, as `udg extract` and a bundle rebuild it."""
-    learner = Model("simclr", load_settings(None, ["dataset=images", *changes]), store, "none", 0, CPU)
+    learner = make_learner("simclr", load_settings(None, ["dataset=images", *changes]), store, "none", 0, CPU)
     learner.encoder().save(Path("weights"))
     return Encoder.load(EncoderSpec.model_validate_json(learner.spec.model_dump_json()), Path("weights"), "")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from inspect import signature
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -13,7 +13,6 @@ from udgcli.augment import edges, pixels
 from udgcli.augment.cells import drift_rows, swap_cells
 from udgcli.augment.draws import Draws, change_where, constant, library_of, send
 from udgcli.augment.geometry import Geometry, draw_maps, warp
-from udgcli.augment.graphs import GraphPolicy
 from udgcli.augment.randaugment import LARGEST_TURN, RandAugment
 from udgcli.augment.randaugment_domclp import DomclpRandAugment
 from udgcli.common.errors import InputError
@@ -21,6 +20,18 @@ from udgcli.common.errors import InputError
 Range = tuple[float, float]
 ANY: Range = (0, 1)
 LOCAL_AREA: Range = (0.08, 0.35)
+
+
+class Policy(Protocol):
+    """Turns a batch into `draws.views` views of it, one after the other."""
+
+    def __call__(self, samples: Any, draws: Draws, one_style: bool = False, /) -> Any: ...
+
+    @property
+    def operations(self) -> list[str]: ...
+
+    @property
+    def max_rotation(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -185,9 +196,6 @@ class OwnViews:
     @property
     def operations(self) -> list[str]:
         return [self.name]
-
-
-Policy = ImagePolicy | TablePolicy | GraphPolicy | OwnViews
 
 
 def _without(steps: tuple[Step, ...], excluded: Collection[str]) -> tuple[Step, ...]:

@@ -32,7 +32,7 @@ def check(
 ) -> None:
     """With no labels: is this data familiar to the model, shifted or foreign?"""
     from udgcli.deploy.bundle import Bundle
-    from udgcli.report.new_site import SitePages
+    from udgcli.report.pages.new_site import SitePages
 
     pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
     pages.check_destination(to, force)
@@ -58,7 +58,7 @@ def evaluate(
 ) -> None:
     """With labels: the model's scores on this data, beside what its card expected."""
     from udgcli.deploy.bundle import Bundle
-    from udgcli.report.new_site import SitePages
+    from udgcli.report.pages.new_site import SitePages
 
     pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
     pages.check_destination(to, force)
@@ -79,16 +79,16 @@ def suggest(
 ) -> None:
     """List the samples most worth labelling, for `udg adapt`."""
     from udgcli.deploy.bundle import Bundle
-    from udgcli.report.new_site import SitePages
+    from udgcli.report.pages.new_site import SitePages
 
     pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
-    sheet = to.parent / f"{to.stem}.html" if samples.modality.has_pixels else None
+    sheet = to.parent / f"{to.stem}.html" if samples.source.shows_pictures else None
     pages.check_destination(sheet, refusal="is not a contact sheet of udg's, and stays as it is. Choose another --to.")
     ids = model.suggest(samples, count, to, keep=keep or ())["id"].tolist()
     notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and give it to `udg adapt` as --labels.")
     if sheet:
         notice(f"The images are on {pages.write(pages.contact_sheet(ids, to.name), sheet)}")
-    elif samples.modality.has_cells and not keep:
+    elif samples.listing.rows and not samples.listing.files and not keep:
         notice("An id is a row's number, from 0. `--keep COLUMN` adds a column that you know the rows by.")
 
 

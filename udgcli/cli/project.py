@@ -35,12 +35,12 @@ def init(
 
 def list_choices() -> None:
     """Methods, presets and augmentation policies, one line each."""
-    from udgcli.augment.names import POLICY_SUMMARIES
     from udgcli.cli.display import show_table
     from udgcli.methods.registry import METHODS
     from udgcli.settings.preset_files import preset_summaries
+    from udgcli.stages.workspace import view_summaries
 
     methods = {name: entry.idea for name, entry in METHODS.items()}
-    for title, summaries in (("Method", methods), ("Preset", preset_summaries()), ("Policy", POLICY_SUMMARIES)):
+    for title, summaries in (("Method", methods), ("Preset", preset_summaries()), ("Policy", view_summaries())):
         show_table([title, ""], summaries.items(), text_columns=2)
         typer.echo()

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from udgcli.cli.display import show_table
 from udgcli.common.text import printable
-from udgcli.report.summary import FOLDER, PAGE, Summary
+from udgcli.report.pages.grid.summary import FOLDER, PAGE, Summary
 
 
 def show_stored(out: Path) -> None:

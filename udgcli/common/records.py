@@ -11,6 +11,7 @@ from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, hash_json, read_record
 
 R = TypeVar("R", bound=BaseModel)
+Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 SEAL = "seal"
 
 
@@ -19,22 +20,27 @@ def sealed(record: dict[str, Any]) -> dict[str, Any]:
     return record | {SEAL: hash_json(json.loads(json.dumps(record)))}
 
 
-def read_checked(model: type[BaseModel], path: Path, newest_version: int, remedy: str) -> dict[str, Any]:
-    """A record's plain values, after checking their types and, beyond format 1, its seal."""
+def read_checked(
+    model: type[BaseModel], path: Path, newest_version: int, remedy: str, upgrade: Upgrade = dict
+) -> dict[str, Any]:
+    """A record's plain values in today's format, after checking its seal and their types."""
     record = read_record(path, newest_version, remedy)
-    seal = record.pop(SEAL, None)
+    is_intact = record.pop(SEAL, None) in (None, hash_json(record))
     try:
+        record = upgrade(record)
         model.model_validate(record)
     except ValidationError as error:
         where = ".".join(map(str, error.errors()[0]["loc"]))
         raise InputError(f"{path} is damaged{f' at `{where}`' if where else ''}. {remedy}") from None
-    if seal not in (None, hash_json(record)):
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise InputError(f"{path} is damaged. {remedy}") from None
+    if not is_intact:
         raise InputError(f"{path} is damaged, or was changed after udg wrote it. {remedy}")
     return record
 
 
-def read_typed(model: type[R], path: Path, newest_version: int, remedy: str) -> R:
-    return model.model_validate(read_checked(model, path, newest_version, remedy))
+def read_typed(model: type[R], path: Path, newest_version: int, remedy: str, upgrade: Upgrade = dict) -> R:
+    return model.model_validate(read_checked(model, path, newest_version, remedy, upgrade))
 
 
 def folder_hashes(folder: Path) -> dict[str, str]:

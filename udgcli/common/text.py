@@ -16,3 +16,7 @@ def spreadsheet_text(cell: str) -> str:
     if cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER_OR_SIGN.fullmatch(cell):
         return "'" + cell
     return cell
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

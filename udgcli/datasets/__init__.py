@@ -1,1 +1,1 @@
-"""Readers for digits, images and tables. All of them write one prepared store."""
+"""What the readers of every kind of data share: files, tables, splits and the prepared store."""

@@ -6,29 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from udgcli.common.errors import InputError, some, unknown
-from udgcli.datasets.formats import is_table
 from udgcli.datasets.names import fold, merge_spellings, quoted
-from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
 
 SINGLE_DOMAIN = "all"
-
-
-def check_task(settings: SourceSettings) -> None:
-    """Refuse regression on a source whose labels can only be classes."""
-    if settings.task != "regression":
-        return
-    if settings.is_digits or (settings.dataset == "images" and settings.source and not _has_columns(settings.source)):
-        raise InputError(
-            f"`task: regression` needs numbers as labels, and {'digits' if settings.is_digits else 'folders'} give "
-            "classes. Set `source` to a table or a manifest with a column of numbers, or `task: classification`."
-        )
-    if settings.classes:
-        raise InputError("`classes` cannot choose among numbers. Empty it, or set `task: classification`.")
-
-
-def _has_columns(source: str) -> bool:
-    return is_table(source) or any(project_path(source).rglob("*.parquet"))
 
 
 @dataclass
@@ -69,6 +49,8 @@ class Catalogue:
         """The rows that the `classes` setting keeps. Unlabelled rows stay, since pretraining can use them."""
         if not classes:
             return range(len(self.ids))
+        if self.has_numbers:
+            raise InputError("`classes` cannot choose among numbers. Empty it, or set `task: classification`.")
         present = {fold(label): label for label in sorted(set(self.labels)) if label}
         for name in classes:
             if fold(name) not in present:

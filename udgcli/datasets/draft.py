@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from udgcli.datasets.store import Column, Kind
+from udgcli.datasets.store import Column
 
 
 @dataclass
 class Draft:
     """The lists hold one entry for each sample. An empty label means none."""
 
-    kind: Kind
+    kind: str
     ids: list[str]
     domains: list[str]
     labels: list[str]

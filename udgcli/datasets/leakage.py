@@ -23,7 +23,7 @@ def digest(sample: np.ndarray) -> int:
     return int.from_bytes(hashlib.blake2b(sample.tobytes(), digest_size=8).digest(), "big", signed=True)
 
 
-def duplicate_warnings(draft: Draft, digests: np.ndarray) -> list[str]:
+def duplicate_warnings(draft: Draft, digests: np.ndarray, noun: str = "row") -> list[str]:
     """Name identical samples that lie in two domains, or in two splits of one domain."""
     found = defaultdict(list)
     for rows in _repeats(digests):
@@ -32,7 +32,7 @@ def duplicate_warnings(draft: Draft, digests: np.ndarray) -> list[str]:
             if other is not None:
                 found[place].append((rows[0], other))
                 break
-    noun, prefix = ("image", "") if draft.kind == "images" else ("row", "row ")
+    prefix = "row " if noun == "row" else ""
     return [
         f"Leakage: {len(pairs):,} {noun}{'s occur' if len(pairs) > 1 else ' occurs'} in more than one {place}: "
         f"{some((f'{prefix}{draft.ids[a]} = {prefix}{draft.ids[b]}' for a, b in sorted(pairs)), EXAMPLES)}. "

@@ -2,16 +2,14 @@
 
 import csv
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from udgcli.common.files import hash_json, replacing_files, write_json
-from udgcli.common.moved import moved
 from udgcli.common.records import folder_hashes, sealed
-from udgcli.datasets.catalogue import check_task
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import (
@@ -23,20 +21,21 @@ from udgcli.datasets.store import (
     STORE_FILES,
     TRAIN,
     TRAINING,
-    Store,
     StoreMeta,
 )
 from udgcli.settings.data import SourceSettings
 
-__getattr__ = moved(prepare_store="stages.prepare:prepare_store")
-
 
 def write_store(
-    read: Callable[[Path], Draft], settings: SourceSettings, destination: Path, /, **made_from: Any
-) -> Store:
-    """`read` writes the samples. On any failure an earlier store at `destination` stays whole."""
-    check_task(settings)
-    with replacing_files(destination, STORE_FILES, META) as folder:
+    read: Callable[[Path], Draft],
+    settings: SourceSettings,
+    destination: Path,
+    files: Collection[str] = STORE_FILES,
+    /,
+    **made_from: Any,
+) -> StoreMeta:
+    """`read` writes the samples, among the `files`. On any failure an earlier store at `destination` stays whole."""
+    with replacing_files(destination, files, META) as folder:
         draft = read(folder / SAMPLES)
         samples = np.load(folder / SAMPLES, mmap_mode="r")
         shape, training = list(draft.shape or samples.shape[1:]), _training_hashes(draft, np.asarray(samples))
@@ -71,7 +70,7 @@ def write_store(
             **made_from,
         )
         write_json(folder / META, sealed(meta.model_dump(mode="json")))
-    return Store(destination, meta)
+    return meta
 
 
 def _training_hashes(draft: Draft, samples: np.ndarray) -> dict[str, str]:

@@ -7,9 +7,8 @@ from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
 
-def source_path(settings: SourceSettings) -> Path:
+def source_path(settings: SourceSettings, wanted: str = "a folder, archive or manifest") -> Path:
     if not settings.source:
-        wanted = "a CSV, TSV, Parquet or Excel file" if settings.is_table else "a folder, archive or manifest"
         raise InputError(f"`dataset: {settings.dataset}` needs `source`. Set it to {wanted}.")
     return check_exists(project_path(settings.source))
 

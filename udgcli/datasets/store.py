@@ -1,7 +1,8 @@
 """The prepared store: samples.npy, index.csv and meta.json. It holds nothing fitted, so it serves every target."""
 
 import csv
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -9,22 +10,21 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
+from udgcli import upgrades
 from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import hash_file, hash_json
 from udgcli.common.records import check_hashes, read_typed
-from udgcli.datasets.graphs.packed import ARRAY_FILES, PackedGraphs
 from udgcli.datasets.hash_cache import cached_hashes
 from udgcli.settings.schema import NO_TARGET
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SAMPLES, INDEX, GROUPS, META = "samples.npy", "index.csv", "groups.npy", "meta.json"
 # What pretraining depends on, as a file of its own so that DVC can watch it alone.
 TRAINING = "training.json"
-STORE_FILES = (SAMPLES, *ARRAY_FILES.values(), INDEX, GROUPS, TRAINING, META)
+STORE_FILES = (SAMPLES, INDEX, GROUPS, TRAINING, META)
 INDEX_COLUMNS = ("id", "domain", "label", "split")
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 REMEDY = "Run `udg prepare-data`."
-Kind = Literal["images", "table", "graphs"]
 
 
 class Column(BaseModel):
@@ -35,21 +35,26 @@ class Column(BaseModel):
     categories: list[str] = []
 
 
-class StoreMeta(BaseModel):
-    format_version: int = FORMAT_VERSION
-    kind: Kind
-    dataset: str
+class Schema(BaseModel):
+    """The form of a store's samples, and how they were read. New samples are read into the same form."""
+
+    kind: str
     shape: list[int]
-    """Of one sample: (channels, height, width), (columns,) or a graph's (node columns, edge columns)."""
+    """Of one stored sample."""
+    columns: list[Column] = []
+    reading: dict[str, Any] = {}
+    """What the reader settled, and needs again to read new samples the same way."""
+
+
+class StoreMeta(Schema):
+    format_version: int = FORMAT_VERSION
+    dataset: str
     domains: list[str]
     slugs: dict[str, str]
     """By domain name."""
     classes: list[str]
     """Empty where the labels are numbers."""
     task: Literal["classification", "regression"] = "classification"
-    columns: list[Column] = []
-    reading: dict[str, Any] = {}
-    """What the reader settled, and needs again to read new samples the same way."""
     notices: list[str] = []
     warnings: list[str] = []
     """Leakage that the report must repeat."""
@@ -84,19 +89,17 @@ class Index:
 class Store:
     path: Path
     meta: StoreMeta
+    load_samples: Callable[[Path], Any] = np.load
 
-    @classmethod
-    def open(cls, path: Path, remedy: str = REMEDY) -> "Store":
-        meta = read_typed(StoreMeta, path / META, FORMAT_VERSION, remedy)
-        check_hashes(path, meta.hashes, remedy, cached_hashes)
-        return cls(path, meta)
+    def with_samples(self, samples: Any) -> "Store":
+        """The same rows with other samples, such as their features."""
+        return replace(self, load_samples=lambda _: samples)
 
     @cached_property
     def samples(self) -> Any:
-        """uint8 (n, channels, height, width), float32 (n, columns) or PackedGraphs, memory-mapped."""
-        path = self.path / SAMPLES
+        """Memory-mapped, in the form that the kind of data gives them."""
         try:
-            samples = PackedGraphs.open(path) if self.meta.kind == "graphs" else np.load(path, mmap_mode="r")
+            samples = self.load_samples(self.path / SAMPLES)
         except (OSError, ValueError, EOFError):
             raise InputError(f"{self.path / SAMPLES} is missing or cut off. {REMEDY}") from None
         if len(samples) != len(self.index.ids):
@@ -155,6 +158,13 @@ class Store:
     def rows(self, domains: list[str], split: str | None = None) -> np.ndarray:
         chosen = np.isin(self.index.domain, [self.meta.domains.index(name) for name in domains])
         return np.flatnonzero(chosen if split is None else chosen & (self.index.split == split))
+
+
+def read_meta(path: Path, remedy: str) -> StoreMeta:
+    """The record of the store in this folder, after checking that its files are those that were written."""
+    meta = read_typed(StoreMeta, path / META, FORMAT_VERSION, remedy, upgrades.store)
+    check_hashes(path, meta.hashes, remedy, cached_hashes)
+    return meta
 
 
 def resolve_target(target: str, slugs: dict[str, str]) -> list[str]:

@@ -26,11 +26,10 @@ from udgcli.deploy.manifest import (
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.streams import prediction_chunks, vector_chunks
 from udgcli.deploy.summary import SiteSummary
+from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe, Probe
 from udgcli.evaluation.tasks import TASKS, Task
-from udgcli.modalities import MODALITIES
-from udgcli.networks.encoder import WEIGHTS, Encoder
 from udgcli.training.devices import choose_device
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ class Bundle:
             if onnx:
                 from udgcli.deploy.onnx_export import check_exportable, export_onnx
 
-                check_exportable(MODALITIES[manifest.kind])
+                check_exportable()
                 export_onnx(self.encoder, self.probe, manifest.features, folder / ONNX, self.margin)
             write_json(folder / MANIFEST, sealed(manifest.model_dump(mode="json")))
         self.path = Path(destination)

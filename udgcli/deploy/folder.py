@@ -9,8 +9,8 @@ from udgcli.common.errors import InputError, some
 from udgcli.common.files import check_writable, hash_file, is_record, read_record, replacing_files
 from udgcli.deploy.correction import CORRECTION
 from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST
+from udgcli.encoders.encoder import WEIGHTS
 from udgcli.evaluation.probes import PROBE_WEIGHTS
-from udgcli.networks.encoder import WEIGHTS
 
 ONNX, SUMMARY = "model.onnx", "sites.safetensors"
 FILES = (MANIFEST, WEIGHTS, PROBE_WEIGHTS, CORRECTION, SUMMARY, ONNX)

@@ -5,16 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, NonNegativeFloat, model_validator
 
+from udgcli import upgrades
 from udgcli.common.errors import InputError
 from udgcli.common.files import read_record
 from udgcli.common.records import SEAL, read_typed
-from udgcli.datasets.store import Column
+from udgcli.datasets.store import Schema
+from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS
-from udgcli.modalities import MODALITIES
-from udgcli.networks.encoder import EncoderSpec
+from udgcli.kinds import KINDS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "bundle.json"
 REMEDY = "A bundle is a folder that `udg fit`, `udg adapt` or `udg export` wrote: copy it whole, or make it again."
 EXPORT_AGAIN = "Make it again: `udg export RUN_DIR --to BUNDLE` in the project that it came from, or `udg fit`."
@@ -103,15 +104,12 @@ class Adaptation(BaseModel):
     was_forced: bool = False
 
 
-class Manifest(BaseModel):
+class Manifest(Schema):
     """All of a bundle that is not an array."""
 
     format_version: int = FORMAT_VERSION
-    kind: Annotated[str, _among(MODALITIES)]
+    kind: Annotated[str, _among(KINDS)]
     task: Annotated[str, _among(TASKS)] = "classification"
-    shape: list[int]
-    columns: list[Column]
-    reading: dict[str, Any]
     encoder: EncoderSpec
     features: str
     """The layer that the probe reads, and that `embed` gives by default."""
@@ -138,8 +136,7 @@ class Manifest(BaseModel):
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         # Format 1 has no seal to show an edit.
-        stored = self.shape if MODALITIES[self.kind].has_pixels else [len(self.columns)]
-        is_sound = self.features in self.layers and self.shape == stored == self.encoder.shape
+        is_sound = self.features in self.layers
         if self.format_version == 1 and not is_sound:
             raise ValueError("Its parts describe different models.")
         return self
@@ -148,7 +145,7 @@ class Manifest(BaseModel):
 def read_manifest(folder: Path) -> Manifest:
     """Typed and, beyond format 1, as it was written."""
     path = folder / MANIFEST
-    manifest = read_typed(Manifest, path, FORMAT_VERSION, REMEDY)
+    manifest = read_typed(Manifest, path, FORMAT_VERSION, REMEDY, upgrades.bundle)
     if (manifest.format_version > 1 or manifest.hashes) and SEAL not in read_record(path, FORMAT_VERSION, REMEDY):
         raise InputError(f"{path} is damaged, or was changed after udg wrote it. {REMEDY}")
     return manifest

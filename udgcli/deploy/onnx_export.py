@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from udgcli.common.errors import InputError, UdgError
 from udgcli.deploy.onnx_probes import outputs
+from udgcli.encoders.encoder import Encoder
 from udgcli.evaluation.probes import Probe
-from udgcli.modalities import Modality
-from udgcli.networks.encoder import Encoder, EncoderSpec
 
 TOLERANCE = 1e-3
 
@@ -43,10 +42,8 @@ class _Graph(nn.Module):
         return layers | self.answers(torch.from_numpy(self.probe.outputs(features).reshape(len(features), -1)))
 
 
-def check_exportable(modality: Modality) -> None:
+def check_exportable() -> None:
     """Refuse --onnx where it cannot work."""
-    if not modality.has_pixels and not modality.has_cells:
-        raise InputError(f"A model of {modality.noun} cannot be exported to ONNX. Leave out --onnx.")
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
         raise InputError("--onnx needs three more packages. Run `pip install onnx onnxscript onnxruntime`.")
 
@@ -56,8 +53,10 @@ def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, m
     import onnxruntime
 
     spec = encoder.spec.trunk or encoder.spec
+    if spec.inputs.example(1) is None:
+        raise InputError(f"A model of {spec.inputs.noun} cannot be exported to ONNX. Leave out --onnx.")
     graph = _Graph(deepcopy(encoder).cpu(), probe, layer, margin).eval().requires_grad_(False)
-    example = torch.from_numpy(_example(spec, 3))
+    example = torch.from_numpy(spec.inputs.example(3))
     names = list(graph(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
@@ -82,7 +81,8 @@ def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, m
 
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     for count in (1, 8):
-        samples = _example(spec, count)
+        samples = spec.inputs.example(count)
+        assert samples is not None
         found = dict(zip(names, session.run(names, {"samples": samples}), strict=True))
         for name, values in graph.expected(samples, found[layer]).items():
             # Without a margin, the interval is NaN by design.
@@ -91,17 +91,3 @@ def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, m
             error_size = float(np.abs(found[name] - values.numpy()).max())
             if not error_size <= TOLERANCE * max(1.0, float(values.abs().max())):
                 raise UdgError(f"onnxruntime's {name} differs from udg's by {error_size:.2g}. Export without --onnx.")
-
-
-def _example(spec: EncoderSpec, count: int) -> np.ndarray:
-    random = np.random.default_rng(count)
-    if spec.scaling is None:
-        images = random.integers(0, 256, (count, *spec.shape), dtype=np.uint8)
-        # A blank image too, since noise alone never shows a division by zero.
-        images[1:2] = 255
-        return images
-    scaling, rows = spec.scaling, np.zeros((count, *spec.shape), np.float32)
-    numbers = random.normal(scaling.centre, scaling.scale, (count, len(scaling.column)))
-    rows[:, scaling.column] = np.where(np.array(scaling.code) < 0, numbers, scaling.code)
-    rows[random.random(rows.shape) < 0.1] = np.nan
-    return rows

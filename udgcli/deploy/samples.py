@@ -2,34 +2,30 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from udgcli.common.console import progress
 from udgcli.common.errors import InputError
 from udgcli.deploy.manifest import Manifest
-from udgcli.modalities import MODALITIES
-from udgcli.modalities.base import Listing
+from udgcli.kinds import kind_named
+from udgcli.kinds.source import Listing
 
 
 class NewSamples:
     """A source as one bundle reads it. A sample's *place* is its position in `listing`, unreadable ones counted."""
 
     def __init__(self, manifest: Manifest, source: Any, skip_unreadable: bool = False) -> None:
-        self.manifest, self.source, self.skip_unreadable = manifest, source, skip_unreadable
-        self.modality = MODALITIES[manifest.kind]
+        self.kind, self.origin, self.skip_unreadable = kind_named(manifest.kind), source, skip_unreadable
+        self.source = self.kind.source(source, manifest, manifest.classes)
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
         self.name = self.path.resolve().name if self.path else "the samples"
 
-    @cached_property
+    @property
     def listing(self) -> Listing:
         """Made only on demand: listing a compressed archive means reading it."""
-        manifest = self.manifest
-        return self.modality.list_new(self.source, manifest.columns, manifest.reading, manifest.classes)
+        return self.source.listing
 
     @property
     def column_names(self) -> list[str]:
@@ -38,16 +34,7 @@ class NewSamples:
 
     def chunks(self) -> Iterator[tuple[list[str], Any]]:
         """Ids and samples as a store holds them."""
-        manifest, is_parsed, done = self.manifest, not self.modality.has_pixels, 0
-        source = self.listing.source if is_parsed or "listing" in vars(self) else self.source
-        found = self.modality.read_new(source, manifest.shape, manifest.columns, manifest.reading, self.skip_unreadable)
-        # A reader that decodes as it goes shows its own progress.
-        with progress("Reading samples", len(self.listing.ids)) if is_parsed else nullcontext() as advance:
-            for ids, stored in found:
-                if ids:
-                    yield ids, stored
-                if advance:
-                    advance(done := done + len(ids))
+        return ((ids, stored) for ids, stored in self.source.read(self.skip_unreadable) if ids)
 
     def places(self, ids: Sequence[str], start: int = 0) -> np.ndarray:
         """Of consecutive samples, the first of which lies at `start` or after."""
@@ -58,8 +45,8 @@ class NewSamples:
         """A column's cells by place: the user's text, or a DataFrame's own values."""
         if not self.listing.rows:
             raise InputError(f"No column '{name}' comes with {self.name}. List the files in a manifest that has it.")
-        if name in getattr(self.source, "columns", ()) and self.source[name].ndim == 1:
-            return self.source[name].to_numpy()
+        if name in getattr(self.origin, "columns", ()) and self.origin[name].ndim == 1:
+            return self.origin[name].to_numpy()
         return np.array(self.listing.rows.text(name), object)
 
     def inputs(self) -> Iterator[Path]:

@@ -75,7 +75,7 @@ def adapt(
             raise InputError(f"--to would overwrite the original, {bundle.path}. Choose another folder.")
         check_destination(destination, ())
     if onnx:
-        check_exportable(samples.modality)
+        check_exportable()
     mode: Mode = "same-mix" if same_mix else "labels"
     mix = bundle.require_summary().mix if same_mix else None
     was_forced = _consult_trial(bundle, mode, force)

@@ -85,7 +85,7 @@ def prediction_chunks(
 def _encoded(bundle: "Bundle", samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
     parts = list(bundle.encoder.embed(stored, bundle.device))
     layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Chunk(ids, layers, stored if samples.modality.has_cells else None)
+    return Chunk(ids, layers, samples.kind.cells(stored))
 
 
 def _annotated(

@@ -13,6 +13,7 @@ from udgcli.deploy.columns import Histograms
 from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.whitening import Whitening, blend
 from udgcli.evaluation.subsets import deal, positions_by_value, thin
+from udgcli.kinds import kind_named
 
 MOST_SITES, MOST_ROWS, MOST_VALUES = 40, 8000, 2**25
 FOLDS = 4
@@ -56,6 +57,7 @@ class SiteSummary:
         for own in positions_by_value(deal(groups, site, FOLDS, 0)).values():
             others = Whitening.fit(np.delete(vectors, own, 0), np.delete(site, own))
             distances[own] = others.distances(others.apply(vectors[own]))
+        cells = kind_named(store.meta.kind).cells(store.samples[rows])
         limit = np.array(max(np.quantile(distances, USUAL), 1e-3))
         return cls(
             layer,
@@ -66,7 +68,7 @@ class SiteSummary:
             np.bincount(site, distances > limit) / sizes,
             np.array(mix, float),
             Whitening.fit(vectors, site),
-            Histograms.fit(np.asarray(store.samples[rows]), site) if store.meta.kind == "table" else None,
+            None if cells is None else Histograms.fit(cells, site),
         )
 
     def novelty(self, features: np.ndarray) -> np.ndarray:

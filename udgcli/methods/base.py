@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from udgcli.common.ranks import gather, world_size
 from udgcli.losses.contrastive import local_loss
 from udgcli.networks import Backbone
-from udgcli.networks.factory import backbone_for, require_split
+from udgcli.networks.factory import require_split
 from udgcli.networks.heads import Head
 from udgcli.networks.modes import norm_momentum
 from udgcli.settings.base import Group
@@ -32,8 +32,9 @@ class Context:
     rows: int
     domains: int
     seed: int
-    backbone_name: str = ""
-    """Of the network that is trained, which under `freeze` is not the `backbone` setting."""
+    second_backbone: Callable[[], Backbone]
+    """Makes another backbone of the same kind, with random weights."""
+    has_pixels: bool = False
 
     @property
     def options(self) -> Any:
@@ -50,20 +51,11 @@ class Context:
         return self.settings.batch_size
 
     @property
-    def has_pixels(self) -> bool:
-        return len(self.shape) == 3
-
-    @property
     def steps_per_epoch(self) -> int:
         return max(1, self.rows // self.batch_size)
 
     def step_at(self, share: float) -> int:
         return round(share * self.steps)
-
-    def second_backbone(self) -> Backbone:
-        """Another of the same kind, with random weights."""
-        name = self.backbone_name or self.settings.backbone
-        return backbone_for(name, self.shape, False, self.backbone.published, **self.backbone.options)
 
     def middle_shape(self) -> torch.Size:
         """Of one sample's early feature map. A backbone that has none is refused."""

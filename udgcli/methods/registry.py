@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from udgcli.common.errors import unknown
-from udgcli.common.moved import moved
 from udgcli.common.user_code import is_user_code
 
 
@@ -59,6 +58,3 @@ def method_entry(name: str) -> Entry:
     if name not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name]
-
-
-__getattr__ = moved(check_method="released:check_method")

@@ -11,11 +11,10 @@ from typing import Any
 import torch
 
 from udgcli.common.errors import InputError
-from udgcli.datasets.graphs.extra import require_extra
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
 from udgcli.networks.published import USUAL_SIZE, Published, describe
-from udgcli.networks.small import SMALL_CNNS, Standardise, Unscaled, adapter, identity, mlp
+from udgcli.networks.small import SMALL_CNNS, Standardise, Unscaled
 from udgcli.settings.backbones import is_published
 
 MLP, IDENTITY, ADAPTER = "mlp", "identity", "adapter"
@@ -88,32 +87,10 @@ def create_backbone(
     return _with_weights(backbone, pretrained)
 
 
-def backbone_for(
-    name: str, shape: Sequence[int], pretrained: bool | Path = False, published: Published | None = None, **options: Any
-) -> Backbone:
-    """The backbone for network inputs of this shape, of images, graphs or table rows. See `create_backbone`."""
-    if name == IDENTITY:
-        return identity(math.prod(shape))
-    if name == ADAPTER:
-        return adapter(shape[0])
-    if len(shape) == 3:
-        return create_backbone(name, shape[0], shape[1], pretrained, published, **options)
-    if len(shape) == 2:
-        return _graph_network(name, shape, pretrained)
-    if name != MLP:
-        raise InputError(f"A table needs the backbone mlp, not '{name}'. Set `backbone: auto`.")
+def own_backbone(name: str, backbone: Backbone, pretrained: bool | Path) -> Backbone:
+    """One of udg's own networks, which has no published weights but may start from a file."""
     _refuse_download(name, pretrained)
-    return _with_weights(mlp(shape[0]), pretrained)
-
-
-def _graph_network(name: str, shape: Sequence[int], pretrained: bool | Path) -> Backbone:
-    if name not in GRAPH_NETWORKS:
-        raise InputError(f"Graphs need the backbone gin or gcn, not '{name}'. Set `backbone: auto`.")
-    _refuse_download(name, pretrained)
-    require_extra("torch_geometric")
-    from udgcli.networks.graphs import GraphNetwork
-
-    return _with_weights(GraphNetwork(name, *shape), pretrained)
+    return _with_weights(backbone, pretrained)
 
 
 def natural_size(name: str) -> int:

@@ -39,7 +39,7 @@ def _check_encoding(name: str) -> str:
 class DataSettings(Group):
     title = "Data"
 
-    dataset: Literal["mnist-c", "rotated-mnist", "images", "table", "graphs"] = "mnist-c"
+    dataset: str = "mnist-c"
     """mnist-c, rotated-mnist, images, table or graphs."""
     source: Text = ""
     """Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them."""
@@ -124,14 +124,6 @@ class GraphSettings(Group):
 
 class SourceSettings(GraphSettings, TableSettings, DataSettings):
     """All that a reader may know."""
-
-    @property
-    def is_table(self) -> bool:
-        return self.dataset == "table"
-
-    @property
-    def is_digits(self) -> bool:
-        return self.dataset in ("mnist-c", "rotated-mnist")
 
     @property
     def unlabelled_names(self) -> set[str]:

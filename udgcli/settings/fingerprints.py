@@ -9,7 +9,6 @@ from typing import Any
 
 from udgcli.common.files import hash_file, hash_json
 from udgcli.settings.base import Group
-from udgcli.settings.data import DataSettings, GraphSettings, TableSettings
 from udgcli.settings.loading import default_values
 from udgcli.settings.rendering import yaml_value
 from udgcli.settings.schema import Settings, flatten
@@ -30,22 +29,6 @@ def pick_changed(settings: Settings, *wanted: str | type[Group]) -> dict[str, An
     return {key: value for key, value in pick(settings, *wanted).items() if value != default_values()[key]}
 
 
-def data_settings(settings: Settings) -> dict[str, Any]:
-    """The settings that shape the prepared store. The source counts by its content, not by its path."""
-    if settings.is_digits:
-        angles = ["angles"] if settings.dataset == "rotated-mnist" else []
-        return pick(
-            settings, "dataset", "digits", "data_seed", "classes", "image_size", "channels", *angles
-        ) | pick_changed(settings, "splits", "task")
-    values = pick(settings, DataSettings, TableSettings)
-    values |= pick(settings, GraphSettings) if settings.dataset == "graphs" else {}
-    for unused in ("source", "digits", "angles"):
-        del values[unused]
-    if settings.dataset == "images" and settings.image_size == "auto":
-        values["pretrained"] = settings.largest_auto_size > 64
-    return values
-
-
 def differences(recorded: dict[str, Any], current: dict[str, Any]) -> list[str]:
     """Describe each setting that changed. A key that one side lacks counts there as its default."""
     before, now = default_values() | recorded, default_values() | current
@@ -56,7 +39,7 @@ def differences(recorded: dict[str, Any], current: dict[str, Any]) -> list[str]:
     ]
 
 
-def code_hash(modules: Iterable[str]) -> str:
+def code_hash(modules: Iterable[str], with_readers: bool = False) -> str:
     """A hash of these modules and of every module of udg that they import, found without running them."""
     hashes: dict[str, str] = {}
     pending = list(modules)
@@ -65,7 +48,7 @@ def code_hash(modules: Iterable[str]) -> str:
         if module not in hashes and not module.startswith(_UNTRACKED) and (code := _scan(module)):
             hashes[module] = code.hash
             # What the readers do reaches the later stages through the store's fingerprints.
-            pending += [name for name in code.imports if module.startswith(_READERS) or not name.startswith(_READERS)]
+            pending += [name for name in code.imports if with_readers or not name.startswith(_READERS)]
     return hash_json(hashes)
 
 

@@ -2,20 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from udgcli.settings.base import MOST, Group
 from udgcli.settings.schema import GROUPS, Settings
 
 HEADER = "# Every setting of udg. Change values here, or for one command with -S key=value.\n"
-# After the grid and the source, by `dataset`.
-LIKELIEST = {
-    "mnist-c": ("dataset", "backbone", "augment", "steps", "batch_size", "label_fractions"),
-    "images": ("backbone", "image_size", "flip", "steps", "batch_size", "label_fractions"),
-    "table": ("domain_column", "label_column", "group_column", "ignore_columns", "task", "metric"),
-    "graphs": ("label_column", "graph_domains", "task", "metric", "backbone", "steps"),
-}
 _YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off", "y", "n"}
 
 
@@ -42,9 +35,10 @@ def _entries(group: type[Group], values: Group) -> Iterator[tuple[str, Any, str]
         yield field.alias or name, getattr(values, name), field.description or ""
 
 
-def render_params(settings: Settings) -> str:
+def render_params(settings: Settings, likeliest: Sequence[str] = ()) -> str:
+    """The `likeliest` settings come first, after the grid and the source."""
     entries = {key: (value, comment) for key, value, comment in _entries(Settings, settings)}
-    first = ["methods", "targets", "seeds", "source", *LIKELIEST.get(settings.dataset, LIKELIEST["mnist-c"])]
+    first = ["methods", "targets", "seeds", "source", *likeliest]
     sections = {"The ten that you are most likely to change": first}
     sections |= {group.title: [key for key, *_ in _entries(group, settings) if key not in first] for group in GROUPS}
     lines = [HEADER]

@@ -18,6 +18,8 @@ class Network(ScalingSettings):
     zero_init_last: bool = True
     test_crop: float = 1.0
     is_trained: bool
+    is_frozen: bool = False
+    """Whether the backbone is a trunk, on whose cached features a small network is trained."""
     device: str
     precision: str
     """With the device, of a frozen backbone's features."""

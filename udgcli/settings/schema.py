@@ -5,8 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from udgcli.augment.names import POLICY_SUMMARIES
-from udgcli.common.user_code import is_user_code
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
 from udgcli.settings.data import DataSettings, GraphSettings, SourceSettings, TableSettings
@@ -39,12 +37,6 @@ def _check_device(device: str) -> str:
     if not re.fullmatch(DEVICE_NAMES, device):
         raise ValueError("it should be auto, cpu, mps, cuda or cuda:N")
     return device
-
-
-def _check_policy(name: str) -> str:
-    if name != "auto" and name not in POLICY_SUMMARIES and not is_user_code(name):
-        raise ValueError(f"it should be auto, {', '.join(POLICY_SUMMARIES)} or FILE.py:NAME")
-    return name
 
 
 def _check_stride(stride: int) -> int:
@@ -109,7 +101,7 @@ class TrainingSettings(Group):
     """Fraction of the run for which the rate stays at its peak before it falls."""
     weight_decay: Weight = 1e-4
     """Applied to weight matrices, not to biases or norm layers."""
-    augment: Annotated[str, AfterValidator(_check_policy)] = "auto"
+    augment: str = "auto"
     """The policy (see `udg list`) that makes views, the augmented copies of a sample. FILE.py:NAME is your own."""
     augment_exclude: Items[Operation] = []
     """Operations to leave out of the policy, such as [solarize]."""

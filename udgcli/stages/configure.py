@@ -2,8 +2,6 @@
 
 from udgcli.common.files import write_json
 from udgcli.common.user_code import is_user_code, user_file
-from udgcli.datasets.digits import digit_styles
-from udgcli.datasets.fingerprint import source_fingerprint
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
 from udgcli.stages.dependencies import STAGES
@@ -19,10 +17,10 @@ def configure(workspace: Workspace) -> None:
     settings = workspace.settings
     check_dvc_outputs(workspace)
     check_outputs(workspace, CONFIG, REPORT)
-    if settings.is_digits:
+    if domains := workspace.kind.built_in_domains(settings):
         # Other data sets' domains are known only once they have been read.
         for target in settings.targets:
-            resolve_target(target, make_slugs(digit_styles(settings)))
+            resolve_target(target, make_slugs(domains))
     for name in settings.methods:
         for code in filter(is_user_code, (settings.method_of(name), settings.of(name).augment)):
             user_file(code)
@@ -32,7 +30,7 @@ def configure(workspace: Workspace) -> None:
         made = store.meta
         marks["data"] |= {"settings": made.settings, "code": made.code, "source": made.source_fingerprint}
     else:
-        marks["data"]["source"] = source_fingerprint(settings)
+        marks["data"]["source"] = workspace.kind.source.fingerprint(settings)
     for stage in RUN_STAGES:
         for name in settings.methods:
             mark = marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)

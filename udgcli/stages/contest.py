@@ -16,7 +16,7 @@ from udgcli.evaluation.results import HeldOut, probe_file
 from udgcli.evaluation.selection import Selection, select
 from udgcli.evaluation.subsets import positions_by_value
 from udgcli.evaluation.tasks import TASKS
-from udgcli.report.card import Results
+from udgcli.report.pages.card import Results
 from udgcli.settings.schema import NO_TARGET
 from udgcli.stages.export import held_out_run
 from udgcli.stages.grid import failure_summary, run_grid

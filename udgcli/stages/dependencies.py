@@ -11,15 +11,15 @@ from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file
 from udgcli.common.user_code import is_user_code, user_path
 from udgcli.datasets.store import STORE_FILES, Store
+from udgcli.kinds import KINDS, kind_named
 from udgcli.methods.registry import METHODS, RAW, method_entry
-from udgcli.modalities import FROZEN, MODALITIES
 from udgcli.settings import Settings
 from udgcli.settings.backbones import folder_hash
 from udgcli.settings.evaluation import FINETUNE, ProbeSettings, ScalingSettings
-from udgcli.settings.fingerprints import code_hash, data_settings, pick, pick_changed, scan_user_file
+from udgcli.settings.fingerprints import code_hash, pick, pick_changed, scan_user_file
 from udgcli.settings.loading import default_values, project_path
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS, SECTIONS, DiscoverySettings, TrainingSettings
-from udgcli.stages.workspace import modality_of
+from udgcli.stages.workspace import is_frozen
 
 GONE = "a missing file"
 _AFTER_FORMAT_1 = ("learning_rate_hold", "randaugment_operations", "local_crops", "domclp.keep_anchor")
@@ -32,8 +32,14 @@ def _dependencies(settings: Settings, values: dict[str, Any], *modules: str, **m
 
 
 def of_data(settings: Settings, name: str = "") -> Dependencies:
-    reader = MODALITIES[settings.dataset].reader.partition(":")[0]
-    return _dependencies(settings, data_settings(settings), "udgcli.datasets.prepare", reader)
+    kind = kind_named(settings.dataset)
+    modules = ["udgcli.datasets.prepare", kind.source_path.partition(":")[0]]
+    code = code_hash(modules, with_readers=True) if settings.track_code else None
+    return {"settings": kind.data_settings(settings), "machine": {}, "code": code}
+
+
+def _inputs_module(settings: Settings) -> str:
+    return kind_named(settings.dataset).inputs_path.partition(":")[0]
 
 
 def of_pretrain(settings: Settings, method: str) -> Dependencies:
@@ -41,10 +47,10 @@ def of_pretrain(settings: Settings, method: str) -> Dependencies:
     entry, settings = method_entry(path), settings.of(method)
     # Settings that came after format 1 count only once changed, so that its runs and checkpoints stay current.
     values = pick_changed(settings, "input_size", ScalingSettings) | ({} if method == path else {"method": path})
-    machine, modules = {}, ["udgcli.stages.pretrain", entry.module]
+    machine, modules = {}, ["udgcli.stages.pretrain", entry.module, _inputs_module(settings)]
     if path != RAW:
         values |= pick(settings, "backbone", "pretrained") | pick_changed(settings, "freeze", *IMAGE_NETWORK_SETTINGS)
-        values |= pick_changed(settings, "precision") if modality_of(settings, path) is FROZEN else {}
+        values |= pick_changed(settings, "precision") if is_frozen(settings, path) else {}
         values |= {"the backbone's folder": found} if (found := folder_hash(settings.backbone)) else {}
     if isinstance(values.get("pretrained"), str):
         weights = project_path(values["pretrained"])
@@ -80,7 +86,9 @@ def _keys_read(attributes: set[str], imports: list[str]) -> list[str]:
 
 def of_extract(settings: Settings, method: str = "") -> Dependencies:
     is_joined = settings.of(method).features == "joined"
-    return _dependencies(settings, {"features": "joined"} if is_joined else {}, "udgcli.stages.extract")
+    return _dependencies(
+        settings, {"features": "joined"} if is_joined else {}, "udgcli.stages.extract", _inputs_module(settings)
+    )
 
 
 def of_probe(settings: Settings, method: str = "") -> Dependencies:
@@ -113,7 +121,9 @@ class Stage:
 
 
 STAGES = {
-    "data": Stage("meta.json", STORE_FILES, of_data),
+    "data": Stage(
+        "meta.json", (*STORE_FILES, *(name for kind in KINDS.values() for name in kind.store_files)), of_data
+    ),
     "pretrain": Stage(
         "run.json", ("model.safetensors", "history.csv"), of_pretrain, Store.training_fingerprint, "other data"
     ),

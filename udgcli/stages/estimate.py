@@ -6,8 +6,7 @@ from typing import Any
 
 from udgcli.common.console import notice, quiet
 from udgcli.datasets.store import Store
-from udgcli.modalities import FROZEN
-from udgcli.networks.frozen import FeatureCache
+from udgcli.encoders.trunk import FeatureCache
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.finetune import finetune_seconds
 from udgcli.stages.resolve import run_spec
@@ -29,8 +28,8 @@ def announce_time(workspace: Workspace, store: Store) -> None:
     for name in settings.methods:
         spec = run_spec(Run(name, settings.targets[-1], settings.seeds[0]), settings, store, device)
         step = FROZEN_STEP_SECONDS
-        if spec.modality is FROZEN:
-            cache = FeatureCache(spec.network, store.meta.shape)
+        if spec.network.is_frozen:
+            cache = FeatureCache(spec.network, store)
             caches[cache.folder] = cache
         elif spec.training.steps:
             with quiet():

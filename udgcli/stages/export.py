@@ -18,10 +18,11 @@ from udgcli.deploy.folder import CARDS, check_destination
 from udgcli.deploy.manifest import EXPORT_AGAIN, FEWEST_SAMPLES, MANIFEST, Manifest
 from udgcli.deploy.summary import SiteSummary
 from udgcli.deploy.trials import HeldOutRun, truth_among
+from udgcli.encoders.trunk import find_trunk
 from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
 from udgcli.evaluation.results import TUNED, TUNED_ENCODER, probe_file
-from udgcli.networks.frozen import find_trunk
+from udgcli.kinds import open_store
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.extract import load_encoder
 from udgcli.stages.records import RECORDS, Record, open_record
@@ -39,7 +40,7 @@ def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path |
             raise InputError(f"{run_folder} is a bundle of format 1, and a copy would gain nothing. {EXPORT_AGAIN}")
         cards = {name: (run_folder / name).read_text("utf-8") for name in CARDS if (run_folder / name).exists()}
     else:
-        bundle, cards = bundle_of(run_folder, store=Store.open(data) if data else None), {}
+        bundle, cards = bundle_of(run_folder, store=open_store(data) if data else None), {}
     bundle.save(destination, onnx, cards)
     return bundle
 
@@ -161,7 +162,7 @@ def _stores_near(run_folder: Path) -> Iterator[Store]:
     out = run_folder.absolute().parent.parent
     for folder in (out / "data", out.parent / "data" / "prepared", Path("data", "prepared")):
         with suppress(InputError):
-            yield Store.open(folder)
+            yield open_store(folder)
 
 
 def _label_mix(bundle: Bundle, store: Store, rows: np.ndarray, fraction: float) -> list[float]:

@@ -11,8 +11,9 @@ from pydantic import ValidationError
 from udgcli.common.console import progress
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import Store
-from udgcli.networks.encoder import WEIGHTS, Encoder, EncoderSpec
-from udgcli.networks.frozen import FeatureCache
+from udgcli.encoders.encoder import WEIGHTS, Encoder
+from udgcli.encoders.spec import EncoderSpec
+from udgcli.encoders.trunk import FeatureCache
 from udgcli.stages.outputs import replacing_output
 from udgcli.stages.records import Record, current_records, inputs_of, write_record
 from udgcli.stages.resolve import run_spec
@@ -37,7 +38,7 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
         encoder = load_encoder(trained, workspace.folder("pretrain", run), remedy).to(device)
         encoder.is_joined, samples = workspace.settings.of(run.method).features == "joined", store.samples
         if encoder.spec.trunk:
-            cache = FeatureCache(run_spec(run, workspace.settings, store, device).network, store.meta.shape)
+            cache = FeatureCache(run_spec(run, workspace.settings, store, device).network, store)
             if cache.spec.weights_hash != encoder.spec.trunk.weights_hash:
                 raise InputError(f"{cache.spec.backbone} has changed since {run.key} was trained. {remedy}")
             samples = cache.features(store)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 
 from udgcli.datasets.store import Store
+from udgcli.encoders.encoder import Encoder, new_backbone
+from udgcli.encoders.spec import EncoderSpec
+from udgcli.encoders.trunk import find_trunk
 from udgcli.evaluation.probes import Probe
 from udgcli.evaluation.results import TUNED, TUNED_ENCODER
-from udgcli.modalities import MODALITIES
-from udgcli.networks.encoder import Encoder, new_backbone
-from udgcli.networks.frozen import find_trunk
+from udgcli.kinds import kind_named
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.loading import default_values
@@ -23,9 +24,6 @@ from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, choose_precision, tune_process
 from udgcli.training.finetuning import MOST_EPOCHS, Finetuner, TunedProbe
 from udgcli.training.spec import RunSpec
-
-MILD_POLICIES = ("mild", "table-noise", "graph-mild", "none")
-"""A kind of data takes the first that it has."""
 
 
 def finetuner(workspace: Workspace, store: Store, run: Run, trained: Record) -> Finetuner:
@@ -53,11 +51,8 @@ def write_tuned(probe: Probe, folder: Path, run: Run) -> None:
 
 def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.device) -> RunSpec:
     """The run's optimiser and its limits on the views still hold. Even under `freeze`, it reads the samples."""
-    spec, asked, modality = (
-        run_spec(run, settings, store, device),
-        settings.of(run.method),
-        MODALITIES[settings.dataset],
-    )
+    spec, asked = run_spec(run, settings, store, device), settings.of(run.method)
+    kind = kind_named(settings.dataset)
     backbone, rate = spec.network.backbone, asked.finetune_learning_rate
     if rate == "auto":
         rate = scratch_rate(backbone)
@@ -68,18 +63,18 @@ def finetune_spec(run: Run, settings: Settings, store: Store, device: torch.devi
         "steps": asked.finetune_steps,
         "batch_size": asked.finetune_batch_size,
         "learning_rate": rate,
-        "augment": next(name for name in MILD_POLICIES if name in modality.policies()),
-        "flip": modality.choices(backbone, False, store.meta.shape)["flip"] if asked.flip == "auto" else asked.flip,
-        "precision": choose_precision(asked.precision, device, not modality.has_pixels),
+        "augment": kind.inputs.mild_policy,
+        "flip": kind.inputs.choices(spec.settings, store.meta.shape)["flip"] if asked.flip == "auto" else asked.flip,
+        "precision": choose_precision(asked.precision, device, not kind.has_large_networks),
         "compile": False,
     } | {key: default_values()[key] for key in ("learning_rate_warmup", "learning_rate_hold", "local_crops")}
-    return replace(spec, modality=modality, training=spec.training.model_copy(update=own))
+    return replace(spec, training=spec.training.model_copy(update=own))
 
 
 def finetune_seconds(run: Run, settings: Settings, store: Store, device: torch.device) -> float:
     """Roughly, for all the labels. A step costs about three forward passes, and scoring two for every sample."""
     spec = finetune_spec(run, settings, store, device)
-    first = spec.modality.input_layer(spec.network, store, np.arange(len(store.samples)))
+    first = EncoderSpec.fit(store, np.arange(len(store.samples)), spec.network)
     encoder, few = Encoder(*new_backbone(first, spec.network.pretrained), None, None).to(device), store.samples[:16]
     for _ in range(2):
         began = time.perf_counter()

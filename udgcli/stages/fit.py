@@ -8,14 +8,13 @@ import numpy as np
 from udgcli.common.console import notice, quiet, without_repeats
 from udgcli.common.errors import InputError
 from udgcli.common.files import exclusive, hash_json, state_folder
-from udgcli.datasets.detect import detect_source
 from udgcli.datasets.store import Store
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.folder import check_destination
 from udgcli.deploy.onnx_export import check_exportable
+from udgcli.kinds.detect import detect_source
 from udgcli.methods.registry import method_entry
-from udgcli.modalities import FROZEN, MODALITIES
-from udgcli.report.card import Card
+from udgcli.report.pages.card import Card
 from udgcli.settings import Settings
 from udgcli.settings.backbones import DownloadFailed
 from udgcli.settings.loading import build_settings
@@ -26,7 +25,7 @@ from udgcli.stages.export import bundle_of
 from udgcli.stages.grid import failure_summary, run_grid
 from udgcli.stages.prepare import prepare_data
 from udgcli.stages.recommended import Values, for_fit, needs_download
-from udgcli.stages.workspace import Run, Workspace, modality_of
+from udgcli.stages.workspace import Run, Workspace, is_frozen
 
 SITE_GROUPS = 5
 UNEVEN = 2
@@ -43,7 +42,7 @@ def fit(
     check_destination(destination)
     settings = plan(source, given, effort, offline)
     if onnx:
-        check_exportable(MODALITIES[settings.dataset])
+        check_exportable()
     # By the source's place and not its content, so that new labels find the encoders of the old ones.
     folder = state_folder() / "fit" / hash_json([settings.source, given, effort, offline])[:12]
     workspace = Workspace(settings, folder, folder / "data")
@@ -120,7 +119,7 @@ def _for_embedding(settings: Settings) -> str:
 
     def is_useful(name: str) -> bool:
         method = settings.method_of(name)
-        return method_entry(method).trains != (modality_of(settings.of(name), method) is FROZEN)
+        return method_entry(method).trains != is_frozen(settings.of(name), method)
 
     return next(filter(is_useful, settings.methods), settings.methods[0])
 

@@ -16,6 +16,7 @@ from udgcli.common.cores import usable_cores
 from udgcli.common.errors import InputError, Interrupted, UdgError, explain, some
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
+from udgcli.kinds import open_store
 from udgcli.stages.launch import check_run, launch_pretrain
 from udgcli.stages.outputs import check_outputs
 from udgcli.stages.prepare import prepare_data
@@ -153,11 +154,11 @@ def become_worker(jobs: int, gpu: int | None = None) -> None:
 
 def _work(pipe: Connection, jobs: int, gpu: int | None) -> None:
     become_worker(jobs, gpu)
-    open_store = lru_cache(1)(Store.open)
+    open_once = lru_cache(1)(open_store)
     try:
         while True:
             workspace, run = pipe.recv()
-            pipe.send(_attempt(workspace, open_store(workspace.data), run))
+            pipe.send(_attempt(workspace, open_once(workspace.data), run))
     except (Interrupted, KeyboardInterrupt, EOFError, ConnectionError):
         sys.exit(1)
 

@@ -9,10 +9,9 @@ from typing import Any
 
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import replacing_file
-from udgcli.datasets.digits import digit_styles
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
-from udgcli.modalities import MODALITIES
+from udgcli.kinds import kind_named
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
@@ -53,7 +52,8 @@ def init(directory: Path, preset: str | None, source: Path | None, overrides: Se
         _check_source(directory, directory / project.settings.source)
     files = {name: _with_lines(directory / name, lines) for name, lines in ADDED_LINES.items()}
     files |= {} if (directory / ".dvc/config").exists() else {".dvc/config": DVC_CONFIG.encode()}
-    files |= {"dvc.yaml": pipeline, "params.yaml": render_params(project.settings).encode()}
+    params = render_params(project.settings, kind_named(project.settings.dataset).first_settings)
+    files |= {"dvc.yaml": pipeline, "params.yaml": params.encode()}
     for name, content in files.items():
         with replacing_file(directory / name) as partial:
             partial.write_bytes(content)
@@ -75,9 +75,9 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     values = preset | overrides
     project = Project(build_settings(values))
     source = source or (Path(project.settings.source) if project.settings.source else None)
-    slugs = make_slugs(digit_styles(project.settings)) if project.settings.is_digits else {}
+    slugs = make_slugs(kind_named(project.settings.dataset).built_in_domains(project.settings))
     if source is not None:
-        from udgcli.datasets.detect import detect_source
+        from udgcli.kinds.detect import detect_source
         from udgcli.stages.recommended import for_project
 
         path, home = source.expanduser().absolute(), directory.absolute()
@@ -98,7 +98,7 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     every_domain = list(slugs.values()) if len(slugs) > 1 else [NO_TARGET]
     if "targets" not in values and (source is not None or project.settings.dataset != Settings().dataset):
         values["targets"] = every_domain
-    values.setdefault("methods", [*Settings().methods, *MODALITIES[build_settings(values).dataset].controls])
+    values.setdefault("methods", [*Settings().methods, *kind_named(build_settings(values).dataset).controls])
     try:
         for target in build_settings(values).targets if slugs else []:
             resolve_target(target, slugs)

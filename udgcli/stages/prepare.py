@@ -6,11 +6,10 @@ from pathlib import Path
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
 from udgcli.common.files import exclusive, hash_json
-from udgcli.datasets.fingerprint import source_fingerprint
-from udgcli.datasets.store import META, STORE_FILES, Store
-from udgcli.modalities import MODALITIES
+from udgcli.datasets.store import META, Store
+from udgcli.kinds import kind_named, open_store
 from udgcli.settings import Settings
-from udgcli.settings.fingerprints import data_settings, differences
+from udgcli.settings.fingerprints import differences
 from udgcli.settings.loading import project_path
 from udgcli.stages import dependencies
 from udgcli.stages.workspace import Workspace
@@ -20,17 +19,20 @@ def prepare_store(settings: Settings, destination: Path, code: str | None = None
     """Read the source into a store at `destination`."""
     from udgcli.datasets.prepare import write_store
 
-    if settings.source and project_path(settings.source).resolve() in [destination.resolve() / n for n in STORE_FILES]:
+    kind, files = kind_named(settings.dataset), dependencies.STAGES["data"].outputs
+    if settings.source and project_path(settings.source).resolve() in [destination.resolve() / name for name in files]:
         raise InputError(f"The source is a file of the store in {destination}. Copy it out, or choose another --data.")
-    return write_store(
-        partial(MODALITIES[settings.dataset].read, settings),
+    meta = write_store(
+        partial(kind.source.write, settings),
         settings,
         destination,
-        settings=data_settings(settings),
-        source_fingerprint=source_fingerprint(settings),
+        files,
+        settings=kind.data_settings(settings),
+        source_fingerprint=kind.source.fingerprint(settings),
         source_name=hash_json(settings.source),
         code=code,
     )
+    return Store(destination, meta, kind.load_samples)
 
 
 def prepare_data(workspace: Workspace, only_if_stale: bool = False) -> Store:
@@ -45,7 +47,7 @@ def prepare_data(workspace: Workspace, only_if_stale: bool = False) -> Store:
         store = prepare_store(settings, folder, code)
     for message in (*store.meta.notices, *(f"Warning: {warning}" for warning in store.meta.warnings)):
         notice(message)
-    size = MODALITIES[settings.dataset].describe(store.meta.shape)
+    size = workspace.kind.describe(store.meta.shape)
     notice(f"Prepared {len(store.samples):,} samples of {size} in {folder}.")
     return store
 
@@ -55,10 +57,10 @@ def current_store(workspace: Workspace) -> Store:
     settings, folder = workspace.settings, workspace.data
     is_at_hand = not settings.source or project_path(settings.source).exists()
     remedy = f"Run {workspace.command('prepare-data')}{'' if is_at_hand else f', which needs {settings.source}'}."
-    store = Store.open(folder, remedy)
-    if changes := differences(store.meta.settings, data_settings(settings)):
+    store = open_store(folder, remedy)
+    if changes := differences(store.meta.settings, workspace.kind.data_settings(settings)):
         raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
-    if is_at_hand and source_fingerprint(settings) != store.meta.source_fingerprint:
+    if is_at_hand and workspace.kind.source.fingerprint(settings) != store.meta.source_fingerprint:
         raise InputError(f"The `source` has changed since {folder} was made. {remedy}")
     return store
 

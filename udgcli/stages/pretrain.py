@@ -16,10 +16,10 @@ from udgcli.common.console import notice
 from udgcli.common.files import hash_file, hash_json, state_folder
 from udgcli.common.ranks import rank, world_size
 from udgcli.datasets.store import TRAIN, VALIDATION, Store
+from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.scores import accuracy
 from udgcli.evaluation.subsets import thin
-from udgcli.networks.encoder import WEIGHTS, Encoder
 from udgcli.settings import Settings
 from udgcli.settings.rendering import yaml_value
 from udgcli.stages.outputs import replacing_output
@@ -51,10 +51,10 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         checkpoints = _checkpoints(
             [inputs, str(destination.resolve()), device.type, training.precision, world_size()], resolved
         )
-        _announce(spec, workspace.settings.of(run.method), resolved)
+        _announce(learner, workspace.settings.of(run.method), resolved)
         history = History(0)
         if training.steps:
-            samples = spec.modality.samples(spec.network, store)
+            samples = learner.samples
             history = train(
                 Trainer(learner, samples, device), run.key, checkpoints, _monitor(encoder, samples, store, spec, device)
             )
@@ -97,11 +97,12 @@ def _checkpoints(identity: list[Any], resolved: dict[str, Any]) -> Checkpoints:
     return Checkpoints(next((folder for folder in folders if folder.exists()), folders[0]))
 
 
-def _announce(run: RunSpec, given: Settings, resolved: dict[str, Any]) -> None:
+def _announce(learner: Learner, given: Settings, resolved: dict[str, Any]) -> None:
+    run = learner.run
     shown = ["backbone", *["input_size"] * bool(run.network.input_size)]
     if run.training.steps:
         shown += ["learning_rate", "augment", "device", "precision", "compile", "batch_size", "steps"]
-        shown += ["flip", "max_rotation"] * run.modality.has_pixels
+        shown += ["flip", "max_rotation"] * learner.spec.inputs.has_pixels
     if chosen := [f"{key} {yaml_value(resolved[key])}" for key in shown if getattr(given, key) != resolved[key]]:
         notice(f"{Run(run.name, run.target, run.seed).key}: {', '.join(chosen)}")
 

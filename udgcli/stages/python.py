@@ -10,10 +10,10 @@ import pandas as pd
 
 from udgcli.common.errors import InputError, UdgError, explain
 from udgcli.common.files import hash_json, replacing_file, state_folder
-from udgcli.datasets.detect import detect_source
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.tables.columnar import write_frame
 from udgcli.deploy.bundle import Bundle
+from udgcli.kinds.detect import detect_source
 from udgcli.settings.loading import build_settings, project_path, read_params
 from udgcli.settings.schema import NO_TARGET, flatten
 from udgcli.stages.fit import fit

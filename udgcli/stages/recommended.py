@@ -5,9 +5,8 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
-from udgcli.datasets.images.reader import median_side
-from udgcli.modalities import MODALITIES
-from udgcli.modalities.frozen import FOUNDATION_BACKBONE
+from udgcli.kinds.images import Images
+from udgcli.kinds.images.reader import median_side
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published, model_folder
 from udgcli.settings.evaluation import FINETUNE
@@ -35,14 +34,14 @@ def _preset_from(name: str, first_key: str) -> Values:
 def for_project(values: Values, source: Path) -> Values:
     """Settings for a new project on the user's own data, from the detected and given `values`, which still win."""
     settings = build_settings(values)
-    if settings.is_table:
+    if settings.dataset == "table":
         probes = {} if "probes" in values else {"probes": ["linear", "knn", "trees"], "probe": "linear+trees"}
         return {"imputation": "mean", "outliers": "squash"} | probes
     if settings.dataset == "graphs":
         return graph_recipe()
     if settings.dataset != "images" or values.keys() & {"methods", "backbone", "pretrained", "freeze"}:
         return {}
-    recipe = {"backbone": FOUNDATION_BACKBONE, "input_size": FOUNDATION_SIZE} | frozen_recipe()
+    recipe = {"backbone": Images.trunk, "input_size": FOUNDATION_SIZE} | frozen_recipe()
     names = {"dinov2": "untrained", "dinov2-scl": "scl", "dinov2-domclp": "domclp"}
     advice: Values = {}
     for name, method in names.items():
@@ -59,7 +58,7 @@ def for_project(values: Values, source: Path) -> Values:
 def for_fit(values: Values, is_full: bool, is_offline: bool) -> Values:
     """The grid of `udg fit`. Its `methods`, and each one's `probes`, run from the most preferred."""
     settings = build_settings(values)
-    if not MODALITIES[settings.dataset].has_pixels:
+    if settings.dataset in ("table", "graphs"):
         advice = _for_rows(settings, is_full)
     elif values.get("freeze", _has_weights(settings, is_offline)) not in (False, "false"):
         advice = _for_frozen(is_full)
@@ -101,7 +100,7 @@ def _for_rows(settings: Settings, is_full: bool) -> Values:
     """Tables and graphs, where the `raw` control is a candidate, alone and beside each embedding."""
     advice: Values = {"features": "joined", "probes": ["linear+trees", "linear", "trees"]}
     variants: dict[str, Values]
-    if settings.is_table:
+    if settings.dataset == "table":
         advice |= {"imputation": "mean", "outliers": "squash", "steps": 300, "batch_size": 128}
         variants, trained = {"raw-clipped": {"method": "raw", "outliers": "clip"}}, TRAINED
     else:
@@ -109,7 +108,7 @@ def _for_rows(settings: Settings, is_full: bool) -> Values:
         variants, trained = {"scl-alone": {"method": "scl", "features": "backbone"}}, TRAINED[: 2 + is_full]
     if settings.metric in ("balanced_accuracy", "f1"):
         advice["class_weight"] = "balanced"
-    elif settings.task == "classification" and settings.is_table:
+    elif settings.task == "classification" and settings.dataset == "table":
         variants["raw-balanced"] = {"method": "raw", "class_weight": "balanced"}
     methods = ["raw", *variants, *trained, *["byol", "swav", "moco", "supervised"] * is_full]
     if is_full:

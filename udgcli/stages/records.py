@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from udgcli import upgrades
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_json, write_json
 from udgcli.common.records import check_hashes, folder_hashes, read_checked, sealed
@@ -15,7 +16,7 @@ from udgcli.stages.dependencies import GONE, STAGES, Dependencies
 from udgcli.stages.outputs import replacing_output
 from udgcli.stages.workspace import RUN_STAGES, Run, RunStage, Workspace
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORDS = {stage: STAGES[stage].record for stage in RUN_STAGES}
 
 Record = dict[str, Any]
@@ -139,7 +140,9 @@ def drop_features(workspace: Workspace, store: Store, run: Run) -> None:
 
 def open_record(folder: Path, stage: RunStage, remedy: str) -> Record:
     """Read a record, and check that it and its files are as they were written."""
-    record = read_checked(_MODELS[stage], folder / RECORDS[stage], FORMAT_VERSION, remedy)
+    record = read_checked(
+        _MODELS[stage], folder / RECORDS[stage], FORMAT_VERSION, remedy, upgrades.run if stage == "pretrain" else dict
+    )
     for name, size in record["files"].items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:
             raise InputError(f"{folder / name} is missing or damaged. {remedy}")

@@ -6,12 +6,12 @@ import pandas as pd
 
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.store import Store
+from udgcli.encoders.encoder import WEIGHTS
 from udgcli.evaluation.probes import PROBE_WEIGHTS
 from udgcli.evaluation.results import CONFUSION, HELD_OUT, TUNED_ENCODER
-from udgcli.networks.encoder import WEIGHTS
-from udgcli.report.build import write_report, write_sweeps_alone
-from udgcli.report.study import RunResult, Study
-from udgcli.report.sweeps.finder import Experiments
+from udgcli.report.pages.grid.build import write_report, write_sweeps_alone
+from udgcli.report.pages.grid.study import RunResult, Study
+from udgcli.report.pages.grid.sweeps.finder import Experiments
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.experiments import read_experiments
 from udgcli.stages.outputs import REPORT, check_outputs, replacing_output
@@ -59,7 +59,13 @@ def gather(workspace: Workspace, partial: bool) -> Study:
             f"To make them all, run {workspace.command('run')}{otherwise}."
         )
     settings = workspace.settings
-    return Study(settings, store, runs, list(reasons), "" if settings.is_digits else Path(settings.source).name)
+    return Study(
+        settings,
+        store,
+        runs,
+        list(reasons),
+        "" if workspace.kind.built_in_domains(settings) else Path(settings.source).name,
+    )
 
 
 def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:

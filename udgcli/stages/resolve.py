@@ -12,24 +12,25 @@ from udgcli.common.errors import InputError
 from udgcli.common.ranks import world_size
 from udgcli.common.user_code import is_user_code, load_user_code
 from udgcli.datasets.store import TRAIN, Store
+from udgcli.encoders.trunk_inputs import TrunkInputs
+from udgcli.kinds import kind_named
 from udgcli.methods.base import Method
 from udgcli.methods.registry import METHODS, RAW, method_entry
-from udgcli.modalities import FROZEN, Modality
-from udgcli.modalities.images import PRETRAINED_BACKBONE
-from udgcli.networks.factory import GRAPH_NETWORKS, IDENTITY, MLP, natural_size
+from udgcli.networks.factory import GRAPH_NETWORKS, IDENTITY, MLP
 from udgcli.networks.small import SMALL_CNNS
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import MOST, Group
-from udgcli.settings.fingerprints import pick, pick_changed
+from udgcli.settings.fingerprints import pick
 from udgcli.settings.loading import explain_invalid
 from udgcli.settings.resolved import Network, Training
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS
-from udgcli.stages.workspace import Run, check_name, modality_of
+from udgcli.stages.workspace import Run, check_name, is_frozen
 from udgcli.training.devices import can_compile, check_memory, choose_precision
 from udgcli.training.spec import RunSpec
 
 SGD_FACTOR = 30
+TRUNK_RATE = 1e-3
 # Compiling takes up to a minute, which only a long run on CUDA wins back. On the CPU it was slower than eager mode.
 COMPILE_FROM_STEPS = 20_000
 
@@ -40,9 +41,9 @@ def run_spec(
     """`method` stands in for a variant's FILE.py:NAME, where the caller already holds the class."""
     name, path = run.method, settings.method_of(run.method)
     entry, asked = method_entry(path), settings.of(name)
-    method, modality = method or _method_class(path), modality_of(asked, path)
+    method, has_trunk = method or _method_class(path), is_frozen(asked, path)
+    is_large = kind_named(asked.dataset).has_large_networks and not has_trunk
     check_name(name, settings, method.images_only)
-    _check_pixel_settings(name, asked, modality)
     rows = len(store.rows(store.source_domains(run.target), TRAIN))
     if min(rows, asked.batch_size) < 2 * world_size():
         raise InputError(
@@ -53,11 +54,12 @@ def run_spec(
     if path == RAW:
         fixed = {"backbone": IDENTITY, "pretrained": False} | pick(Settings(), *IMAGE_NETWORK_SETTINGS)
     fixed |= {} if entry.trains else {"steps": 0}
-    if asked.compile == "graphs" and not _can_capture(method, modality, asked):
+    if asked.compile == "graphs" and not (is_large and _can_capture(method, asked)):
         fixed["compile"] = False
-    resolved = resolve(asked, store.meta.shape, rows, device, modality).model_copy(update=fixed)
+    resolved = resolve(asked, store.meta.shape, rows, device, has_trunk).model_copy(update=fixed)
     values = vars(resolved) | {
         "is_trained": entry.trains,
+        "is_frozen": has_trunk,
         "device": str(device),
         "input_size": None if resolved.input_size in ("auto", store.meta.shape[-1]) else resolved.input_size,
         "max_rotation": None if resolved.max_rotation == "auto" else resolved.max_rotation,
@@ -66,38 +68,35 @@ def run_spec(
     }
     network = Network(**{key: values[key] for key in Network.model_fields})
     # Half precision is for the frozen backbone alone. The small network on top would gain nothing.
-    values |= {"precision": "float32"} if modality is FROZEN else {}
+    values |= {"precision": "float32"} if has_trunk else {}
     training = Training(**{key: values[key] for key in Training.model_fields})
-    if training.steps and modality.has_pixels:
+    if training.steps and is_large:
         side = network.input_size or store.meta.shape[-1]
         values_in_a_view = training.batch_size // world_size() * math.prod([store.meta.shape[0], side, side])
         check_memory(device, values_in_a_view * (8 + training.local_crops) // 8)
     section = name if is_user_code(path) else path
     options, key = _options(method, name, resolved), section.replace("-", "_")
     view = resolved if key in Settings.model_fields else resolved.model_copy(update={key: options})
-    return RunSpec(
-        name, method, options, modality, store.meta.task, network, training, run.target, run.seed, section, view
-    )
+    return RunSpec(name, method, options, store.meta.task, network, training, run.target, run.seed, section, view)
 
 
 def resolve(
-    settings: Settings, shape: Sequence[int], rows: int, device: torch.device, modality: Modality | None = None
+    settings: Settings, shape: Sequence[int], rows: int, device: torch.device, has_trunk: bool = False
 ) -> Settings:
     """The settings as they will run on `rows` training samples, stored in this shape."""
-    modality = modality or modality_of(settings)
-    seen = shape if settings.input_size == "auto" else [shape[0], settings.input_size, settings.input_size]
-    choices = modality.choices(settings.backbone, settings.pretrained, seen)
-    backbone = choices["backbone"] if settings.backbone == "auto" else settings.backbone
-    if is_published(backbone):
+    kind = kind_named(settings.dataset)
+    if has_trunk and settings.backbone == "auto":
+        settings = settings.model_copy(update={"backbone": kind.trunk})
+    if is_published(settings.backbone):
         settings = settings.model_copy(update={"pretrained": settings.pretrained or True})
-    if len(shape) == 3:
-        is_free = settings.image_size == settings.input_size == "auto"
-        has_own_size = is_published(backbone) or (modality is FROZEN and settings.pretrained is True)
-        side = natural_size(backbone) if is_free and has_own_size else shape[-1]
-        choices |= {"image_size": shape[-1], "channels": shape[0], "input_size": side}
-    # The one pretrained network whose rate has been measured. Others, such as transformers, may not survive it.
-    is_gentle = settings.pretrained and (settings.pretrained, backbone) != (True, PRETRAINED_BACKBONE)
-    rate = 1e-4 if is_gentle else scratch_rate(backbone)
+    choices = kind.inputs.choices(settings.model_copy(update={"freeze": has_trunk}), shape)
+    backbone = choices["backbone"] if settings.backbone == "auto" else settings.backbone
+    # Pretrained weights, a transformer's above all, may not survive a larger rate.
+    rate = choices.pop("learning_rate", 1e-4 if settings.pretrained else scratch_rate(backbone))
+    rate *= SGD_FACTOR if settings.optimizer == "sgd" else 1
+    if has_trunk:
+        choices, rate = choices | TrunkInputs.choices(settings, shape), TRUNK_RATE
+    is_large = kind.has_large_networks and not has_trunk
     batch_size = min(settings.batch_size, rows) // world_size() * world_size()
     steps = settings.epochs * (rows // max(batch_size, 1)) if settings.epochs else settings.steps
     if steps > MOST:
@@ -105,10 +104,10 @@ def resolve(
             f"{settings.epochs:,} epochs are {steps:,} steps, and a run has {MOST:,} at most. Lower `epochs`."
         )
     choices = {
-        "learning_rate": rate * (SGD_FACTOR if settings.optimizer == "sgd" else 1),
+        "learning_rate": rate,
         "device": device.type,
-        "precision": choose_precision(settings.precision, device, not modality.has_pixels),
-        "compile": device.type == "cuda" and modality.has_pixels and steps >= COMPILE_FROM_STEPS and can_compile(),
+        "precision": choose_precision(settings.precision, device, not is_large),
+        "compile": device.type == "cuda" and is_large and steps >= COMPILE_FROM_STEPS and can_compile(),
     } | choices
     chosen = {key: value for key, value in choices.items() if getattr(settings, key) == "auto"}
     return settings.model_copy(update={**chosen, "batch_size": batch_size, "steps": steps})
@@ -118,18 +117,8 @@ def scratch_rate(backbone: str) -> float:
     return 3e-3 if backbone in (MLP, *SMALL_CNNS, *GRAPH_NETWORKS) else 1e-3
 
 
-def _check_pixel_settings(name: str, asked: Settings, modality: Modality) -> None:
-    if modality.has_pixels:
-        return
-    if modality is not FROZEN and (changed := pick_changed(asked, *IMAGE_NETWORK_SETTINGS)):
-        raise InputError(f"`{min(changed)}` is for images, and not for {modality.noun}. Leave it out.")
-    if asked.local_crops and method_entry(asked.method_of(name)).trains:
-        raise InputError(f"{name} trains on {modality.noun}, with no pixels to crop. Set `local_crops: 0`.")
-
-
-def _can_capture(method: type[Method], modality: Modality, asked: Settings) -> bool:
-    has_known_views = modality.has_pixels and not is_user_code(asked.augment)
-    return bool(vars(method).get("capturable")) and has_known_views and world_size() == 1
+def _can_capture(method: type[Method], asked: Settings) -> bool:
+    return bool(vars(method).get("capturable")) and not is_user_code(asked.augment) and world_size() == 1
 
 
 def _method_class(path: str) -> type[Method]:

@@ -10,8 +10,8 @@ from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import exclusive, hash_json
 from udgcli.common.user_code import is_user_code
 from udgcli.evaluation.tasks import TASKS
+from udgcli.kinds import KINDS, Kind, kind_named
 from udgcli.methods.registry import METHODS, RAW, method_entry
-from udgcli.modalities import FROZEN, MODALITIES, Modality
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 
@@ -19,12 +19,23 @@ RunStage = Literal["pretrain", "extract", "probe"]
 RUN_STAGES: tuple[RunStage, ...] = ("pretrain", "extract", "probe")
 
 
-def modality_of(settings: Settings, method: str = "scl") -> Modality:
-    """What a run under these settings trains on."""
-    modality = MODALITIES[settings.dataset]
+SHARED_VIEWS = {
+    "neighbours": "The sample and one of the ten nearest of its domain, each with dropout (tables, frozen features)",
+    "none": "Both views are the sample itself",
+}
+
+
+def view_summaries() -> dict[str, str]:
+    """One line on each policy."""
+    return {name: line for kind in KINDS.values() for name, line in kind.views.items()} | SHARED_VIEWS
+
+
+def is_frozen(settings: Settings, method: str) -> bool:
+    """Whether a run of this built-in method or FILE.py:NAME sees a trunk's features in place of the samples."""
+    if method == RAW or not kind_named(settings.dataset).trunk:
+        return False
     # A published model that takes no step is frozen, whether or not that was asked for.
-    is_frozen = settings.freeze or (not method_entry(method).trains and is_published(settings.backbone))
-    return FROZEN if is_frozen and modality.has_pixels and method != RAW else modality
+    return settings.freeze or (not method_entry(method).trains and is_published(settings.backbone))
 
 
 def check_name(name: str, settings: Settings, images_only: str = "") -> None:
@@ -34,14 +45,12 @@ def check_name(name: str, settings: Settings, images_only: str = "") -> None:
     if name not in METHODS and name not in settings.variants:
         raise unknown("method", name, [*METHODS, *settings.variants])
     method, own = settings.method_of(name), settings.of(name)
-    modality, stored = modality_of(own, method), MODALITIES[settings.dataset]
-    if not modality.has_pixels and (reason := images_only or method_entry(method).images_only):
-        raise InputError(f"{name} cannot run on {modality.noun}: {reason}. Take it out of `methods`.")
-    if not stored.has_pixels and (own.freeze or own.input_size != "auto"):
-        raise InputError(f"`freeze` and `input_size` are for images, and not for {stored.noun}. Leave them out.")
+    reason = images_only or method_entry(method).images_only
+    kind_named(own.dataset).check(name, own, is_frozen(own, method), reason)
     TASKS[own.task].metric(own.metric)
-    if stored.has_pixels and own.features == "joined" and modality is not FROZEN:
-        raise InputError(f"`features: joined` would hold every pixel in {name}. It is for tables and `freeze: true`.")
+    if own.augment not in ("auto", *view_summaries()) and not is_user_code(own.augment):
+        policies = ", ".join(view_summaries())
+        raise InputError(f"The setting augment cannot be '{own.augment}'. Use auto, {policies} or FILE.py:NAME.")
 
 
 @dataclass(frozen=True)
@@ -69,6 +78,10 @@ class Workspace:
     def __post_init__(self) -> None:
         for name in self.settings.methods:
             check_name(name, self.settings)
+
+    @property
+    def kind(self) -> Kind:
+        return kind_named(self.settings.dataset)
 
     @property
     def grid(self) -> list[Run]:

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from udgcli.augment.batches import as_batch
 from udgcli.augment.draws import send
 from udgcli.common.ranks import gather, own_rows, world_size
 from udgcli.common.seeds import derive_seed
 from udgcli.evaluation.knn import nearest_neighbours
-from udgcli.networks.encoder import chunk_rows
+from udgcli.kinds.inputs import Inputs
 
 RESIDENT_BYTES = 256 * 2**20
 
@@ -32,17 +31,17 @@ class TrainingSet:
         samples: np.ndarray,
         rows: np.ndarray,
         domains: np.ndarray,
-        inputs: nn.Module,
+        inputs: Inputs,
         device: torch.device,
         autocast: Callable[[], AbstractContextManager[Any]],
     ) -> None:
         self.domains = domains
         self.known: np.ndarray | None = None
         self._samples, self._rows, self._device, self._autocast = samples, rows, device, autocast
-        self._inputs = inputs.to(device)
+        self._inputs, self._layer = inputs, inputs.layer(for_views=True).to(device)
         room = torch.cuda.mem_get_info(device)[0] // 8 if device.type == "cuda" else RESIDENT_BYTES
         is_small = len(rows) * samples.nbytes // len(samples) <= min(room, 8 * RESIDENT_BYTES)
-        self._resident = as_batch(samples[rows]).to(device) if is_small else None
+        self._resident = self._inputs.batch(samples[rows]).to(device) if is_small else None
         self._reader = ThreadPoolExecutor(1)
         self._ahead: tuple[np.ndarray, Future[Tensor]] | None = None
 
@@ -50,7 +49,7 @@ class TrainingSet:
         return len(self._rows)
 
     def _read(self, rows: np.ndarray) -> Tensor:
-        stored = as_batch(self._samples.take(self._rows[rows], axis=0))
+        stored = self._inputs.batch(self._samples.take(self._rows[rows], axis=0))
         return stored.pin_memory() if self._device.type == "cuda" else stored
 
     def prefetch(self, rows: np.ndarray) -> None:
@@ -59,10 +58,10 @@ class TrainingSet:
 
     def load(self, rows: np.ndarray) -> Tensor:
         if self._resident is not None:
-            return self._inputs(self._resident.index_select(0, send(rows, self._resident)))
+            return self._layer(self._resident.index_select(0, send(rows, self._resident)))
         is_ready = self._ahead is not None and np.array_equal(self._ahead[0], rows)
         stored = self._ahead[1].result() if self._ahead and is_ready else self._read(rows)
-        return self._inputs(stored.to(self._device, non_blocking=self._device.type == "cuda"))
+        return self._layer(stored.to(self._device, non_blocking=self._device.type == "cuda"))
 
     def nearest(self, count: int) -> np.ndarray:
         """(rows, count): each row's nearest rows in its own domain. A small domain repeats them, or the row itself."""
@@ -77,7 +76,7 @@ class TrainingSet:
     def embed(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Apply `function` to every row in chunks, sharing the work between the processes."""
         padded = np.arange(math.ceil(len(self) / world_size()) * world_size()) % len(self)
-        own, step = padded[own_rows(len(padded))], chunk_rows(self._samples.shape[1:])
+        own, step = padded[own_rows(len(padded))], self._inputs.rows_in_a_chunk
         with torch.no_grad(), self._autocast():
             first = function(self.load(own[:step]))
             # Filled in place: small results kept between large buffers would fragment the heap.

@@ -41,10 +41,10 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def choose_precision(name: str, device: torch.device, is_table: bool) -> str:
+def choose_precision(name: str, device: torch.device, is_small: bool) -> str:
     if name != "auto":
         return name
-    if is_table:
+    if is_small:
         return "float32"
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"

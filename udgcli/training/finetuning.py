@@ -10,20 +10,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, smooth_l1_loss
 
-from udgcli.augment.batches import as_batch
 from udgcli.augment.policies import Policy
 from udgcli.common.errors import InputError
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets.store import Store
+from udgcli.encoders.encoder import Encoder
+from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.fitting import ProbeFitter
 from udgcli.evaluation.linear import balance
 from udgcli.evaluation.probes import LinearProbe, Probe
 from udgcli.evaluation.subsets import thin
 from udgcli.methods.base import Augment, Batch, Context, Method, Terms
-from udgcli.networks.encoder import Encoder, EncoderSpec
-from udgcli.networks.graph_inputs import GraphControl
 from udgcli.networks.modes import batch_norms, norm_momentum
 from udgcli.training.discovery import DomainDiscovery
+from udgcli.training.learner import context_of
 from udgcli.training.loop import Diverged, train
 from udgcli.training.spec import RunSpec
 from udgcli.training.trainer import Trainer
@@ -90,9 +90,9 @@ class Supervised(Method):
         for name, values in {"centre": probe.centre, "scale": scale, "counts_as": counts_as}.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("truth", torch.tensor(truth, dtype=torch.float32 if self.is_numeric else torch.long))
-        # The part of a graph's `joined` layer that no network makes comes from the whole graph, and not from a view.
-        graphs = encoder.spec.graphs if self.layer == "joined" else None
-        raw = GraphControl(graphs)(as_batch(samples[rows])) if graphs else None
+        # A control's part of the `joined` layer comes from the whole sample, and not from a view.
+        control = encoder.control if self.layer == "joined" else None
+        raw = control(encoder.spec.inputs.batch(samples[rows])) if control else None
         self.register_buffer("raw", raw, persistent=False)
 
     def make_views(self, samples: Tensor, augment: Augment, random: np.random.Generator) -> Tensor:
@@ -139,8 +139,7 @@ class Finetuner:
         encoder = deepcopy(self.encoder)
         linear, run = fitter.linear(rows, validation), self._sized(rows)
         assert isinstance(linear, LinearProbe)
-        shape = tuple(self.first.spec.input_shape)
-        context = Context(run.name, run.settings, (encoder.trunk or encoder).backbone, shape, len(rows), 1, run.seed)
+        context = context_of(run, self.first.spec, (encoder.trunk or encoder).backbone, len(rows), domains=1)
         method = Supervised(context, encoder, linear, fitter, self.samples, rows)
 
         def probe() -> TunedProbe:
@@ -160,7 +159,7 @@ class Finetuner:
                 best.update(merit=merit, state=deepcopy(method.state_dict()))
             return merit[0]
 
-        policy = run.modality.policy(run.training, self.first.spec)
+        policy = self.first.spec.inputs.policy(run.training)
         student = _Student(run, method, policy, self.first.spec, rows, np.zeros(len(rows), np.int64))
         trainer = Trainer(student, self.samples, self.device)
         if len(checked):
@@ -197,7 +196,7 @@ class Finetuner:
                 parts = math.ceil(len(rows) / max(self.run.training.batch_size, 4))
                 with norm_momentum(self.encoder, None), torch.no_grad():
                     for part in range(parts):
-                        self.encoder(as_batch(self.samples[rows[part::parts]]).to(self.device))
+                        self.encoder(self.first.spec.inputs.batch(self.samples[rows[part::parts]]).to(self.device))
                 every_row, width = np.arange(len(self.samples)), fitter.features.shape[1]
                 features = _embed(self.encoder.eval(), self.layer, self.samples, every_row, self.device, width)
                 self._fitter = type(fitter)(features, fitter.sources, fitter.settings)

@@ -5,13 +5,21 @@ import numpy as np
 from udgcli.augment.policies import ImagePolicy
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import TRAIN, Store
+from udgcli.encoders.encoder import Encoder, new_backbone
+from udgcli.encoders.spec import EncoderSpec
+from udgcli.encoders.trunk import on_trunk, start_from_principal_axes
 from udgcli.methods.base import Context, Method
-from udgcli.networks.encoder import Encoder, new_backbone
+from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import require_local_size
 from udgcli.networks.heads import Head
 from udgcli.networks.modes import seeded_weights
 from udgcli.training.discovery import DomainDiscovery
 from udgcli.training.spec import RunSpec
+
+
+def context_of(run: RunSpec, spec: EncoderSpec, backbone: Backbone, rows: int, domains: int) -> Context:
+    shape, has_pixels = tuple(spec.inputs.shape), spec.inputs.has_pixels
+    return Context(run.section, run.settings, backbone, shape, rows, domains, run.seed, spec.build_backbone, has_pixels)
 
 
 class Learner:
@@ -20,15 +28,18 @@ class Learner:
     def __init__(self, run: RunSpec, store: Store) -> None:
         self.run, self.settings, network = run, run.settings, run.network
         self.rows = store.rows(store.source_domains(run.target), TRAIN)
-        spec = run.modality.input_layer(network, store, self.rows)
-        self.policy = run.modality.policy(run.training, spec)
+        if network.is_frozen:
+            spec, store = on_trunk(store, self.rows, network)
+        else:
+            spec = EncoderSpec.fit(store, self.rows, network)
+        self.samples, self.policy = store.samples, spec.inputs.policy(run.training)
         with seeded_weights(run.seed, "backbone"):
             spec, backbone = new_backbone(spec, spec.trunk is None and network.pretrained)
-            run.modality.initialise(backbone, network, store, self.rows)
+        if network.is_frozen and network.is_trained:
+            start_from_principal_axes(backbone, self.samples, self.rows, store.index.domain)
         self.domains = np.unique(store.index.domain[self.rows], return_inverse=True)[1]
         count = run.training.discover_domains or int(self.domains.max()) + 1
-        shape = tuple(spec.input_shape)
-        context = Context(run.section, run.settings, backbone, shape, len(self.rows), count, run.seed, spec.backbone)
+        context = context_of(run, spec, backbone, len(self.rows), count)
         with seeded_weights(run.seed, "heads"):
             self.method = method = run.method(context)
         if run.training.local_crops and run.training.steps:

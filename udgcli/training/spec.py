@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from udgcli.methods.base import Method
-from udgcli.modalities import Modality
 from udgcli.settings.base import Group
 from udgcli.settings.resolved import Network, Training
 
@@ -17,7 +16,6 @@ class RunSpec:
     """The method's, or the variant's."""
     method: type[Method]
     options: Group
-    modality: Modality
     task: str
     network: Network
     training: Training

@@ -13,8 +13,9 @@ from udgcli.augment.draws import Draws, send
 from udgcli.augment.policies import ImagePolicy, Policy
 from udgcli.common.ranks import mean_over_ranks, own_rows, world_size
 from udgcli.common.seeds import derive_seed
+from udgcli.encoders.encoder import channels_last
+from udgcli.encoders.spec import EncoderSpec
 from udgcli.methods.base import Batch, Method, Terms
-from udgcli.networks.encoder import EncoderSpec, channels_last
 from udgcli.training.captured import CapturedStep
 from udgcli.training.data import BatchOrder, TrainingSet
 from udgcli.training.devices import autocast
@@ -40,7 +41,7 @@ class Trainer:
         self.training, self.policy, self.discovery = model.run.training, model.policy, model.discovery
         self.device, self.seed, self.settings = device, model.run.seed, model.run.settings
         self.autocast = partial(autocast, device, self.training.precision)
-        self.data = TrainingSet(samples, model.rows, model.domains, model.spec.inputs(True), device, self.autocast)
+        self.data = TrainingSet(samples, model.rows, model.domains, model.spec.inputs, device, self.autocast)
 
         count = getattr(self.policy, "neighbours", 0)
         self.neighbours = self.data.nearest(count) if count else None

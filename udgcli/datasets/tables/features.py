@@ -11,7 +11,7 @@ from udgcli.datasets import limits
 from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.store import Column
 from udgcli.datasets.tables.categories import encode_categories, list_categories
-from udgcli.datasets.tables.kinds import is_row_counter, judge
+from udgcli.datasets.tables.column_types import is_row_counter, judge
 from udgcli.datasets.tables.missing import own_spellings
 from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_columns
 from udgcli.datasets.tables.roles import Roles

@@ -8,7 +8,7 @@ import numpy as np
 from udgcli.common.errors import InputError
 from udgcli.datasets.names import fold, merge_spellings, quoted, words
 from udgcli.datasets.tables.categories import category_key, without_missing, without_zero_fraction
-from udgcli.datasets.tables.kinds import FEW_VALUES
+from udgcli.datasets.tables.column_types import FEW_VALUES
 from udgcli.datasets.tables.missing import MISSING, NEVER_A_NAME, own_spellings
 from udgcli.datasets.tables.numbers import POINT, as_float32, scan_columns, scan_numbers, settle_mark
 from udgcli.datasets.tables.table import Table

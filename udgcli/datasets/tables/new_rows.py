@@ -10,7 +10,7 @@ import numpy as np
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some, unknown
-from udgcli.datasets.images.entries import DiskFile
+from udgcli.datasets.files.entries import DiskFile
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.store import Column

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.names import words
 from udgcli.datasets.tables.categories import without_missing
-from udgcli.datasets.tables.kinds import FEW_VALUES, IDENTIFIER_WORDS
+from udgcli.datasets.tables.column_types import FEW_VALUES, IDENTIFIER_WORDS
 from udgcli.datasets.tables.missing import MISSING
 from udgcli.datasets.tables.table import Table
 

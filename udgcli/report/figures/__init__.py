@@ -1,1 +1,1 @@
-"""The report's figures."""
+"""The house style of every figure, and the plots that several pages share."""

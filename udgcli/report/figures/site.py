@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from udgcli.report.blocks import Picture
 from udgcli.report.figures.style import FAINT, GREY, INK, house_style, label, panels, picture
+from udgcli.report.toolkit.blocks import Picture
 
 HERE = "#0072B2"
 MOST_BARS, MOST_NAMED_CLASSES, MOST_NUMBERED_CLASSES = 20, 40, 15

@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from udgcli.methods.registry import METHODS
-from udgcli.report.blocks import Picture
-from udgcli.report.markup import one_line
+from udgcli.report.toolkit.blocks import Picture
+from udgcli.report.toolkit.markup import one_line
 
 Look = dict[str, Any]
 

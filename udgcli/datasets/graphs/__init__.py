@@ -1,1 +1,0 @@
-"""`dataset: graphs`: molecules, the TUDataset text layout, and square matrices."""

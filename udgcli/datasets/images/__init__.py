@@ -1,1 +1,0 @@
-"""Images from folders, archives and manifests."""

@@ -1,0 +1,38 @@
+"""Graphs: molecules, the TUDataset layout, or square matrices. One graph is one sample."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from udgcli.kinds.base import Kind
+from udgcli.kinds.candidates import Candidate, Request
+from udgcli.kinds.graphs.packed import ARRAY_FILES, PackedGraphs
+from udgcli.settings import Settings
+from udgcli.settings.data import GraphSettings
+from udgcli.settings.fingerprints import pick
+
+
+class Graphs(Kind):
+    name, noun = "graphs", "graphs"
+    source_path = "udgcli.kinds.graphs.source:GraphSource"
+    inputs_path = "udgcli.kinds.graphs.inputs:GraphInputs"
+    features_paths = {"counts": "udgcli.kinds.graphs.features:GraphFeatures"}
+    views = {
+        "graph": "One of dropped nodes, dropped edges, masked nodes and a subgraph, each of 20% (graphs)",
+        "graph-mild": "The same, each of 10% (graphs)",
+    }
+    controls = ("raw",)
+    first_settings = ("label_column", "graph_domains", "task", "metric", "backbone", "steps")
+    store_files = tuple(ARRAY_FILES.values())
+
+    def describe(self, shape: Sequence[int]) -> str:
+        return "one graph each"
+
+    def load_samples(self, path: Path) -> PackedGraphs:
+        return PackedGraphs.open(path)
+
+    def data_settings(self, settings: Settings) -> dict[str, Any]:
+        return super().data_settings(settings) | pick(settings, GraphSettings)
+
+    def candidates(self, request: Request) -> list[Candidate]:
+        raise NotImplementedError

@@ -1,0 +1,192 @@
+"""One image as the upright, opaque, 8-bit square that the store holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from udgcli.kinds.images.rasters import (
+    NO_DATA_TAG,
+    ORIENTATION_TAG,
+    PHOTOMETRIC_TAG,
+    WHITE_IS_ZERO,
+    Raster,
+    Refusal,
+)
+
+# The values that become black and white, for each kind of deep image.
+Ranges = Mapping[str, Sequence[float]]
+KINDS = ("integer", "float", "scan")
+USUAL_BITS = (8, 10, 12, 14, 16)
+# True transparency is partial only along edges.
+MOST_PARTIAL_ALPHA = 0.8
+PARTIAL_ALPHA = (
+    "The last band of some images was taken for transparency (alpha), but is partial nearly everywhere, which washes "
+    "them out ({count:,}): {names}. If it is a measurement such as near-infrared, set `bands: [1, 2, 3]`."
+)
+MORE_BANDS = "Read only red, green and blue of images with more bands ({count:,}): {names}. `bands` picks others."
+
+
+@dataclass(frozen=True)
+class Span:
+    """The values of an image with more than 8 bits to a pixel."""
+
+    kind: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Recipe:
+    size: int
+    channels: int
+    ranges: Ranges
+    stretch: bool = False
+    """Scale each deep image by its own darkest and brightest value."""
+    resize: str = "squash"
+    bands: Sequence[int] = ()
+    """Counted from 1."""
+    is_format_1: bool = False
+    """Such a model saw the top 8 bits of deep colour, and no-data values as measurements, so it must go on to."""
+
+    def as_reading(self) -> dict[str, Any]:
+        ranges = {kind: list(ends) for kind, ends in self.ranges.items()}
+        return {"ranges": ranges, "stretch": self.stretch, "resize": self.resize, "bands": list(self.bands)}
+
+    @classmethod
+    def from_reading(cls, reading: Mapping[str, Any], shape: Sequence[int]) -> "Recipe":
+        chosen = {key: reading[key] for key in ("stretch", "resize", "bands") if key in reading}
+        return cls(shape[1], shape[0], reading.get("ranges", {}), **chosen, is_format_1="bands" not in reading)
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: np.ndarray
+    """uint8 (channels, size, size)."""
+    span: Span | None
+    has_more_pages: bool
+    remarks: tuple[str, ...] = ()
+    """Notices that it gives cause for, with places for the `count` and `names` of such images."""
+
+
+def usual_range(span: Span) -> tuple[float, float]:
+    """The smallest customary range that holds these values, so that 12 bits stored in 16 are not nearly black."""
+    is_counted = span.kind == "integer" or (span.kind == "scan" and span.high > 255)
+    if span.low >= 0 and is_counted and span.high <= 2 ** USUAL_BITS[-1] - 1:
+        return 0, next(2**bits - 1 for bits in USUAL_BITS if span.high <= 2**bits - 1)
+    if span.low >= 0:
+        return 0, next((top for top in (1, 255) if top / 8 < span.high <= top), span.high or 1)
+    return span.low, span.high
+
+
+def render(image: Image.Image | Raster, recipe: Recipe) -> Picture:
+    """Raises a Refusal where `bands` does not fit the image."""
+    source = image if isinstance(image, Raster) else _as_raster(image, recipe)
+    if isinstance(source, Raster):
+        source = _with_chosen_bands(source, recipe.bands)
+        image, span = _to_8_bits(source, recipe)
+        has_more_pages, remarks = source.has_more_pages, source.remarks
+    else:
+        image, span, has_more_pages, remarks = source, None, _has_more_pages(source), ()
+    image = ImageOps.exif_transpose(image)
+    if image.has_transparency_data:
+        image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
+        if sum(image.getchannel("A").histogram()[1:-1]) > MOST_PARTIAL_ALPHA * image.width * image.height:
+            remarks += (PARTIAL_ALPHA,)
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    image = _square(image.convert("L" if image.mode in ("1", "L") else "RGB"), recipe)
+    pixels = np.atleast_3d(np.asarray(image.convert("L" if recipe.channels == 1 else "RGB")))
+    return Picture(np.ascontiguousarray(pixels.transpose(2, 0, 1)), span, has_more_pages, remarks)
+
+
+def _has_more_pages(image: Image.Image) -> bool:
+    # The other frames of a phone's MPO or HEIC file are previews and depth maps.
+    return image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False)
+
+
+def _as_raster(image: Image.Image, recipe: Recipe) -> Image.Image | Raster:
+    """A picture stays one, unless it is deep or has bands to pick."""
+    is_deep = image.mode == "F" or image.mode.startswith("I")
+    if not is_deep and not recipe.bands:
+        return image
+    tags, has_more_pages = getattr(image, "tag_v2", {}), _has_more_pages(image)
+    image = ImageOps.exif_transpose(image)
+    if not is_deep and image.mode not in ("RGB", "RGBA", "CMYK"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return Raster(
+        np.atleast_3d(np.asarray(image)),
+        # Pillow turns such a scan positive only up to 8 bits.
+        is_negative=is_deep and tags.get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO,
+        no_data=None if recipe.is_format_1 else tags.get(NO_DATA_TAG),
+        has_more_pages=has_more_pages,
+    )
+
+
+def _with_chosen_bands(raster: Raster, bands: Sequence[int]) -> Raster:
+    count = raster.values.shape[2]
+    if bands and max(bands) <= count:
+        return replace(raster, values=raster.values[..., [band - 1 for band in bands]], has_alpha=False)
+    if not bands and count - raster.has_alpha in (1, 3):
+        return raster
+    if not bands and raster.is_rgb and count > 3:
+        return replace(raster, values=raster.values[..., :3], remarks=(MORE_BANDS,))
+    raise Refusal(
+        f"{count} band{'s' * (count > 1)}",
+        f"`bands: {list(bands)}` must name only bands that they have, counted from 1"
+        if bands
+        else "Set `bands` to the one or three to use, counted from 1, such as `bands: [1, 2, 3]`",
+    )
+
+
+def _to_8_bits(raster: Raster, recipe: Recipe) -> tuple[Image.Image, Span | None]:
+    values, alpha = (raster.values[..., :-1], raster.values[..., -1]) if raster.has_alpha else (raster.values, None)
+    span = None
+    if values.dtype != np.uint8 or raster.is_scan:
+        kind = "scan" if raster.is_scan else "float" if values.dtype.kind == "f" else "integer"
+        values = _measurements(values, raster.no_data)
+        finite = values[np.isfinite(values)]
+        extremes = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+        span = Span(kind, *extremes)
+        values = _scale(values, *(extremes if recipe.stretch else recipe.ranges.get(kind) or usual_range(span)))
+    values = 255 - values if raster.is_negative else values
+    image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+    if alpha is not None:
+        opaque = usual_range(Span("float" if alpha.dtype.kind == "f" else "integer", 0, float(np.nanmax(alpha))))[1]
+        image.putalpha(Image.fromarray(_scale(alpha.astype(np.float32), 0, opaque)))
+    image.getexif()[ORIENTATION_TAG] = raster.orientation
+    return image, span
+
+
+def _measurements(values: np.ndarray, no_data: str | None) -> np.ndarray:
+    """As float32, with NaN for a GeoTIFF's no-data value."""
+    with np.errstate(over="ignore"):
+        values = values.astype(np.float32)
+        if no_data:
+            # The lowest float is the usual choice, and its tag is often rounded.
+            gap = np.float32(no_data.strip("\0 ").replace(",", "."))
+            values[np.abs(values) > 1e38 if abs(gap) > 1e38 else values == gap] = np.nan
+    return values
+
+
+def _scale(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    np.clip(np.nan_to_num(values, copy=False, nan=low), low, high, out=values)
+    values -= low
+    values *= 255 / ((high - low) or 1)
+    return np.rint(values).astype(np.uint8)
+
+
+def _square(image: Image.Image, recipe: Recipe) -> Image.Image:
+    (width, height), side = image.size, recipe.size
+    size, box = (side, side), None
+    if recipe.resize == "crop":
+        kept = min(width, height)
+        box = ((width - kept) / 2, (height - kept) / 2, (width + kept) / 2, (height + kept) / 2)
+    elif recipe.resize == "pad":
+        scale = side / max(width, height)
+        size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=4)
+    # Cropping past the edges fills with black.
+    left, top = (size[0] - side) // 2, (size[1] - side) // 2
+    return image.crop((left, top, left + side, top + side))

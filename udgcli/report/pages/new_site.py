@@ -1,0 +1,156 @@
+"""The pages of `udg check`, `udg evaluate` and `udg suggest`. Drawing is imported only when a page is asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from udgcli.common.errors import some
+from udgcli.common.files import replacing_file
+from udgcli.deploy.bundle import Bundle
+from udgcli.deploy.destinations import check_file, check_suffix
+from udgcli.deploy.samples import NewSamples
+from udgcli.evaluation.metrics import METRICS
+from udgcli.report.toolkit.blocks import NOTHING, Picture, Row, Section, Table
+from udgcli.report.toolkit.measure import capital
+from udgcli.report.toolkit.page import Page
+
+if TYPE_CHECKING:
+    from udgcli.deploy.check import Check
+    from udgcli.deploy.scoring import Scores
+
+KINDS = CHECK, EVALUATE, SUGGEST = "udg check", "udg evaluate", "udg suggest"
+MOST_ROWS, IMAGES_ON_A_SHEET = 40, 30
+
+
+@dataclass(frozen=True)
+class SitePages:
+    bundle: Bundle
+    samples: NewSamples
+
+    def check_destination(self, path: Path | None, force: bool = False, refusal: str = "") -> None:
+        def is_ours(page: Path) -> bool:
+            with page.open("rb") as file:
+                start = file.read(1000)
+            return any(f"<title>{kind}: ".encode() in start for kind in KINDS)
+
+        if path:
+            check_suffix(path, ".html")
+            check_file(path, self.bundle.inputs(self.samples), is_ours, force, refusal)
+
+    @staticmethod
+    def write(page: Page, path: Path) -> Path:
+        with replacing_file(path) as partial:
+            partial.write_text(page.html(), encoding="utf-8")
+        return path
+
+    def check(self, answer: "Check") -> Page:
+        from udgcli.report.figures import site
+
+        columns = Table(
+            "columns",
+            "Columns that moved or went blank",
+            "Against the training sites that this one resembles most. A range leaves out the extremes, and that of "
+            "training covers all its sites. A column far outside it may be in another unit.",
+            ["Column", "Change", "Here", "In training", "Fraction of cells"],
+            [
+                Row([each.column, each.kind, each.here, each.in_training, f"{each.share:.0%}"])
+                for each in answer.columns[:MOST_ROWS]
+            ],
+            4,
+            [f"{len(answer.columns) - MOST_ROWS:,} more are listed by --json."] * (len(answer.columns) > MOST_ROWS),
+        )
+        novelty = {each["id"]: f"{each['novelty']:.2f}" for each in answer.strangest}
+        title = "The strangest samples"
+        caption = "A novelty above 1 lies further from every training site than 99% of their own samples do."
+        strangest = self._images(title, caption, {name: f"novelty {each}" for name, each in novelty.items()}) or [
+            Table("strangest", title, caption, ["Id", "Novelty"], [Row(list(item)) for item in novelty.items()])
+        ]
+        sections = [
+            Section.of("distance", "Distance", site.distances(answer.distance, answer.training_distances), columns),
+            Section.of("strangest", "Samples", *strangest),
+            Section.of("mix", "Predictions", site.class_mix(answer.class_mix, answer.training_mix)),
+        ]
+        footer = "No label was read. A change in what the labels mean cannot be seen without them."
+        return self._page(CHECK, answer.sentences(), f"{answer.n:,} samples", sections, footer)
+
+    def scores(self, answer: "Scores") -> Page:
+        from udgcli.report.figures import site
+
+        ranges = answer.expected["ranges"] if answer.expected else {}
+        header = ["Score", "Here", "95% interval", "At the card's held-out sites"][: 3 + any(ranges.values())]
+        rows = []
+        for name, score in answer.scores.items():
+            metric = METRICS[name]
+            cells = [
+                metric.format(score),
+                answer.interval(name),
+                " to ".join(map(metric.format, ranges.get(name) or ())),
+            ]
+            rows.append(Row([capital(metric.title), *(cell or NOTHING for cell in cells)][: len(header)]))
+        scores = Table("scores", "Every score", "The intervals are over this site's labelled samples.", header, rows)
+        if answer.classes:
+            figure = site.confusion_matrix(answer.confusion, answer.classes, len(self.bundle.classes))
+        else:
+            figure = site.predicted_against_true(answer.points, self.bundle.margin)
+        title = f"The {'most confident' if answer.classes else 'largest'} mistakes"
+        caption = "Look at their labels first: some may be wrong."
+        cells_of = {
+            each["id"]: [
+                cell if isinstance(cell, str) else f"{cell:.4g}" for cell in (each["label"], each["predicted"])
+            ]
+            + [f"{each.get('confidence', 0):.0%}"] * bool(answer.classes)
+            for each in answer.mistakes
+        }
+        header = ["Id", "Label", "Predicted", *["Confidence"] * bool(answer.classes)]
+        listed = [Row([name, *cells]) for name, cells in cells_of.items()]
+        mistakes = self._images(
+            title, caption, {name: f"{label}\ntaken for {', '.join(rest)}" for name, (label, *rest) in cells_of.items()}
+        ) or [Table("mistakes", title, caption, header, listed, 3 if answer.classes else 1)]
+        sections = [Section.of("scores", "Scores", scores, figure), Section.of("mistakes", "Mistakes", *mistakes)]
+        return self._page(EVALUATE, answer.sentences(), f"{answer.n:,} labelled samples", sections)
+
+    def contact_sheet(self, ids: list[str], file_name: str) -> Page:
+        """It shows no prediction, which would sway whoever labels."""
+        classes = self.bundle.classes
+        sentences = [
+            f"{len(ids):,} images to label in {file_name}.",
+            f"The classes are {some(classes, 100)}." if classes else "Each label is a number.",
+            "The most useful come first. Leave a label blank where you are unsure.",
+        ]
+        rows = {name: f"row {row}" for row, name in enumerate(ids, 2)}
+        pictures = self._images("Contact sheet", "Rows are numbered as in a spreadsheet.", rows)
+        sections = [Section.of("images", "Images", *pictures)]
+        return self._page(SUGGEST, sentences, f"from {len(self.samples.listing.ids):,} images", sections)
+
+    def _page(self, kind: str, sentences: list[str], size: str, sections: list[Section], footer: str = "") -> Page:
+        manifest = self.bundle.manifest
+        facts = [size, f"model: {self.bundle.path.resolve().name}" if self.bundle.path else ""]
+        facts += [f"trained on {some(manifest.origin['sources'], 4)}"]
+        facts += [f"adapted to {each.site}" for each in manifest.adaptations]
+        sections = [section for section in sections if section.blocks]
+        return Page(
+            self.samples.name,
+            [*filter(None, facts)],
+            sentences,
+            [],
+            sections,
+            kind=kind,
+            footer=footer,
+            stands_alone=True,
+        )
+
+    def _images(self, title: str, caption: str, notes: dict[str, str]) -> list[Table | Picture]:
+        """The images of these ids, each with its note. Nothing for other kinds of data."""
+        if not (notes and self.samples.source.shows_pictures):
+            return []
+        from udgcli.report.figures.site import tiles
+
+        images = self.samples.source.show(notes)
+        shown = [
+            (picture, note, name) for name, note in notes.items() if isinstance(picture := images.get(name), np.ndarray)
+        ]
+        return [
+            tiles(shown[at : at + IMAGES_ON_A_SHEET], title, caption) for at in range(0, len(shown), IMAGES_ON_A_SHEET)
+        ]
