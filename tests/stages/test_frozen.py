@@ -70,7 +70,9 @@ def test_an_interrupted_pass_carries_on(images_seen, monkeypatch):
     resumed = read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["inputs"]["centre"]
     shutil.rmtree(".udg")
     udg("pretrain")
-    assert read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["centre"] == pytest.approx(resumed, abs=1e-5)
+    assert read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["inputs"]["centre"] == pytest.approx(
+        resumed, abs=1e-5
+    )
 
 
 def test_export_finds_the_very_backbone_or_refuses(images_seen):

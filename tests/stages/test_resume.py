@@ -77,7 +77,7 @@ def test_changed_settings_code_or_data_start_afresh(monkeypatch):
     assert "Resuming" not in udg("pretrain", **SETTINGS, weight_decay=0)
     assert "Resuming" not in udg("pretrain", **SETTINGS, data_seed=1)
     with monkeypatch.context() as patch:
-        patch.setattr("udgcli.stages.dependencies.code_hash", lambda _, **_: "newer")
+        patch.setattr("udgcli.stages.dependencies.code_hash", lambda modules, **_: "newer")
         assert "Resuming" not in udg("pretrain", **SETTINGS)
     assert "Resuming" in udg("pretrain", **SETTINGS)
 

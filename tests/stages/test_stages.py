@@ -84,7 +84,7 @@ def test_run_redoes_only_what_a_change_touches():
 @pytest.mark.usefixtures("no_report")
 def test_changed_code_retrains_but_leaves_old_runs_usable(monkeypatch):
     udg("run", methods="scl")
-    monkeypatch.setattr("udgcli.stages.dependencies.code_hash", lambda _, **_: "newer")
+    monkeypatch.setattr("udgcli.stages.dependencies.code_hash", lambda modules, **_: "newer")
     assert redone(methods="scl", track_code="false") == []
     udg("extract")
     assert "pretrain/scl-west-0" in redone(methods="scl")
