@@ -10,6 +10,8 @@ Values = dict[str, Any]
 
 def store(meta: Values) -> Values:
     """meta.json"""
+    if meta["format_version"] < 3:
+        _add_conventions(meta)
     return meta
 
 
@@ -17,6 +19,7 @@ def run(record: Values) -> Values:
     """run.json"""
     if record["format_version"] < 3:
         record["encoder"] = _encoder(record["encoder"], record["data"]["kind"])
+        _add_conventions(record["data"])
     return record
 
 
@@ -24,7 +27,27 @@ def bundle(manifest: Values) -> Values:
     """bundle.json"""
     if manifest["format_version"] < 3:
         manifest["encoder"] = _encoder(manifest["encoder"], manifest["kind"])
+        _add_conventions(manifest)
     return manifest
+
+
+def _add_conventions(schema: Values) -> None:
+    """How the readers of that time read files, so that a model reads new samples as it did in training."""
+    reading = schema.setdefault("reading", {})
+    if schema["kind"] == "images":
+        # A record of format 2 can stem from a store of format 1, which knew no bands.
+        is_first = "bands" not in reading
+        reading["conventions"] = {
+            "deep_colour": "top byte" if is_first else "whole",
+            "no_data": "ignored" if is_first else "black if deep",
+            "grey_tiff": "pillow",
+            "band_axis": "shortest",
+            "monochrome1": "inverted first",
+            "dicom_padding": "value",
+            "nifti": "as stored",
+        }
+    elif reading.get("graphs") == "molecules":
+        reading["conventions"] = {"stereo": "legacy", "salts": "whole"}
 
 
 def _encoder(spec: Values, kind: str) -> Values:

@@ -30,7 +30,9 @@ MOST_THREADS = 16
 FILES_IN_A_TASK = 16
 UNREADABLE_NAMED = 100
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_BITS_TAG, _SAMPLES_TAG = 258, 277
+_JPEG_START = b"\xff\xd8\xff"
+_BITS_TAG, _SAMPLES_TAG, _SAMPLE_FORMAT_TAG = 258, 277, 339
+_UNSIGNED = 1
 # In a PNG's header: 16 bits, and colour, grey with alpha, or colour with alpha.
 _DEEP_PNG_KINDS, _PNG_KIND = (b"\x10\2", b"\x10\4", b"\x10\6"), slice(24, 26)
 _LOADING = threading.Lock()
@@ -155,18 +157,20 @@ def _with_image(entry: Entry, recipe: Recipe, use: Callable[[Image.Image | Raste
 def _open(file: IO[bytes], name: str, recipe: Recipe) -> Image.Image | Raster:
     start = _start_of(file)
     if name.endswith(formats.NIFTI_SUFFIXES):
-        return rasters.read_nifti(file, is_packed=start.startswith(b"\x1f\x8b"))
+        return rasters.read_nifti(file, is_packed=start.startswith(b"\x1f\x8b"), conventions=recipe.conventions)
     if is_dicom(start):
-        return rasters.read_dicom(file)
+        return rasters.read_dicom(file, recipe.conventions)
     try:
         image = Image.open(file, formats=_formats())
     except (UnidentifiedImageError, ValueError):
-        # Pillow knows no TIFF of many bands or of 64 bits, and the oldest DICOM files have no header.
+        # Pillow knows no TIFF of many bands or 64 bits, and no JPEG of 12. The oldest DICOM files have no header.
         file.seek(0)
         if start.startswith(_TIFF_STARTS):
-            return rasters.read_tiff(file, bool(recipe.bands))
+            return rasters.read_tiff(file, bool(recipe.bands), recipe.conventions)
+        if start.startswith(_JPEG_START):
+            return rasters.read_deep_jpeg(file)
         if name.endswith(formats.DICOM_SUFFIXES):
-            return rasters.read_dicom(file)
+            return rasters.read_dicom(file, recipe.conventions)
         raise
     if image.width * image.height > limits.IMAGE_PIXELS:
         raise Image.DecompressionBombError
@@ -175,18 +179,27 @@ def _open(file: IO[bytes], name: str, recipe: Recipe) -> Image.Image | Raster:
 
 def _read_whole(image: Image.Image, file: IO[bytes], recipe: Recipe) -> Raster | None:
     """None where Pillow's image has all of the file's bits and bands."""
-    if recipe.is_format_1 or image.format not in ("PNG", "TIFF"):
+    if recipe.conventions.deep_colour == "top byte" or image.format not in ("PNG", "TIFF"):
         return None
     start = _start_of(file)
     if image.format == "PNG":
         return rasters.read_deep_png(file, image) if start[_PNG_KIND] in _DEEP_PNG_KINDS else None
+    return rasters.read_tiff(file, bool(recipe.bands), recipe.conventions) if _needs_tifffile(image, recipe) else None
+
+
+def _needs_tifffile(image: Image.Image, recipe: Recipe) -> bool:
+    """Pillow keeps single pages of unsigned bytes, and palettes, inks and the like, which only it turns into colour."""
     tags = getattr(image, "tag_v2", {})
+    if tags.get(rasters.PHOTOMETRIC_TAG, 0) > rasters.RGB:
+        return False
     bands, bits = tags.get(_SAMPLES_TAG, 1), max(tags.get(_BITS_TAG, [1]))
-    is_cut = bands > len(image.getbands()) or (bands > 1 and bits > 8) or image.mode == "RGBX"
-    is_stack = bool(recipe.bands) and bands == 1 and getattr(image, "is_animated", False)
-    # The other kinds are palettes, inks and the like, which only Pillow turns into colour.
-    is_plain = tags.get(rasters.PHOTOMETRIC_TAG, 0) <= rasters.RGB
-    return rasters.read_tiff(file, is_stack) if is_plain and (is_cut or is_stack) else None
+    if bands > 1:
+        return bands > len(image.getbands()) or bits > 8 or image.mode == "RGBX"
+    is_stack = getattr(image, "is_animated", False)
+    if is_stack and recipe.bands:
+        return True
+    is_signed = max(tags.get(_SAMPLE_FORMAT_TAG, [_UNSIGNED])) != _UNSIGNED
+    return recipe.conventions.grey_tiff == "tifffile" and (bits > 8 or is_signed or (is_stack and bits == 8))
 
 
 def _start_of(file: IO[bytes]) -> bytes:

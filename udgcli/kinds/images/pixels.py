@@ -1,12 +1,14 @@
 """One image as the upright, opaque, 8-bit square that the store holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from udgcli.common.text import counted
+from udgcli.kinds.images.conventions import Conventions
 from udgcli.kinds.images.rasters import (
     NO_DATA_TAG,
     ORIENTATION_TAG,
@@ -48,17 +50,22 @@ class Recipe:
     resize: str = "squash"
     bands: Sequence[int] = ()
     """Counted from 1."""
-    is_format_1: bool = False
-    """Such a model saw the top 8 bits of deep colour, and no-data values as measurements, so it must go on to."""
+    conventions: Conventions = field(default_factory=Conventions)
 
     def as_reading(self) -> dict[str, Any]:
-        ranges = {kind: list(ends) for kind, ends in self.ranges.items()}
-        return {"ranges": ranges, "stretch": self.stretch, "resize": self.resize, "bands": list(self.bands)}
+        return {
+            "ranges": {kind: list(ends) for kind, ends in self.ranges.items()},
+            "stretch": self.stretch,
+            "resize": self.resize,
+            "bands": list(self.bands),
+            "conventions": asdict(self.conventions),
+        }
 
     @classmethod
     def from_reading(cls, reading: Mapping[str, Any], shape: Sequence[int]) -> "Recipe":
         chosen = {key: reading[key] for key in ("stretch", "resize", "bands") if key in reading}
-        return cls(shape[1], shape[0], reading.get("ranges", {}), **chosen, is_format_1="bands" not in reading)
+        conventions = Conventions(**reading.get("conventions", {}))
+        return cls(shape[1], shape[0], reading.get("ranges", {}), **chosen, conventions=conventions)
 
 
 @dataclass(frozen=True)
@@ -107,19 +114,27 @@ def _has_more_pages(image: Image.Image) -> bool:
 
 
 def _as_raster(image: Image.Image, recipe: Recipe) -> Image.Image | Raster:
-    """A picture stays one, unless it is deep or has bands to pick."""
+    """A picture stays one, unless it is deep, or has bands to pick or a no-data value."""
     is_deep = image.mode == "F" or image.mode.startswith("I")
-    if not is_deep and not recipe.bands:
-        return image
     tags, has_more_pages = getattr(image, "tag_v2", {}), _has_more_pages(image)
+    no_data = tags.get(NO_DATA_TAG) if recipe.conventions.no_data != "ignored" else None
+    has_gaps = bool(no_data) and recipe.conventions.no_data == "black"
+    if not is_deep and not recipe.bands and not has_gaps:
+        return image
     image = ImageOps.exif_transpose(image)
-    if not is_deep and image.mode not in ("RGB", "RGBA", "CMYK"):
+    if no_data and has_gaps and image.mode == "P":
+        # There the value is a place in the palette, and no brightness.
+        is_gap = Image.fromarray(_is_gap(np.asarray(image), no_data))
+        image, no_data = image.convert("RGB"), None
+        image.paste("black", mask=is_gap)
+    if not is_deep and (image.mode not in ("RGB", "RGBA", "CMYK") or (image.mode == "CMYK" and not recipe.bands)):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     return Raster(
         np.atleast_3d(np.asarray(image)),
+        has_alpha=image.mode == "RGBA",
         # Pillow turns such a scan positive only up to 8 bits.
         is_negative=is_deep and tags.get(PHOTOMETRIC_TAG) == WHITE_IS_ZERO,
-        no_data=None if recipe.is_format_1 else tags.get(NO_DATA_TAG),
+        no_data=no_data,
         has_more_pages=has_more_pages,
     )
 
@@ -133,7 +148,7 @@ def _with_chosen_bands(raster: Raster, bands: Sequence[int]) -> Raster:
     if not bands and raster.is_rgb and count > 3:
         return replace(raster, values=raster.values[..., :3], remarks=(MORE_BANDS,))
     raise Refusal(
-        f"{count} band{'s' * (count > 1)}",
+        counted(count, "band"),
         f"`bands: {list(bands)}` must name only bands that they have, counted from 1"
         if bands
         else "Set `bands` to the one or three to use, counted from 1, such as `bands: [1, 2, 3]`",
@@ -142,15 +157,22 @@ def _with_chosen_bands(raster: Raster, bands: Sequence[int]) -> Raster:
 
 def _to_8_bits(raster: Raster, recipe: Recipe) -> tuple[Image.Image, Span | None]:
     values, alpha = (raster.values[..., :-1], raster.values[..., -1]) if raster.has_alpha else (raster.values, None)
-    span = None
+    span, gaps = None, None
     if values.dtype != np.uint8 or raster.is_scan:
         kind = "scan" if raster.is_scan else "float" if values.dtype.kind == "f" else "integer"
         values = _measurements(values, raster.no_data)
+        gaps = np.isnan(values)
         finite = values[np.isfinite(values)]
         extremes = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
         span = Span(kind, *extremes)
         values = _scale(values, *(extremes if recipe.stretch else recipe.ranges.get(kind) or usual_range(span)))
-    values = 255 - values if raster.is_negative else values
+    elif raster.no_data and recipe.conventions.no_data == "black":
+        # Among only 256 values, a single band often has this one by chance.
+        gaps = _is_gap(values, raster.no_data).all(2, keepdims=True)
+    if raster.is_negative:
+        values = 255 - values
+    if gaps is not None and recipe.conventions.no_data == "black":
+        values = np.where(gaps, np.uint8(0), values)
     image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
     if alpha is not None:
         opaque = usual_range(Span("float" if alpha.dtype.kind == "f" else "integer", 0, float(np.nanmax(alpha))))[1]
@@ -163,11 +185,16 @@ def _measurements(values: np.ndarray, no_data: str | None) -> np.ndarray:
     """As float32, with NaN for a GeoTIFF's no-data value."""
     with np.errstate(over="ignore"):
         values = values.astype(np.float32)
-        if no_data:
-            # The lowest float is the usual choice, and its tag is often rounded.
-            gap = np.float32(no_data.strip("\0 ").replace(",", "."))
-            values[np.abs(values) > 1e38 if abs(gap) > 1e38 else values == gap] = np.nan
+    if no_data:
+        values[_is_gap(values, no_data)] = np.nan
     return values
+
+
+def _is_gap(values: np.ndarray, no_data: str) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        gap = np.float32(no_data.strip("\0 ").replace(",", "."))
+    # The lowest float is the usual choice, and its tag is often rounded.
+    return np.abs(values) > 1e38 if abs(gap) > 1e38 else values == gap
 
 
 def _scale(values: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -6,17 +6,20 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
 
 from udgcli.datasets import limits
+from udgcli.kinds.images.conventions import Conventions
 
 MIDDLE_SLICE = "Read only the middle slice of NIfTI volumes ({count:,}): {names}. Save others as files to use them."
 PHOTOMETRIC_TAG, ORIENTATION_TAG, NO_DATA_TAG = 262, 274, 42113
 WHITE_IS_ZERO, RGB = 0, 2
 _ALPHA_SAMPLES = {1, 2}
+# Slices this many times thicker than their pixels are wide show in which plane a volume was acquired.
+THICK_SLICES = 1.5
 
 
 class Refusal(Exception):
@@ -44,19 +47,21 @@ class Raster:
         return self.values.shape[1], self.values.shape[0]
 
 
-def read_tiff(file: IO[bytes], pages_are_bands: bool) -> Raster:
+def read_tiff(file: IO[bytes], pages_are_bands: bool, conventions: Conventions) -> Raster:
     import tifffile
 
     with tifffile.TiffFile(file) as tiff:
-        page = tiff.pages.first
-        is_stack = pages_are_bands and page.samplesperpixel == 1 and tiff.series[0].ndim == 3
-        chosen = tiff.series[0] if is_stack else page
+        page, series = tiff.pages.first, tiff.series[0]
+        is_stack = page.samplesperpixel == 1 and series.ndim == 3
+        if is_stack and not pages_are_bands:
+            # Other stacks are slices, frames or the pages of a document, and their first stands for them.
+            has_channels = "C" in series.axes or _band_axis(series.axes, series.shape, conventions) == 2
+            is_stack = has_channels and conventions.band_axis == "named"
+        chosen = series if is_stack else page
         _check_size(chosen.shape)
         values = chosen.asarray(maxworkers=1)
         if values.ndim == 3:
-            # Without a named axis, as a plain array is saved, the bands are the shortest one.
-            named = [chosen.axes.index(axis) for axis in "SC" if axis in chosen.axes]
-            values = np.moveaxis(values, named[0] if named else int(np.argmin(values.shape)), -1)
+            values = np.moveaxis(values, _band_axis(chosen.axes, values.shape, conventions), -1)
         return Raster(
             np.atleast_3d(values),
             has_alpha=page.samplesperpixel in (2, 4) and bool(_ALPHA_SAMPLES & set(page.extrasamples[-1:])),
@@ -68,6 +73,25 @@ def read_tiff(file: IO[bytes], pages_are_bands: bool) -> Raster:
         )
 
 
+def _band_axis(axes: str, shape: tuple[int, ...], conventions: Conventions) -> int:
+    for name in "SC":
+        if name in axes:
+            return axes.index(name)
+    if conventions.band_axis == "shortest":
+        return int(np.argmin(shape))
+    # A plain array is saved without names for its axes, and may well be (height, width, bands).
+    first, middle, last = shape
+    is_last_apart = last < min(first, middle) and abs(first - middle) < middle - last
+    is_last_short = 2 * last <= min(first, middle)
+    return 2 if axes[0] == "Q" and (is_last_apart or is_last_short) else 0
+
+
+def read_deep_jpeg(file: IO[bytes]) -> Raster:
+    from imagecodecs import jpeg8_decode
+
+    return Raster(np.atleast_3d(jpeg8_decode(file.read())))
+
+
 def read_deep_png(file: IO[bytes], opened: Image.Image) -> Raster:
     from imagecodecs import png_decode
 
@@ -75,8 +99,8 @@ def read_deep_png(file: IO[bytes], opened: Image.Image) -> Raster:
     return Raster(values, has_alpha=values.shape[2] in (2, 4), orientation=opened.getexif().get(ORIENTATION_TAG, 1))
 
 
-def read_dicom(file: IO[bytes]) -> Raster:
-    """The first frame, in the scanner's units, with higher values brighter."""
+def read_dicom(file: IO[bytes], conventions: Conventions) -> Raster:
+    """The first frame, in the scanner's units."""
     pydicom = _medical("pydicom", "DICOM")
     scan = pydicom.dcmread(file, force=True)
     if "Rows" not in scan:
@@ -84,7 +108,11 @@ def read_dicom(file: IO[bytes]) -> Raster:
     _check_size((scan.Rows, scan.Columns))
     # The oldest files have no header to name their syntax.
     scan.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
-    if not pydicom.pixels.get_decoder(syntax := scan.file_meta.TransferSyntaxUID).is_available:
+    syntax = scan.file_meta.TransferSyntaxUID
+    decoder = pydicom.pixels.get_decoder(syntax)
+    # Pillow offers to decode this syntax, and then fails at more than 8 bits.
+    is_deep_jpeg = syntax == pydicom.uid.JPEGExtended12Bit and scan.BitsStored > 8
+    if not decoder.is_available or (is_deep_jpeg and "pylibjpeg" not in decoder.available_plugins):
         raise Refusal(f"DICOM compressed as {syntax.name}", "Install a decoder: pip install 'pylibjpeg[all]'")
     stored = pydicom.pixels.pixel_array(scan, index=0)
     has_more_frames = int(scan.get("NumberOfFrames") or 1) > 1
@@ -92,32 +120,67 @@ def read_dicom(file: IO[bytes]) -> Raster:
         stored = pydicom.pixels.apply_color_lut(stored, scan)
     if stored.ndim == 3:
         return Raster(stored[..., :3], has_more_pages=has_more_frames)
-    values = stored
-    if scan.PhotometricInterpretation == "MONOCHROME1":
-        # Many files of 12 bits declare all 16 that they are kept in.
-        bits = 12 if scan.BitsStored == 16 and stored.max() < 2**12 else scan.BitsStored
-        values = (-1 if scan.PixelRepresentation else 2**bits - 1) - stored.astype(np.int64)
     # Files of several frames keep their slope and intercept further down.
     nested = (item.value[0] for item in scan.iterall() if item.keyword == "PixelValueTransformationSequence")
-    values = pydicom.pixels.apply_modality_lut(values, next(nested, scan)).astype(np.float32)
+    modality = next(nested, scan)
+    values, is_negative = stored, scan.PhotometricInterpretation == "MONOCHROME1"
+    if is_negative and (white := _stored_white(scan, modality, stored, conventions)) is not None:
+        values, is_negative = white - stored.astype(np.int64), False
+    values = pydicom.pixels.apply_modality_lut(values, modality).astype(np.float32)
     if isinstance(padding := scan.get("PixelPaddingValue"), int):
-        values[stored == padding] = np.nan
-    return Raster(values[..., None], is_scan=True, has_more_pages=has_more_frames)
+        limit = scan.get("PixelPaddingRangeLimit")
+        if not isinstance(limit, int) or conventions.dicom_padding == "value":
+            limit = padding
+        values[(stored >= min(padding, limit)) & (stored <= max(padding, limit))] = np.nan
+    return Raster(values[..., None], is_scan=True, is_negative=is_negative, has_more_pages=has_more_frames)
 
 
-def read_nifti(file: IO[bytes], is_packed: bool) -> Raster:
-    """The middle of the stored slices, of the first volume, facing the same way however the axes were stored."""
+def _stored_white(scan: Any, modality: Any, stored: np.ndarray, conventions: Conventions) -> int | None:
+    """What a negative's stored values are taken from, to give it the units of a positive.
+
+    None where it can only be turned once it is scaled: a lookup table is not linear, and many files of 12 bits
+    declare all 16 that they are kept in.
+    """
+    is_depth_unsure = scan.BitsStored == 16 and not scan.PixelRepresentation
+    if conventions.monochrome1 == "inverted last" and (is_depth_unsure or "ModalityLUTSequence" in modality):
+        return None
+    if scan.PixelRepresentation:
+        return -1
+    bits = 12 if is_depth_unsure and stored.max() < 2**12 else scan.BitsStored
+    return int(2**bits - 1)
+
+
+def read_nifti(file: IO[bytes], is_packed: bool, conventions: Conventions) -> Raster:
+    """The middle slice of the first volume, facing as DICOM's do, however the axes were stored."""
     nibabel = _medical("nibabel", "NIfTI")
     stream = gzip.GzipFile(fileobj=file, mode="rb") if is_packed else file
     is_second_version = nibabel.Nifti2Header.may_contain_header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
     stream.seek(0)
     volume = (nibabel.Nifti2Image if is_second_version else nibabel.Nifti1Image).from_stream(stream)
-    _check_size(volume.shape[:2])
-    slices = (*volume.shape, 1)[2]
-    place = (slice(None), slice(None), slices // 2, *[0] * len(volume.shape))[: len(volume.shape)]
-    axes = nibabel.io_orientation(volume.affine)
-    values = nibabel.apply_orientation(np.atleast_3d(volume.dataobj[place]), axes).squeeze(int(axes[2, 0]))
-    return Raster(np.rot90(values)[..., None], is_scan=True, remarks=(MIDDLE_SLICE,) * (slices > 1))
+    shape, orientation = (*volume.shape, 1)[:3], nibabel.io_orientation(volume.affine)
+    _check_size(shape)
+    is_as_dicom = conventions.nifti == "as dicom"
+    axis = _slice_axis(shape, nibabel.affines.voxel_sizes(volume.affine), orientation) if is_as_dicom else 2
+    direction, sign = orientation[axis]
+    middle = shape[axis] // 2
+    if is_as_dicom and sign < 0:
+        middle = shape[axis] - 1 - middle
+    place: list[slice | int] = [slice(None)] * 3 + [0] * volume.ndim
+    place[axis] = slice(middle, middle + 1)
+    slab = np.atleast_3d(volume.dataobj[tuple(place[: volume.ndim])])
+    values = np.rot90(nibabel.apply_orientation(slab, orientation).squeeze(int(direction)))
+    if is_as_dicom:
+        values = np.fliplr(values)
+    return Raster(values[..., None], is_scan=True, remarks=(MIDDLE_SLICE,) if shape[axis] > 1 else ())
+
+
+def _slice_axis(shape: tuple[int, ...], spacing: np.ndarray, orientation: np.ndarray) -> int:
+    """The stored axis across the plane of acquisition where that shows, and otherwise the one from foot to head."""
+    if 1 in shape:
+        return shape.index(1)
+    if spacing.max() >= THICK_SLICES * np.median(spacing):
+        return int(spacing.argmax())
+    return int(orientation[:, 0].argmax())
 
 
 def _medical(module: str, what: str) -> ModuleType:
