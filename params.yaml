@@ -5,7 +5,7 @@ methods: [scl, domclp, simclr, untrained]  # Methods (see `udg list`) and varian
 targets: [warped]               # Held-out domains. a+b holds two out together; none trains on every domain.
 seeds: [0]                      # Use three or more to tell a gain from noise.
 source: ""                      # Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them.
-dataset: mnist-c                # mnist-c, rotated-mnist, images, table or graphs.
+dataset: mnist-c                # mnist-c, rotated-mnist, site-looks, images, table or graphs.
 backbone: auto                  # auto, a small network (edge_cnn, mlp, gin, ...), a timm name, or a Hugging Face id or folder.
 augment: auto                   # The policy (see `udg list`) that makes views, the augmented copies of a sample. FILE.py:NAME is your own.
 steps: 500                      # A run's length in batches.
@@ -18,6 +18,8 @@ variants: null                  # Named methods with their own network, training
 # --- Data
 digits: embedded                # embedded (5,000 digits, offline) or full (60,000).
 angles: [0, 30, 60, 90]         # The clockwise rotation of each rotated-mnist domain, in degrees.
+sites: 48                       # The number of sites in site-looks, besides the domain `new`.
+look_strength: 1.0              # How far the sites of site-looks differ, from 0 (all are white on black) to 1.
 image_size: auto                # The stored square's side, from 8. auto: the images' own, up to 64 (224 with pretrained weights).
 channels: auto                  # 1 or 3. auto: 1 where every image is grey.
 pixel_range: auto               # Black and white in images of over 8 bits: auto (one range that holds them all), each, or [low, high].
@@ -66,6 +68,7 @@ missing_indicators: false       # Add an input for each number that is ever miss
 
 # --- Training, shared by all methods
 epochs: null                    # A run's length in passes over the training rows. It overrides `steps`, except udg's `-S steps`.
+sites_per_batch: auto           # How many sites fill a batch, or all. auto: 2 for the methods that use domains, where there are over 10 sites.
 optimizer: adamw                # adamw, adam, muon (AdamW outside the backbone's matrices) or sgd (momentum 0.9, 30 times the automatic rate).
 learning_rate: auto             # The peak rate. auto: 3e-3 for the small networks, 1e-3 for others, 1e-4 for pretrained ones but ResNet-18.
 learning_rate_warmup: 0.1       # Fraction of the run over which the rate rises. It then falls along a cosine.

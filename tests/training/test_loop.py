@@ -12,8 +12,8 @@ from udgcli.kinds import open_store
 from udgcli.settings import load_settings
 from udgcli.stages.resolve import resolve
 from udgcli.training import data
+from udgcli.training.batches import BatchOrder
 from udgcli.training.checkpoints import Checkpoints
-from udgcli.training.data import BatchOrder
 from udgcli.training.discovery import is_clear, keep_names
 from udgcli.training.loop import train
 from udgcli.training.optimizers import rate_factor

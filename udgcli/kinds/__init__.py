@@ -6,12 +6,13 @@ from udgcli.common.errors import unknown
 from udgcli.datasets.store import REMEDY, Store, read_meta
 from udgcli.kinds.base import Kind
 from udgcli.kinds.graphs import Graphs
-from udgcli.kinds.images import Digits, Images
+from udgcli.kinds.images import Digits, Images, SiteLooks
 from udgcli.kinds.tables import Tables
 
 KINDS: dict[str, Kind] = {
     "mnist-c": Digits(),
     "rotated-mnist": Digits(),
+    "site-looks": SiteLooks(),
     "graphs": Graphs(),
     "images": Images(),
     "table": Tables(),

@@ -81,7 +81,8 @@ class Kind(ABC):
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         """The settings that shape the prepared store. The source counts by its content, and not by its path."""
         values = pick(settings, DataSettings, TableSettings)
-        return {key: value for key, value in values.items() if key not in ("source", "digits", "angles")}
+        unread = ("source", "digits", "angles", "sites", "look_strength")
+        return {key: value for key, value in values.items() if key not in unread}
 
     def built_in_domains(self, settings: Settings) -> list[str]:
         """The domains of a built-in data set, which are known before anything is read."""

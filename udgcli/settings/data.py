@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from udgcli.settings.base import Auto, Group, Items, SomeItems, Text
+from udgcli.settings.base import Auto, Group, Items, Share, SomeItems, Text
 
 EVERY_COLUMN = "*"
 
@@ -40,13 +40,17 @@ class DataSettings(Group):
     title = "Data"
 
     dataset: str = "mnist-c"
-    """mnist-c, rotated-mnist, images, table or graphs."""
+    """mnist-c, rotated-mnist, site-looks, images, table or graphs."""
     source: Text = ""
     """Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them."""
     digits: Literal["embedded", "full"] = "embedded"
     """embedded (5,000 digits, offline) or full (60,000)."""
     angles: Annotated[SomeItems[Annotated[int, Field(ge=0, lt=360)]], Field(min_length=2)] = [0, 30, 60, 90]
     """The clockwise rotation of each rotated-mnist domain, in degrees."""
+    sites: Annotated[int, Field(ge=1, le=2000)] = 48
+    """The number of sites in site-looks, besides the domain `new`."""
+    look_strength: Share = 1.0
+    """How far the sites of site-looks differ, from 0 (all are white on black) to 1."""
     image_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
     """The stored square's side, from 8. auto: the images' own, up to 64 (224 with pretrained weights)."""
     channels: Auto | Annotated[int, AfterValidator(_check_channels)] = "auto"

@@ -37,6 +37,8 @@ class Views(Group):
 class Training(Views, DiscoverySettings):
     steps: int
     batch_size: int
+    sites_per_batch: int | None = None
+    """None for batches from all sites."""
     optimizer: Optimizer
     learning_rate: float
     learning_rate_warmup: float

@@ -91,6 +91,8 @@ class TrainingSettings(Group):
     """A run's length in passes over the training rows. It overrides `steps`, except udg's `-S steps`."""
     batch_size: Annotated[int, Field(ge=2, le=65_536)] = 256
     """Rows in a batch, over all processes; capped at the training rows."""
+    sites_per_batch: Literal["auto", "all"] | Count = "auto"
+    """How many sites fill a batch, or all. auto: 2 for the methods that use domains, where there are over 10 sites."""
     optimizer: Optimizer = "adamw"
     """adamw, adam, muon (AdamW outside the backbone's matrices) or sgd (momentum 0.9, 30 times the automatic rate)."""
     learning_rate: Auto | Positive = "auto"

@@ -22,7 +22,9 @@ from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS, SECTIONS, DiscoverySe
 from udgcli.stages.workspace import is_frozen
 
 GONE = "a missing file"
-_AFTER_FORMAT_1 = ("learning_rate_hold", "randaugment_operations", "local_crops", "domclp.keep_anchor")
+_AFTER_FORMAT_1 = (
+    "learning_rate_hold", "randaugment_operations", "local_crops", "domclp.keep_anchor", "sites_per_batch",
+)  # fmt: skip
 Dependencies = dict[str, Any]
 """`settings` must match for an output to be used. A change of `machine` or `code` only asks for a rerun."""
 

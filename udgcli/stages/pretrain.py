@@ -102,6 +102,8 @@ def _announce(learner: Learner, given: Settings, resolved: dict[str, Any]) -> No
     shown = ["backbone", *["input_size"] * bool(run.network.input_size)]
     if run.training.steps:
         shown += ["learning_rate", "augment", "device", "precision", "compile", "batch_size", "steps"]
+        if run.training.sites_per_batch:
+            shown.append("sites_per_batch")
         shown += ["flip", "max_rotation"] * learner.spec.inputs.has_pixels
     if chosen := [f"{key} {yaml_value(resolved[key])}" for key in shown if getattr(given, key) != resolved[key]]:
         notice(f"{Run(run.name, run.target, run.seed).key}: {', '.join(chosen)}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
 from pydantic import ConfigDict, ValidationError
 
@@ -31,6 +32,8 @@ from udgcli.training.spec import RunSpec
 
 SGD_FACTOR = 30
 TRUNK_RATE = 1e-3
+# With more sites than a few, a random batch holds too few rows of each for a loss that compares them.
+FEW_SITES, SITES_PER_BATCH = 10, 2
 # Compiling takes up to a minute, which only a long run on CUDA wins back. On the CPU it was slower than eager mode.
 COMPILE_FROM_STEPS = 20_000
 
@@ -44,7 +47,8 @@ def run_spec(
     method, has_trunk = method or _method_class(path), is_frozen(asked, path)
     is_large = kind_named(asked.dataset).has_large_networks and not has_trunk
     check_name(name, settings, method.images_only)
-    rows = len(store.rows(store.source_domains(run.target), TRAIN))
+    training_rows = store.rows(store.source_domains(run.target), TRAIN)
+    rows, sites = len(training_rows), len(np.unique(store.index.domain[training_rows]))
     if min(rows, asked.batch_size) < 2 * world_size():
         raise InputError(
             f"Each process needs 2 rows in a batch, and with the target {run.target} the sources have {rows} "
@@ -54,6 +58,9 @@ def run_spec(
     if path == RAW:
         fixed = {"backbone": IDENTITY, "pretrained": False} | pick(Settings(), *IMAGE_NETWORK_SETTINGS)
     fixed |= {} if entry.trains else {"steps": 0}
+    if asked.sites_per_batch == "auto":
+        has_many_sites = (asked.discover_domains or sites) > FEW_SITES
+        fixed["sites_per_batch"] = SITES_PER_BATCH if entry.uses_domains and has_many_sites else "all"
     if asked.compile == "graphs" and not (is_large and _can_capture(method, asked)):
         fixed["compile"] = False
     resolved = resolve(asked, store.meta.shape, rows, device, has_trunk).model_copy(update=fixed)
@@ -64,6 +71,7 @@ def run_spec(
         "input_size": None if resolved.input_size in ("auto", store.meta.shape[-1]) else resolved.input_size,
         "max_rotation": None if resolved.max_rotation == "auto" else resolved.max_rotation,
         "output_stride": None if resolved.output_stride == "auto" else resolved.output_stride,
+        "sites_per_batch": None if resolved.sites_per_batch == "all" else resolved.sites_per_batch,
         "discover_domains": resolved.discover_domains * entry.uses_domains,
     }
     network = Network(**{key: values[key] for key in Network.model_fields})

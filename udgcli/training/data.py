@@ -1,10 +1,9 @@
-"""The sources' training rows, and the order in which they are seen."""
+"""The sources' training rows, as a network's inputs."""
 
 import math
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from torch import Tensor
 
 from udgcli.augment.draws import send
 from udgcli.common.ranks import gather, own_rows, world_size
-from udgcli.common.seeds import derive_seed
 from udgcli.evaluation.knn import nearest_neighbours
 from udgcli.kinds.inputs import Inputs
 
@@ -85,28 +83,3 @@ class TrainingSet:
             for start in range(step, len(own), step):
                 outputs[start : start + step] = function(self.load(own[start : start + step]))
         return gather(outputs)[: len(self)]
-
-
-class BatchOrder:
-    """The rows of each step's global batch, as a function of the step alone, so there is no state to save."""
-
-    def __init__(self, seed: int, batch_size: int, domains: np.ndarray, balanced: bool) -> None:
-        self._seed, self._size = seed, batch_size
-        groups = domains if balanced else np.zeros_like(domains)
-        self._groups = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-        self._shuffled = lru_cache(maxsize=2 * len(self._groups))(self._shuffle)
-
-    def _shuffle(self, group: int, epoch: int) -> np.ndarray:
-        return np.random.default_rng(derive_seed(self._seed, "order", group, epoch)).permutation(self._groups[group])
-
-    def rows(self, step: int) -> np.ndarray:
-        count = len(self._groups)
-        share = math.ceil(self._size / count)
-        hands = np.stack([self._deal(group, step, share) for group in range(count)], axis=1)
-        # Where the domains do not divide the batch, they take turns at having one row fewer.
-        return np.roll(hands, step, axis=1).ravel()[: self._size]
-
-    def _deal(self, group: int, step: int, share: int) -> np.ndarray:
-        """A group's next rows. An epoch's remainder is dropped, and a group smaller than its share repeats."""
-        epoch, position = divmod(step, max(1, len(self._groups[group]) // share))
-        return np.resize(self._shuffled(group, epoch)[position * share : (position + 1) * share], share)

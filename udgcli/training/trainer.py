@@ -16,8 +16,9 @@ from udgcli.common.seeds import derive_seed
 from udgcli.encoders.encoder import channels_last
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.methods.base import Batch, Method, Terms
+from udgcli.training.batches import batch_order
 from udgcli.training.captured import CapturedStep
-from udgcli.training.data import BatchOrder, TrainingSet
+from udgcli.training.data import TrainingSet
 from udgcli.training.devices import autocast
 from udgcli.training.discovery import DomainDiscovery
 from udgcli.training.optimizers import rate_factor, shared_optimizers
@@ -145,7 +146,8 @@ class Trainer:
     def _follow_domains(self) -> None:
         if self.discovery:
             self.data.domains, self.data.known = self.discovery.domains.numpy(), self.discovery.known.numpy()
-        self.order = BatchOrder(self.seed, self.training.batch_size, self.data.domains, self.method.balanced_batches)
+        size, sites = self.training.batch_size, self.training.sites_per_batch
+        self.order = batch_order(self.seed, size, self.data.domains, sites, self.method.balanced_batches)
 
     def _seed_dropout(self, step: int) -> None:
         """Layers draw from torch's own stream. Seeding it at each step leaves no random state to save."""

@@ -68,3 +68,18 @@ class Digits(Images):
         from udgcli.kinds.images.digits import digit_styles
 
         return list(digit_styles(settings))
+
+
+class SiteLooks(Digits):
+    """MNIST from many sites, each with a look of its own."""
+
+    source_path = "udgcli.kinds.images.site_looks:SiteLooksSource"
+    first_settings = ("dataset", "sites", "look_strength", "augment", "steps", "batch_size", "sites_per_batch")
+
+    def data_settings(self, settings: Settings) -> dict[str, Any]:
+        return super().data_settings(settings) | pick(settings, "sites", "look_strength")
+
+    def built_in_domains(self, settings: Settings) -> list[str]:
+        from udgcli.kinds.images.site_looks import domain_names
+
+        return domain_names(settings)

@@ -57,20 +57,29 @@ def digit_styles(settings: SourceSettings) -> dict[str, Style]:
     return {str(angle): partial(_turn_clockwise, angle) for angle in settings.angles}
 
 
-def read_digits(settings: SourceSettings, samples_path: Path) -> Draft:
+def load_for_dealing(settings: SourceSettings, fewest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The images, their labels, and the order in which to deal those of the wanted classes."""
+    if settings.task == "regression":
+        raise InputError("`task: regression` needs numbers, and digits give classes. Set `task: classification`.")
     images, labels = _load(settings)
-    styles = digit_styles(settings)
     for name in settings.classes:
         if name not in list("0123456789"):
             raise unknown("class", name, "0123456789")
     order = np.random.default_rng(derive_seed(settings.data_seed, "deal")).permutation(len(labels))
     if settings.classes:
         order = order[np.isin(labels[order], [int(name) for name in settings.classes])]
-    if len(order) < len(styles) * len(SPLIT_CYCLE):
-        raise InputError(f"{len(order)} digits are too few for {len(styles)} domains. {mnist.LOCAL_COPY}")
+    if len(order) < fewest:
+        raise InputError(
+            f"{len(order):,} digits are too few for these domains, which need {fewest:,}. "
+            f"Ask for fewer domains, or use `digits: full`. {mnist.LOCAL_COPY}"
+        )
     # Dealt class by class, every domain and split gets its exact share of each class.
-    order = order[np.argsort(labels[order], kind="stable")]
+    return images, labels, order[np.argsort(labels[order], kind="stable")]
 
+
+def read_digits(settings: SourceSettings, samples_path: Path) -> Draft:
+    styles = digit_styles(settings)
+    images, labels, order = load_for_dealing(settings, len(styles) * len(SPLIT_CYCLE))
     size = SIDE if settings.image_size == "auto" else settings.image_size
     shape = (3 if settings.channels == 3 else 1, size, size)
     draft = Draft("images", [], [], [], [])
