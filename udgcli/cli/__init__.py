@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 
 for _panel, _commands in {
-    "Project": (fit.fit, project.init, stages.run, project.list_choices),
+    "Project": (fit.fit, project.init, stages.run, project.list_choices, project.clean),
     "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
     "Using a model": (deploy.export, deploy.embed, deploy.predict),
     "At a new site": (new_site.check, new_site.evaluate, new_site.suggest, new_site.adapt),

@@ -1,4 +1,4 @@
-"""The commands that start a project."""
+"""The commands that start a project and tidy it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -44,3 +44,17 @@ def list_choices() -> None:
     for title, summaries in (("Method", methods), ("Preset", preset_summaries()), ("Policy", view_summaries())):
         show_table([title, ""], summaries.items(), text_columns=2)
         typer.echo()
+
+
+def clean() -> None:
+    """Remove .udg, with its copies of your data, its caches and the checkpoints of stopped runs."""
+    from rich.filesize import decimal
+
+    from udgcli.common.state import remove_state
+    from udgcli.common.text import printable
+
+    sizes = remove_state()
+    for folder, size in sizes.items():
+        typer.echo(printable(f"Removed {folder}, which held {decimal(size)}."))
+    if not sizes:
+        typer.echo("There is no .udg here, so nothing was removed.")

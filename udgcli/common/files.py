@@ -12,7 +12,7 @@ from typing import Any
 
 from udgcli.common.errors import InputError
 
-# Resume state and cached hashes. Under the working directory, so that queued DVC jobs do not share it.
+# Checkpoints, caches and the work of `udg fit`. Under the working directory, so that queued DVC jobs do not share it.
 STATE_DIR = Path(".udg")
 # Marks a folder as udg's own, so that its pictures are never read as samples.
 MARKER = ".udg-output"
@@ -29,12 +29,41 @@ def check_writable(folder: Path, remedy: str) -> None:
 
 def state_folder(project: Path = Path()) -> Path:
     """The project's `.udg`, or a stand-in in the user's cache where the project is read-only."""
-    with suppress(InputError):
-        check_writable(project / STATE_DIR, "")
-        return project / STATE_DIR
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    check_writable(folder := cache / "udg" / hash_json(str(project.resolve())), "Run udg from a writable folder.")
+    own, stand_in = state_folders(project)
+    try:
+        check_writable(own, "")
+        folder = own
+    except InputError:
+        check_writable(stand_in, "Run udg from a writable folder.")
+        folder = stand_in
+    make_private(folder)
     return folder
+
+
+def state_folders(project: Path = Path()) -> tuple[Path, Path]:
+    """Both places where `state_folder` may lie."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return project / STATE_DIR, cache / "udg" / hash_json(str(project.resolve()))
+
+
+def make_private(folder: Path) -> None:
+    """Keep a folder that holds copies of the user's data from git and from other users."""
+    folder.mkdir(exist_ok=True)
+    # Some file systems have no permissions to set.
+    with suppress(PermissionError):
+        folder.chmod(0o700)
+    ignore = folder / ".gitignore"
+    if not ignore.is_file() or ignore.read_bytes() != b"*\n":
+        ignore.write_bytes(b"*\n")
+
+
+def _sync(*paths: Path) -> None:
+    """Put files on the disk before they are renamed. Otherwise a power cut may leave an empty file under the name."""
+    for path in paths:
+        if path.is_file() and os.access(path, os.W_OK):
+            # Windows syncs only a file that is open for writing.
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
 
 
 @contextmanager
@@ -46,6 +75,7 @@ def replacing_file(destination: Path) -> Iterator[Path]:
     partial = destination.with_name(f".{destination.stem}.{os.getpid()}.partial{destination.suffix}")
     try:
         yield partial
+        _sync(partial)
         partial.replace(destination)
     finally:
         partial.unlink(missing_ok=True)
@@ -64,6 +94,7 @@ def replacing_folder(destination: Path) -> Iterator[Path]:
     partial.mkdir(parents=True)
     try:
         yield partial
+        _sync(*partial.rglob("*"))
         if destination.exists():
             destination.rename(old)
         partial.rename(destination)
@@ -82,7 +113,8 @@ def replacing_files(destination: Path, owned: Collection[str], record: str) -> I
     if destination.exists() and not destination.is_dir():
         raise InputError(f"{destination} is a file. Give a folder to write to.")
     clashes = [name for name in owned if (destination / name).exists()]
-    if clashes and not swapping.exists() and not is_record(destination / record):
+    is_ours = swapping.exists() or (destination / MARKER).exists() or is_record(destination / record)
+    if clashes and not is_ours:
         raise InputError(
             f"{destination} already holds {', '.join(clashes)}, and no intact {record} shows that udg wrote there. "
             "Choose another folder, or remove those files."
@@ -92,6 +124,7 @@ def replacing_files(destination: Path, owned: Collection[str], record: str) -> I
     partial.mkdir(parents=True)
     try:
         yield partial
+        _sync(*partial.iterdir())
         swapping.touch()
         for name in (record, *owned):
             (destination / name).unlink(missing_ok=True)
@@ -143,7 +176,7 @@ def hash_json(content: Any) -> str:
 
 
 @contextmanager
-def exclusive(lock_file: Path, what: str, wait: bool = False) -> Iterator[None]:
+def exclusive(lock_file: Path, what: str, wait: bool = False, remedy: str = "Wait for it to finish.") -> Iterator[None]:
     """Hold a lock that the system releases when this process ends, however it ends."""
     from filelock import FileLock, Timeout
 
@@ -152,7 +185,7 @@ def exclusive(lock_file: Path, what: str, wait: bool = False) -> Iterator[None]:
     try:
         lock.acquire(timeout=-1 if wait else 0)
     except Timeout:
-        raise InputError(f"Another udg process is writing {what}. Wait for it, or choose another --out.") from None
+        raise InputError(f"Another udg process is working on {what}. {remedy}") from None
     try:
         yield
     finally:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from udgcli.common.files import STATE_DIR, hash_file, hash_json, replacing_file
+from udgcli.common.files import STATE_DIR, hash_file, hash_json, make_private, replacing_file
 
 UNREADABLE = "unreadable"
 # A file this young could change again without its times showing it.
@@ -39,8 +39,10 @@ def cached_hashes(source: Path, paths: Iterable[str]) -> Iterator[str]:
             has_grown |= not cached
         yield digest
     if has_grown:
-        with suppress(OSError), replacing_file(cache) as partial:
-            np.sort(np.frombuffer(current, _RECORD)).tofile(partial)
+        with suppress(OSError):
+            make_private(STATE_DIR)
+            with replacing_file(cache) as partial:
+                partial.write_bytes(np.sort(np.frombuffer(current, _RECORD)).data)
 
 
 def _key(path: str, status: os.stat_result) -> bytes:

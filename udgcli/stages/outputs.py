@@ -29,11 +29,12 @@ def foreign_files(folder: Path, stage: str) -> list[str]:
     names = [name for name in sorted(names) if name != MARKER and not _matches(name.rpartition("/")[2], _LITTER)]
     if stage == CONFIG:
         return [name for name in names if not (_matches(name, _MARKS) and is_record(folder / name))]
-    if (folder / MARKER).is_file():
+    if stage == REPORT and (folder / MARKER).is_file():
         written = (folder / MARKER).read_text(encoding="utf-8", errors="replace").splitlines()
         return [name for name in names if name not in written]
     # A run's key is no name that a user would give a folder, so a run whose record is damaged can be made again.
-    if stage in RUN_STAGES or is_record(folder / STAGES[stage].record) or names == ["experiments.csv"]:
+    is_ours = stage in RUN_STAGES or (folder / MARKER).exists()
+    if is_ours or is_record(folder / STAGES[stage].record) or names == ["experiments.csv"]:
         return [name for name in names if not _matches(name, (STAGES[stage].record, *STAGES[stage].outputs))]
     return names
 

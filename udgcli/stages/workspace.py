@@ -96,4 +96,4 @@ class Workspace:
 
     def lock(self, name: str) -> AbstractContextManager[None]:
         # Outside the stages' folders, which DVC hashes.
-        return exclusive(self.out / ".locks" / name, name)
+        return exclusive(self.out / ".locks" / name, name, remedy="Wait for it, or choose another --out.")
