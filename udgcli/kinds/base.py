@@ -1,7 +1,7 @@
 """What the rest of udg asks of a kind of data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -42,8 +42,8 @@ class Kind(ABC):
     """One line on each of its policies, for `udg list`."""
     trunk: ClassVar[str] = ""
     """The published model that `freeze: true` uses by default. Empty where there is none."""
-    controls: ClassVar[tuple[str, ...]] = ()
-    """The methods that a new project gets besides the default ones."""
+    defaults: ClassVar[Mapping[str, Any]] = {}
+    """Its recipe: the settings whose defaults differ from the built-in ones. A section is a dictionary."""
     first_settings: ClassVar[tuple[str, ...]] = ()
     """The settings that its users change most, which params.yaml lists first."""
     store_files: ClassVar[tuple[str, ...]] = ()
@@ -69,6 +69,10 @@ class Kind(ABC):
     @abstractmethod
     def candidates(self, request: Request) -> list[Candidate]:
         """What `udg fit` tries, from the most preferred."""
+
+    def default_grid(self, settings: Settings, given: Collection[str]) -> dict[str, Any]:
+        """The settings of further runs that `udg run` compares, where the user has listed no `methods`."""
+        return {}
 
     def load_samples(self, path: Path) -> Any:
         """A store's samples, memory-mapped. Anything will do that can be indexed like the rows of an array."""

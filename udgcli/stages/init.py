@@ -12,6 +12,7 @@ from udgcli.common.files import replacing_file
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
 from udgcli.kinds import kind_named
+from udgcli.kinds.defaults import with_defaults
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
@@ -78,14 +79,15 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     slugs = make_slugs(kind_named(project.settings.dataset).built_in_domains(project.settings))
     if source is not None:
         from udgcli.kinds.detect import detect_source
-        from udgcli.stages.recommended import for_project
 
         path, home = source.expanduser().absolute(), directory.absolute()
         found = detect_source(path, values)
         # A path inside the project stays relative, so that the folder can move.
         values |= found.overrides | {"source": str(path.relative_to(home) if path.is_relative_to(home) else path)}
         if not preset:
-            values = for_project(values, path) | values
+            settings = with_defaults(values | {"source": str(path)})
+            if "methods" not in values:
+                values = kind_named(settings.dataset).default_grid(settings, values.keys()) | values
         slugs = make_slugs(found.domains)
         project.domains = [(name, slugs[name], count) for name, count in found.domains.items()]
         project.notes = [
@@ -98,7 +100,6 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
     every_domain = list(slugs.values()) if len(slugs) > 1 else [NO_TARGET]
     if "targets" not in values and (source is not None or project.settings.dataset != Settings().dataset):
         values["targets"] = every_domain
-    values.setdefault("methods", [*Settings().methods, *kind_named(build_settings(values).dataset).controls])
     try:
         for target in build_settings(values).targets if slugs else []:
             resolve_target(target, slugs)
@@ -109,7 +110,7 @@ def _plan(directory: Path, preset: dict[str, Any], source: Path | None, override
             "The preset's targets are not this source's domains, so each of those is a target instead."
         )
         values["targets"] = every_domain
-    project.settings = build_settings(values)
+    project.settings = with_defaults(values)
     for method in project.settings.methods:
         check_name(method, project.settings)
     return project

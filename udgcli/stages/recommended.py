@@ -1,58 +1,26 @@
-"""What `udg init` and `udg fit` start from. The built-in defaults stay as released, so better ones go here."""
+"""What `udg fit` starts from."""
 
 from collections.abc import Mapping
-from itertools import dropwhile
-from pathlib import Path
 from typing import Any
 
-from udgcli.kinds.images import Images
-from udgcli.kinds.images.reader import median_side
+from udgcli.kinds.graphs import Graphs
+from udgcli.kinds.images import FROZEN_RECIPE
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published, model_folder
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.settings.loading import build_settings, default_values
-from udgcli.settings.preset_files import read_preset
-from udgcli.stages.dependencies import of_pretrain
+from udgcli.settings.schema import flatten
 
 Values = dict[str, Any]
 TRAINED = ["scl", "domclp", "simclr"]
-FROM_SCRATCH_SIZE, FOUNDATION_SIZE = 64, 224
 
 
 def frozen_recipe() -> Values:
-    return _preset_from("pacs-dinov2", "freeze")
+    return flatten(FROZEN_RECIPE)
 
 
 def graph_recipe() -> Values:
-    return _preset_from("graphs", "optimizer")
-
-
-def _preset_from(name: str, first_key: str) -> Values:
-    return dict(dropwhile(lambda item: item[0] != first_key, read_preset(name).items()))
-
-
-def for_project(values: Values, source: Path) -> Values:
-    """Settings for a new project on the user's own data, from the detected and given `values`, which still win."""
-    settings = build_settings(values)
-    if settings.dataset == "table":
-        probes = {} if "probes" in values else {"probes": ["linear", "knn", "trees"], "probe": "linear+trees"}
-        return {"imputation": "mean", "outliers": "squash"} | probes
-    if settings.dataset == "graphs":
-        return graph_recipe()
-    if settings.dataset != "images" or values.keys() & {"methods", "backbone", "pretrained", "freeze"}:
-        return {}
-    recipe = {"backbone": Images.trunk, "input_size": FOUNDATION_SIZE} | frozen_recipe()
-    names = {"dinov2": "untrained", "dinov2-scl": "scl", "dinov2-domclp": "domclp"}
-    advice: Values = {}
-    for name, method in names.items():
-        # Each variant gets the keys that its method reads, so that params.yaml stays short.
-        read = {key.partition(".")[0] for key in of_pretrain(build_settings(recipe), method)["settings"]}
-        own = {key: value for key, value in recipe.items() if key.partition(".")[0] in {*read, "features", "probes"}}
-        advice |= {f"variants.{name}.{key}": value for key, value in ({"method": method} | own).items()}
-    if "image_size" not in values and (side := median_side(source, settings)) > FROM_SCRATCH_SIZE:
-        advice |= {"image_size": min(side, FOUNDATION_SIZE), "input_size": FROM_SCRATCH_SIZE}
-    given = {key: value for key, value in values.items() if key != "input_size"}
-    return _unless_given(advice, given) | {"methods": [*settings.methods, *names]}
+    return dict(Graphs.defaults)
 
 
 def for_fit(values: Values, is_full: bool, is_offline: bool) -> Values:

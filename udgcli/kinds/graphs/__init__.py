@@ -21,7 +21,13 @@ class Graphs(Kind):
         "graph": "One of dropped nodes, dropped edges, masked nodes and a subgraph, each of 20% (graphs)",
         "graph-mild": "The same, each of 10% (graphs)",
     }
-    controls = ("raw",)
+    defaults = {
+        "methods": ["scl", "domclp", "simclr", "untrained", "raw"],
+        "optimizer": "muon",
+        "learning_rate": 0.01,
+        "steps": 200,
+        "batch_size": 128,
+    }
     first_settings = ("label_column", "graph_domains", "task", "metric", "backbone", "steps")
     store_files = tuple(ARRAY_FILES.values())
 

@@ -1,6 +1,6 @@
 """Images: the user's own, and the built-in digits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from udgcli.common.errors import InputError
@@ -9,6 +9,18 @@ from udgcli.kinds.candidates import Candidate, Request
 from udgcli.methods.registry import method_entry
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import pick, pick_changed
+from udgcli.settings.loading import project_path
+from udgcli.settings.schema import flatten
+
+FROM_SCRATCH_SIZE, TRUNK_SIZE = 64, 224
+_FROZEN_CONTROL: dict[str, Any] = {
+    "freeze": True,
+    "features": "joined",
+    "probes": ["cosine+spread", "cosine", "spread"],
+}
+_FROZEN_HEAD = _FROZEN_CONTROL | {"steps": 400, "learning_rate": 0.003}
+FROZEN_RECIPE = _FROZEN_HEAD | {"tau_s": 0.5, "simclr": {"temperature": 0.5}, "domclp": {"temperature": 0.5}}
+"""For a small network on the features of a frozen, published model."""
 
 
 class Images(Kind):
@@ -30,6 +42,28 @@ class Images(Kind):
 
     def describe(self, shape: Sequence[int]) -> str:
         return f"{' x '.join(map(str, shape))} pixels"
+
+    def default_grid(self, settings: Settings, given: Collection[str]) -> dict[str, Any]:
+        """The frozen trunk, bare and under two methods' heads, beside the networks that start from random weights."""
+        if not settings.source or any(key in given for key in ("backbone", "pretrained", "freeze")):
+            return {}
+        variants = {
+            "dinov2": _FROZEN_CONTROL | {"method": "untrained"},
+            "dinov2-scl": _FROZEN_HEAD | {"method": "scl", "tau_s": FROZEN_RECIPE["tau_s"]},
+            "dinov2-domclp": _FROZEN_HEAD | {"method": "domclp", "domclp": FROZEN_RECIPE["domclp"]},
+        }
+        grid: dict[str, Any] = {"methods": [*settings.methods, *variants]}
+        for name, variant in variants.items():
+            # A setting that the user gave holds inside the variants too.
+            own = {key: value for key, value in flatten(variant).items() if key not in given}
+            grid[f"variants.{name}"] = own | {"backbone": self.trunk, "input_size": TRUNK_SIZE}
+        if "image_size" not in given:
+            from udgcli.kinds.images.reader import median_side
+
+            side = median_side(project_path(settings.source), settings)
+            if side > FROM_SCRATCH_SIZE:
+                grid |= {"image_size": min(side, TRUNK_SIZE), "input_size": FROM_SCRATCH_SIZE}
+        return flatten(grid)
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         values = super().data_settings(settings)
@@ -57,6 +91,9 @@ class Digits(Images):
     source_path = "udgcli.kinds.images.source:DigitSource"
     inputs_path = "udgcli.kinds.images.inputs:DigitInputs"
     first_settings = ("dataset", "backbone", "augment", "steps", "batch_size", "label_fractions")
+
+    def default_grid(self, settings: Settings, given: Collection[str]) -> dict[str, Any]:
+        return {}
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         keys = ["dataset", "digits", "data_seed", "classes", "image_size", "channels"]

@@ -20,7 +20,13 @@ class Tables(Kind):
         "table-drift": "The same, and the whole row moves along another row's distance from the mean (tables)",
         "table-noise": "Gaussian noise on every scaled cell (tables)",
     }
-    controls = ("raw",)
+    defaults = {
+        "methods": ["scl", "domclp", "simclr", "untrained", "raw"],
+        "imputation": "mean",
+        "outliers": "squash",
+        "probes": ["linear", "knn", "trees"],
+        "probe": "linear+trees",
+    }
     first_settings = ("domain_column", "label_column", "group_column", "ignore_columns", "task", "metric")
 
     def describe(self, shape: Sequence[int]) -> str:

@@ -6,3 +6,6 @@ augment: table
 steps: 300
 tau_s: 0.1
 tau_d: 0.1
+imputation: median
+outliers: clip
+probes: [linear, knn]

@@ -4,7 +4,6 @@ methods: [scl, domclp, untrained, raw]
 seeds: [0, 1, 2]
 label_fractions: [1]
 probes: [linear]
-# From here on, the recipe that `udg fit` and `udg init` use on any graphs.
 optimizer: muon
 learning_rate: 0.01
 steps: 200

@@ -7,7 +7,6 @@ label_fractions: [0.01, 0.05, 0.1]
 score_all_layers: false
 backbone: facebook/dinov2-small
 input_size: 224
-# From here on, the recipe that `udg fit` and `udg init` use on any images.
 freeze: true
 steps: 400
 learning_rate: 0.003
