@@ -14,7 +14,7 @@ FILES = picture_files() | {"list.csv": "path\na/cat/0.png\n", "train.txt": "a/ca
 
 
 def fingerprint(source, dataset="images", **values):
-    return KINDS[dataset].source.fingerprint(build_settings({"dataset": dataset, "source": str(source), **values}))
+    return KINDS[dataset].source.of(build_settings({"dataset": dataset, "source": str(source), **values})).fingerprint()
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ from tests.datasets.generated import picture_files, prepare, prepare_text, read_
 from udgcli.common.errors import InputError
 from udgcli.datasets.tables.columnar import write_frame
 from udgcli.datasets.tables.label_file import read_label_file
-from udgcli.datasets.tables.new_rows import open_rows, read_new_rows
+from udgcli.datasets.tables.new_rows import open_rows
 from udgcli.kinds.images.manifest import open_manifest
+from udgcli.kinds.tables.source import TableSource
 
 GLUCOSE = np.random.default_rng(0).normal(100, 15, 60)
 
@@ -24,9 +25,10 @@ def saved(folder, content):
 
 def test_one_parse_gives_samples_text_and_labels_in_one_order(store, tmp_path):
     path = saved(tmp_path, "Patient;STATE;glucose;rare\n007;ill ;90,5;\n\n008;1,0;;\n1e3;?;99;\n10;new;98;\n")
-    rows = open_rows(path, ["glucose"], store.meta.reading)
+    source = TableSource(path, store.meta)
+    rows = source.listing.rows
     path.unlink()
-    ids, samples = read_new(store, rows)
+    [(ids, samples)] = source.read()
     assert ids == rows.ids == ["0", "1", "2", "3"]
     np.testing.assert_array_equal(samples[:, 0], [90.5, np.nan, 99, 98])
     assert rows.text("patient") == ["007", "008", "1e3", "10"]
@@ -60,8 +62,6 @@ def test_ranges_are_of_ten_rows_or_more_and_hold_no_rows_value(store):
 )
 def test_a_column_in_another_unit_is_named_with_both_ranges(store, capsys, glucose, is_warned):
     frame, (low, high) = pd.DataFrame({"glucose": glucose, "rare": 70}), store.meta.reading["column_ranges"]["glucose"]
-    list(read_new_rows(frame, store.meta.columns, {}))
-    assert capsys.readouterr().err == ""
     read_new(store, frame)
     warning = capsys.readouterr().err
     assert ("'glucose' runs from" in warning and f"{low:g} to {high:g}" in warning) if is_warned else not warning

@@ -168,4 +168,4 @@ def test_a_manifest_lists_matrices_whose_content_counts():
     assert (store.index.ids, store.index.value[2]) == ([file.as_posix() for file in files], 3)
     np.savetxt(files[0], MATRIX)
     settings = build_settings({"dataset": "graphs", "source": "manifest.csv"})
-    assert KINDS["graphs"].source.fingerprint(settings) != store.meta.source_fingerprint
+    assert KINDS["graphs"].source.of(settings).fingerprint() != store.meta.source_fingerprint

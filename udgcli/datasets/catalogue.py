@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from udgcli.common.errors import InputError, some, unknown
 from udgcli.datasets.names import fold, merge_spellings, quoted
 
@@ -27,7 +29,13 @@ class Catalogue:
     has_numbers: bool = False
     """Whether the labels are numbers to predict, and not classes."""
 
-    def take(self, rows: Sequence[int]) -> "Catalogue":
+    @classmethod
+    def of(cls, ids: list[str], labels: list[str] | None = None, domains: list[str] | None = None) -> "Catalogue":
+        """Samples without given splits or groups."""
+        nothing = [""] * len(ids)
+        return cls(ids, domains or [SINGLE_DOMAIN] * len(ids), labels or nothing, nothing, nothing)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Catalogue":
         if len(rows) == len(self.ids):
             return self
         lists = (self.ids, self.domains, self.labels, self.splits, self.groups)

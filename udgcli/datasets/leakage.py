@@ -2,13 +2,15 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from udgcli.common.errors import some
+from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.names import quoted
+from udgcli.datasets.store import Column
 
 EXAMPLES = 3
 # Fewer rows than this for each value, or each class, can match the labels by chance.
@@ -56,17 +58,15 @@ def group_warnings(draft: Draft, groups: list[str]) -> list[str]:
     return warnings
 
 
-def table_warnings(draft: Draft, samples: np.ndarray, has_numbers: bool = False) -> list[str]:
-    """Name features that give the label away, by their values or by being blank, and repeated rows."""
-    labelled = np.flatnonzero([bool(label) for label in draft.labels])
-    given = np.array(draft.labels)[labelled]
+def table_warnings(catalogue: Catalogue, columns: Sequence[Column], samples: np.ndarray) -> list[str]:
+    """Name features that give the label away, by their values or by being blank."""
+    has_numbers = catalogue.has_numbers
+    labelled = np.flatnonzero([bool(label) for label in catalogue.labels])
+    given = np.array(catalogue.labels)[labelled]
     labels = np.unique(given.astype(float) if has_numbers else given, return_inverse=True)[1]
     follows, marks = (_gives_number, _marks_range) if has_numbers else (_gives_class, _marks_class)
-    telling, blank, log_possible_rows = [], [], 0.0
-    enough = 3 * np.log(len(samples))
-    for column, values in zip(draft.columns, samples.T, strict=True):
-        if log_possible_rows <= enough:
-            log_possible_rows += np.log(max(len(np.unique(values[~np.isnan(values)])), 1))
+    telling, blank = [], []
+    for column, values in zip(columns, samples.T, strict=True):
         values = values[labelled]
         present = ~np.isnan(values)
         count = np.count_nonzero(present)
@@ -75,16 +75,22 @@ def table_warnings(draft: Draft, samples: np.ndarray, has_numbers: bool = False)
             telling.append(column.name)
         elif 2 * ROWS_FOR_EVIDENCE <= count <= len(labels) - 2 * ROWS_FOR_EVIDENCE and marks(present, labels):
             blank.append(column.name)
-    warnings = [
+    return [
         f"Leakage: the label follows, wholly or nearly, from {cause}: {quoted(names)}. "
         "If that feature was derived from the label, or the label from it, add it to `ignore_columns`."
         for cause, names in (("one feature alone", telling), ("whether one feature is blank", blank))
         if names
     ]
-    # A few coarse columns repeat whole rows by chance.
-    if log_possible_rows > enough:
-        warnings += duplicate_warnings(draft, np.array([digest(row) for row in samples]))
-    return warnings
+
+
+def repeats_by_chance(samples: np.ndarray) -> bool:
+    """Whether a table has so few and coarse columns that different samples may have equal rows."""
+    log_possible_rows = 0.0
+    for values in samples.T:
+        log_possible_rows += np.log(max(len(np.unique(values[~np.isnan(values)])), 1))
+        if log_possible_rows > 3 * np.log(len(samples)):
+            return False
+    return True
 
 
 def _allowed_errors(constant_errors: int) -> int:

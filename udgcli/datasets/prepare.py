@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from udgcli.common.arrays import save_array
 from udgcli.common.files import hash_json, replacing_files, write_json
 from udgcli.common.records import folder_hashes, sealed
 from udgcli.datasets.draft import Draft
@@ -21,6 +22,8 @@ from udgcli.datasets.store import (
     STORE_FILES,
     TRAIN,
     TRAINING,
+    Index,
+    Store,
     StoreMeta,
 )
 from udgcli.settings.data import SourceSettings
@@ -48,29 +51,44 @@ def write_store(
             writer.writerow(INDEX_COLUMNS)
             writer.writerows(zip(draft.ids, draft.domains, draft.labels, draft.splits, strict=True))
         if any(draft.groups):
-            first: dict[str, int] = {}
-            codes = [first.setdefault(group, row) if group else row for row, group in enumerate(draft.groups)]
-            np.save(folder / GROUPS, np.array(codes, np.int64))
+            save_array(folder / GROUPS, _group_codes(draft))
         hashes = folder_hashes(folder)
-        meta = StoreMeta(
-            kind=draft.kind,
-            dataset=settings.dataset,
-            shape=shape,
-            domains=sorted(set(draft.domains)),
-            slugs=make_slugs(set(draft.domains)),
-            classes=sorted(set(draft.labels) - {""}) if settings.task == "classification" else [],
-            task=settings.task,
-            columns=draft.columns,
-            reading=draft.reading,
-            notices=draft.notices,
-            warnings=draft.warnings,
-            fingerprint=hash_json([hashes[SAMPLES], hashes[INDEX], columns]),
-            hashes=hashes,
-            training_hashes=training,
-            **made_from,
-        )
+        fingerprint = hash_json([hashes[SAMPLES], hashes[INDEX], columns])
+        meta = _meta(draft, settings, shape, fingerprint=fingerprint, hashes=hashes, training_hashes=training)
+        meta = meta.model_copy(update=made_from)
         write_json(folder / META, sealed(meta.model_dump(mode="json")))
     return meta
+
+
+def hold_store(draft: Draft, samples: Any, settings: SourceSettings) -> Store:
+    """A store that lies in memory alone."""
+    meta = _meta(draft, settings, list(draft.shape))
+    index = Index.of(meta, draft.ids, draft.domains, draft.labels, draft.splits)
+    return Store(Path(), meta, lambda _: samples, (index, _group_codes(draft)))
+
+
+def _meta(draft: Draft, settings: SourceSettings, shape: list[int], **hashes: Any) -> StoreMeta:
+    return StoreMeta(
+        kind=draft.kind,
+        dataset=settings.dataset,
+        shape=shape,
+        domains=sorted(set(draft.domains)),
+        slugs=make_slugs(set(draft.domains)),
+        classes=sorted(set(draft.labels) - {""}) if settings.task == "classification" else [],
+        task=settings.task,
+        columns=draft.columns,
+        reading=draft.reading,
+        notices=draft.notices,
+        warnings=draft.warnings,
+        **hashes,
+    )
+
+
+def _group_codes(draft: Draft) -> np.ndarray:
+    """For each sample, the row of the first in its group."""
+    first: dict[str, int] = {}
+    groups = draft.groups or [""] * len(draft.ids)
+    return np.array([first.setdefault(group, row) if group else row for row, group in enumerate(groups)], np.int64)
 
 
 def _training_hashes(draft: Draft, samples: np.ndarray) -> dict[str, str]:

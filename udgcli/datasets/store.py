@@ -1,7 +1,7 @@
 """The prepared store: samples.npy, index.csv and meta.json. It holds nothing fitted, so it serves every target."""
 
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -84,12 +84,33 @@ class Index:
     split: np.ndarray
     value: np.ndarray | None = None
 
+    @classmethod
+    def of(
+        cls, meta: StoreMeta, ids: Sequence[str], domains: Sequence[str], labels: Sequence[str], splits: Sequence[str]
+    ) -> "Index":
+        """From the columns of index.csv."""
+        domain_codes = {name: code for code, name in enumerate(meta.domains)}
+        label_codes = {name: code for code, name in enumerate(meta.classes)}
+        value = None
+        if meta.task == "regression":
+            value, label_codes = np.array([float(text or "nan") for text in labels]), dict.fromkeys(labels, 0)
+        label_codes[""] = -1
+        return cls(
+            list(ids),
+            np.array([domain_codes[name] for name in domains], dtype=np.int64),
+            np.array([label_codes[name] for name in labels], dtype=np.int64),
+            np.array(splits),
+            value,
+        )
+
 
 @dataclass(frozen=True)
 class Store:
     path: Path
     meta: StoreMeta
     load_samples: Callable[[Path], Any] = np.load
+    in_memory: tuple[Index, np.ndarray] | None = None
+    """The index and the groups of a store that has no files."""
 
     def with_samples(self, samples: Any) -> "Store":
         """The same rows with other samples, such as their features."""
@@ -108,27 +129,20 @@ class Store:
 
     @cached_property
     def index(self) -> Index:
-        domains = {name: code for code, name in enumerate(self.meta.domains)}
-        labels = {"": -1} | {name: code for code, name in enumerate(self.meta.classes)}
+        if self.in_memory:
+            return self.in_memory[0]
         try:
             with (self.path / INDEX).open(encoding="utf-8", newline="") as file:
-                ids, domain, label, split = zip(*list(csv.reader(file))[1:], strict=True)
-            value = None
-            if self.meta.task == "regression":
-                value, labels = np.array([float(text or "nan") for text in label]), dict.fromkeys(label, 0) | labels
-            return Index(
-                list(ids),
-                np.array([domains[name] for name in domain], dtype=np.int64),
-                np.array([labels[name] for name in label], dtype=np.int64),
-                np.array(split),
-                value,
-            )
+                ids, domains, labels, splits = zip(*list(csv.reader(file))[1:], strict=True)
+            return Index.of(self.meta, ids, domains, labels, splits)
         except (OSError, ValueError, KeyError):
             raise InputError(f"{self.path / INDEX} is missing or damaged. {REMEDY}") from None
 
     @cached_property
     def groups(self) -> np.ndarray:
         """A number for each sample, shared by the samples of one group. Without `group_column`, all differ."""
+        if self.in_memory:
+            return self.in_memory[1]
         return np.load(self.path / GROUPS) if GROUPS in self.meta.hashes else np.arange(len(self.index.ids))
 
     def target_domains(self, target: str) -> list[str]:

@@ -1,19 +1,29 @@
-"""The user's files or objects, as one kind of data reads them."""
+"""The one path from the user's files or objects to stored samples, for the survey, for training and for new samples.
+
+A kind of data says whether a source is its own (`recognises`), which samples that holds (`find`), how they are to be
+read (`settle`) and what they are as arrays (`decode`). The rest is written once, here.
+"""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from udgcli.datasets import formats
+from udgcli.common.arrays import save_array
+from udgcli.common.console import notice
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.draft import Draft
-from udgcli.datasets.store import Schema
+from udgcli.datasets.fingerprint import hash_files
+from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
+from udgcli.datasets.source import source_path
+from udgcli.datasets.splits import draw_splits
+from udgcli.datasets.store import TRAIN, Schema
+from udgcli.kinds.origin import Origin
 from udgcli.settings.data import SourceSettings
 
 if TYPE_CHECKING:
@@ -25,33 +35,33 @@ Preview = np.ndarray | str
 
 
 @dataclass
-class Location:
-    """A path whose kind is still to be found."""
+class Listing:
+    """A source's samples, unreadable ones too. A sample's *row* is its position in `ids`."""
 
-    path: Path
-    settings: SourceSettings
-    given: Collection[str]
-    """The names of the settings that the user chose."""
+    ids: list[str]
+    table: "Table | None" = None
+    """The table that comes with them, with one row for each. It gives their sites, labels, splits and groups."""
+    catalogue: Catalogue | None = None
+    """Where no table does that: what their folders say."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The table's columns that hold the samples themselves, by the setting that names each, such as `path_column`."""
+    files: Collection[str] = ()
+    """The paths that a manifest points to, which no output may replace."""
+    rows: "NewRows | None" = None
+    """For new samples: `table`, as the model reads its labels. `Source` fills it in."""
 
     @property
-    def is_table(self) -> bool:
-        return formats.is_table(self.path.name)
-
-    @cached_property
-    def table(self) -> "Table":
-        """Parsed once, however many kinds look at it."""
-        from udgcli.datasets.tables.loading import Dialect, load_table
-        from udgcli.datasets.tables.roles import expected_names
-
-        settings = self.settings
-        expected = [settings.smiles_column, "smiles", *expected_names(settings)]
-        return load_table(self.path, Dialect(settings.sheet, settings.encoding), expected)
+    def labels(self) -> Sequence[str]:
+        """From folders, and empty for none."""
+        return self.catalogue.labels if self.catalogue else ()
 
 
 @dataclass
 class Survey:
     """What a source holds, found without decoding its samples."""
 
+    source: "Source"
+    """Still open, so that a store can be made from it without reading anything again."""
     overrides: dict[str, Any]
     """Settings to write down. One that the user gave keeps the user's value."""
     domains: dict[str, int]
@@ -62,67 +72,206 @@ class Survey:
     notes: list[str]
 
     @classmethod
-    def of(cls, overrides: dict[str, Any], catalogue: Catalogue, headline: str) -> "Survey":
+    def of(cls, source: "Source", overrides: dict[str, Any], catalogue: Catalogue, headline: str) -> "Survey":
         labels = [label for label in catalogue.labels if label]
         class_counts = {} if catalogue.has_numbers else dict(sorted(Counter(labels).items()))
         domains = dict(sorted(Counter(catalogue.domains).items()))
-        return cls(overrides, domains, class_counts, len(labels), [headline, *catalogue.notices, *catalogue.gaps()])
+        notes = list(dict.fromkeys([headline, *catalogue.notices, *catalogue.gaps()]))
+        return cls(source, overrides, domains, class_counts, len(labels), notes)
 
     @property
     def classes(self) -> list[str]:
         return list(self.class_counts)
 
 
-@dataclass(frozen=True)
-class Listing:
-    """New samples in the order in which they are read, unreadable ones too."""
+@dataclass
+class Mismatch:
+    """A way in which new samples differ from the training samples so much that a prediction could be nonsense."""
 
-    ids: list[str]
-    rows: "NewRows | None" = None
-    """The table that they come with."""
-    labels: Sequence[str] = ()
-    """Where there is no table: from class folders, and empty for none."""
-    files: Iterable[str] = ()
-    """The paths that a manifest points to, which no output may replace."""
+    message: str
+    """The cause and the remedy."""
+    alternatives: Sequence[Any] = ()
+    """A few of the stored samples, several times over, with the faulty part as it might have been in training. A
+    model that answers them all alike does not rely on that part. Where there are none, every model does."""
 
 
 class Source(ABC):
-    """Samples of one kind. `origin` is a path or, for new samples, any object that the kind accepts."""
+    """Samples of one kind, opened once."""
 
+    sample_noun: ClassVar[str] = "row"
+    """As in "3 rows occur at two sites"."""
+    kept_settings: ClassVar[tuple[str, ...]] = ("encoding", "sheet", "missing_values")
+    """The settings that the schema's `reading` records, and under which new samples are opened."""
     shows_pictures: ClassVar[bool] = False
     """Whether `show` gives pictures, so that `udg suggest` can draw a contact sheet."""
 
-    def __init__(self, origin: Any, schema: Schema, classes: Sequence[str] = ()) -> None:
-        """New samples, to be read as those of `schema` were. `classes` are the model's."""
-        self.origin, self.schema, self.classes = origin, schema, classes
+    def __init__(
+        self,
+        origin: Any,
+        trained: Schema | None = None,
+        classes: Sequence[str] = (),
+        settings: SourceSettings | None = None,
+    ) -> None:
+        """Training samples come with `settings`, and new samples with the model's schema and classes."""
+        if settings is None:
+            reading = trained.reading if trained else {}
+            settings = SourceSettings(**{key: reading[key] for key in self.kept_settings if key in reading})
+        self.origin = origin if isinstance(origin, Origin) else Origin(origin, settings, trained)
+        self.trained, self.classes, self.settings = trained, classes, settings
+        self.notices = self.origin.notices
+        """For the terminal, so they may name samples."""
+        self.warnings: list[str] = []
+        """For cards and reports too, so they give counts and never name a sample."""
+        self.mismatches: list[Mismatch] = []
+        """`decode` adds to them before it yields the chunk of new samples that shows one."""
 
     @classmethod
-    @abstractmethod
-    def recognises(cls, location: Location) -> bool:
-        """Whether the path holds this kind of data."""
+    def of(cls, settings: SourceSettings) -> Self:
+        """The training samples that the `source` setting names."""
+        return cls(source_path(settings), settings=settings)
 
-    @classmethod
-    @abstractmethod
-    def survey(cls, location: Location) -> Survey: ...
-
-    @classmethod
-    @abstractmethod
-    def fingerprint(cls, settings: SourceSettings) -> str | None:
-        """A hash of every file that the store depends on. None for a built-in data set."""
-
-    @classmethod
-    @abstractmethod
-    def write(cls, settings: SourceSettings, samples_path: Path) -> Draft:
-        """Settle how the training samples are read, and write them."""
-
-    @property
-    @abstractmethod
-    def listing(self) -> Listing: ...
+    # What every kind defines.
 
     @abstractmethod
-    def read(self, skip_unreadable: bool = False) -> Iterator[tuple[list[str], Any]]:
-        """Chunks of ids, and of samples as a store holds them."""
+    def recognises(self) -> bool:
+        """Whether the origin holds this kind of data."""
+
+    @abstractmethod
+    def find(self) -> Listing:
+        """List the samples without decoding them."""
+
+    @abstractmethod
+    def settle(self) -> Schema:
+        """Decide from the `chosen` training samples how they, and all later ones, are read."""
+
+    @abstractmethod
+    def decode(self, rows: np.ndarray, skip_unreadable: bool) -> Iterator[tuple[np.ndarray, Any]]:
+        """Chunks of the rows that can be read under `schema`, with their samples as a store holds them."""
+
+    # What a kind may change.
+
+    def guess(self, given: Collection[str]) -> dict[str, Any]:
+        """Settings that the source calls for, before it is listed. `given` names those that the user chose."""
+        return {}
+
+    def headline(self) -> str:
+        """The survey's first line."""
+        return f"Found {len(self.chosen):,} {self.sample_noun}s."
+
+    def fingerprint(self) -> str | None:
+        """A hash of every file that the store depends on. None where there are no files."""
+        return hash_files(self.origin.path) if self.origin.path else None
+
+    def describe(self) -> Catalogue:
+        """The site, label, split and group of each listed training sample."""
+        listing = self.listing
+        if listing.table is None:
+            catalogue = listing.catalogue or Catalogue.of(listing.ids)
+            self.notices += [] if catalogue.notices is self.notices else catalogue.notices
+        else:
+            from udgcli.datasets.tables.roles import find_roles, read_catalogue
+
+            roles = find_roles(listing.table, self.settings, is_manifest="path_column" in listing.columns)
+            catalogue = read_catalogue(listing.table, roles, self.settings)
+            catalogue.ids = listing.ids
+            catalogue.reading |= listing.columns
+        catalogue.notices = self.notices
+        return catalogue
+
+    def collect(self, path: Path | None) -> tuple[np.ndarray, Any]:
+        """Decode the `chosen` samples, and write them to `path` if there is one. Returns their rows, and them."""
+        rows, chunks = zip(*self.decode(self.chosen, self.settings.skip_unreadable), strict=True)
+        samples = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+        if path:
+            save_array(path, samples)
+        return np.concatenate(rows), samples
+
+    def digests(self, samples: Any) -> np.ndarray | None:
+        """A number for each collected sample, which only its copies share. None where samples repeat by chance."""
+        return np.array([digest(sample) for sample in samples], np.int64)
+
+    def review(self, catalogue: Catalogue, samples: Any) -> None:  # noqa: B027 (it is optional)
+        """Refuse, or remark on, the collected samples beside their labels."""
+
+    split_key: ClassVar[Callable[[str], str] | None] = None
+    """From an id to the name by which its split is drawn. Without one, that goes by its place in its domain."""
 
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         """These samples, by id, as a page shows them."""
         return {}
+
+    # What is found once.
+
+    @cached_property
+    def listing(self) -> Listing:
+        listing = self.find()
+        if self.trained and listing.table is not None and listing.rows is None:
+            from udgcli.datasets.tables.new_rows import NewRows
+
+            listing.rows = NewRows(listing.table, self.trained.reading, listing.ids)
+        return listing
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return self.describe()
+
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        """The rows of the training samples that the `classes` setting keeps."""
+        return np.asarray(self.catalogue.rows_of_classes(self.settings.classes), np.int64)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return self.trained or self.settle()
+
+    # The three uses.
+
+    def survey(self, given: Collection[str]) -> Survey:
+        """Guess the settings that the user left open, and go on under them."""
+        overrides = self.guess(given)
+        self.settings = self.settings.model_copy(update=overrides)
+        if (table := self.listing.table) is not None:
+            from udgcli.datasets.tables.survey import guess_columns
+
+            overrides |= self.listing.columns | guess_columns(table, self.settings, given, self.listing.columns)
+            self.settings = self.settings.model_copy(update=overrides)
+        headline = self.headline()
+        return Survey.of(self, overrides, self.catalogue.take(self.chosen), headline)
+
+    def draft(self, path: Path | None) -> tuple[Draft, Any]:
+        """What a store records of the training samples, and the samples. They are written to `path` if there is one."""
+        rows, samples = self.collect(path)
+        catalogue, settings = self.catalogue.take(rows), self.settings
+        self.review(catalogue, samples)
+        splits = [TRAIN] * len(rows)
+        if settings.splits:
+            splits = draw_splits(catalogue, settings.data_seed, type(self).split_key)
+        draft = Draft(
+            self.schema.kind,
+            catalogue.ids,
+            catalogue.domains,
+            catalogue.labels,
+            splits,
+            self.schema.columns,
+            reading=catalogue.reading | settings.model_dump(include=set(self.kept_settings)) | self.schema.reading,
+            notices=list(dict.fromkeys(self.notices + catalogue.gaps())),
+            warnings=self.warnings + catalogue.warnings,
+            groups=catalogue.groups,
+            shape=tuple(self.schema.shape),
+        )
+        if (digests := self.digests(samples)) is not None:
+            draft.warnings += duplicate_warnings(draft, digests, self.sample_noun)
+        draft.warnings += group_warnings(draft, catalogue.groups)
+        return draft, samples
+
+    def read(self, skip_unreadable: bool = False) -> Iterator[tuple[list[str], Any]]:
+        """New samples in chunks: their ids, and the samples as a store holds them."""
+        ids = self.listing.ids
+        for rows, samples in self.decode(np.arange(len(ids)), skip_unreadable):
+            self._tell()
+            yield [ids[row] for row in rows], samples
+        self._tell()
+
+    def _tell(self) -> None:
+        while self.notices:
+            notice(self.notices.pop(0))

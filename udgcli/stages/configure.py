@@ -30,7 +30,7 @@ def configure(workspace: Workspace) -> None:
         made = store.meta
         marks["data"] |= {"settings": made.settings, "code": made.code, "source": made.source_fingerprint}
     else:
-        marks["data"]["source"] = workspace.kind.source.fingerprint(settings)
+        marks["data"]["source"] = workspace.kind.source.of(settings).fingerprint()
     for stage in RUN_STAGES:
         for name in settings.methods:
             mark = marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)

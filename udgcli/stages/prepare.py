@@ -1,7 +1,7 @@
 """The prepare-data stage, and the check that a store still fits the settings."""
 
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
@@ -14,28 +14,43 @@ from udgcli.settings.loading import project_path
 from udgcli.stages import dependencies
 from udgcli.stages.workspace import Workspace
 
+if TYPE_CHECKING:
+    from udgcli.kinds.source import Source
 
-def prepare_store(settings: Settings, destination: Path, code: str | None = None) -> Store:
-    """Read the source into a store at `destination`."""
+
+def prepare_store(
+    settings: Settings, destination: Path, code: str | None = None, source: "Source | None" = None
+) -> Store:
+    """Read the source into a store at `destination`. A survey's `source` is open already, and spares a reading."""
     from udgcli.datasets.prepare import write_store
 
     kind, files = kind_named(settings.dataset), dependencies.STAGES["data"].outputs
     if settings.source and project_path(settings.source).resolve() in [destination.resolve() / name for name in files]:
         raise InputError(f"The source is a file of the store in {destination}. Copy it out, or choose another --data.")
+    opened = source or kind.source.of(settings)
+    opened.settings = settings
     meta = write_store(
-        partial(kind.source.write, settings),
+        lambda path: opened.draft(path)[0],
         settings,
         destination,
         files,
         settings=kind.data_settings(settings),
-        source_fingerprint=kind.source.fingerprint(settings),
+        source_fingerprint=opened.fingerprint(),
         source_name=hash_json(settings.source),
         code=code,
     )
     return Store(destination, meta, kind.load_samples)
 
 
-def prepare_data(workspace: Workspace, only_if_stale: bool = False) -> Store:
+def store_in_memory(settings: Settings, source: "Source") -> Store:
+    """A store of a survey's source, for which no file is written."""
+    from udgcli.datasets.prepare import hold_store
+
+    source.settings = settings
+    return hold_store(*source.draft(None), settings)
+
+
+def prepare_data(workspace: Workspace, only_if_stale: bool = False, source: "Source | None" = None) -> Store:
     settings, folder = workspace.settings, workspace.data
     code = dependencies.of_data(settings)["code"]
     if only_if_stale and (store := store_without_source(workspace) or _reusable_store(workspace, code)):
@@ -44,7 +59,7 @@ def prepare_data(workspace: Workspace, only_if_stale: bool = False) -> Store:
     with exclusive(folder.resolve().with_name(f".{folder.resolve().name}.lock"), str(folder), wait=True):
         if only_if_stale and (store := _reusable_store(workspace, code)):
             return store
-        store = prepare_store(settings, folder, code)
+        store = prepare_store(settings, folder, code, source)
     for message in (*store.meta.notices, *(f"Warning: {warning}" for warning in store.meta.warnings)):
         notice(message)
     size = workspace.kind.describe(store.meta.shape)
@@ -60,7 +75,7 @@ def current_store(workspace: Workspace) -> Store:
     store = open_store(folder, remedy)
     if changes := differences(store.meta.settings, workspace.kind.data_settings(settings)):
         raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
-    if is_at_hand and workspace.kind.source.fingerprint(settings) != store.meta.source_fingerprint:
+    if is_at_hand and workspace.kind.source.of(settings).fingerprint() != store.meta.source_fingerprint:
         raise InputError(f"The `source` has changed since {folder} was made. {remedy}")
     return store
 

@@ -1,28 +1,86 @@
 """Choosing a table's features, and turning their cells into the store's numbers."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
 from udgcli.datasets.names import fold, quoted
-from udgcli.datasets.store import Column
+from udgcli.datasets.store import Column, Schema
 from udgcli.datasets.tables.categories import encode_categories, list_categories
 from udgcli.datasets.tables.column_types import is_row_counter, judge
 from udgcli.datasets.tables.missing import own_spellings
-from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_columns
-from udgcli.datasets.tables.roles import Roles
+from udgcli.datasets.tables.new_rows import _MARK_REMEDY, _WORD_REMEDY, NewRows
+from udgcli.datasets.tables.numbers import Numbers, as_float32, scan_columns, settle_mark
+from udgcli.datasets.tables.roles import MARK_REMEDY
 from udgcli.datasets.tables.table import UNNAMED, Table
 from udgcli.settings.data import SourceSettings
 
+_STRAY_WORD_REMEDY = (
+    "Correct it, add it to `missing_values`, or add the column to `categorical_columns` or `ignore_columns`."
+)
 
-def choose_features(table: Table, roles: Roles, settings: SourceSettings) -> tuple[list[Column], dict[str, Numbers]]:
+
+@dataclass
+class FeatureColumns:
+    """A table's features, with their cells scanned. Any kind whose samples come with a table can use them."""
+
+    table: Table
+    columns: list[Column]
+    scanned: Mapping[str, Numbers]
+    mark: str | None
+    missing_values: Mapping[str, list[str]]
+    remedy: str
+    """Ends the message about a cell that should be a number."""
+
+    @classmethod
+    def choose(cls, table: Table, reading: Mapping[str, Any], settings: SourceSettings) -> "FeatureColumns":
+        """From a training table. `reading` is its catalogue's, and names the columns that have other roles."""
+        taken = [name for key, name in reading.items() if key.endswith("_column") and name]
+        columns, scanned = choose_features(table, taken, settings)
+        usual = reading.get("decimal")
+        mark = settle_mark(table, scanned, settings.decimal, usual, MARK_REMEDY) or usual
+        return cls(table, columns, scanned, mark, settings.missing_values, _STRAY_WORD_REMEDY)
+
+    @classmethod
+    def find(cls, table: Table, schema: Schema) -> "FeatureColumns":
+        """A model's features among new rows."""
+        table = _under_trained_names(table, [column.name for column in schema.columns])
+        missing_values = schema.reading.get("missing_values", {})
+        numeric = [column.name for column in schema.columns if column.kind == "number"]
+        scanned = scan_columns(table, numeric, missing_values)
+        usual = NewRows(table, schema.reading, []).usual_mark
+        mark = settle_mark(table, scanned, "auto", usual, _MARK_REMEDY)
+        return cls(table, schema.columns, scanned, mark, missing_values, _WORD_REMEDY)
+
+    def encode(self) -> np.ndarray:
+        """float32 (rows, columns)."""
+        table = self.table
+        samples = np.empty((len(table), len(self.columns)), np.float32)
+        for position, column in enumerate(self.columns):
+            if column.kind == "number":
+                samples[:, position] = as_float32(table, column.name, self.scanned[column.name], self.mark, self.remedy)
+                continue
+            own_missing = own_spellings(self.missing_values, column.name)
+            samples[:, position], unseen = encode_categories(table.columns[column.name], column.categories, own_missing)
+            if unseen:
+                table.notices.append(
+                    f"The model has not seen {quoted(unseen)} in '{column.name}', so it counts as missing."
+                )
+        return samples
+
+
+def choose_features(
+    table: Table, taken: Collection[str], settings: SourceSettings
+) -> tuple[list[Column], dict[str, Numbers]]:
     """The features in the file's order, and the scanned cells of those that are numbers."""
     wanted = _matching(table, settings, "feature_columns") if settings.feature_columns else set(table.columns)
-    wanted -= _matching(table, settings, "ignore_columns") | set(roles.names())
+    wanted -= _matching(table, settings, "ignore_columns") | set(taken)
     categorical = _matching(table, settings, "categorical_columns")
     requested = set(map(table.find, settings.feature_columns))
     columns, scanned, left_out = [], {}, defaultdict(list)
@@ -63,29 +121,6 @@ def choose_features(table: Table, roles: Roles, settings: SourceSettings) -> tup
     return columns, scanned
 
 
-def encode_features(
-    table: Table,
-    columns: list[Column],
-    scanned: Mapping[str, Numbers],
-    mark: str | None,
-    missing_values: Mapping[str, list[str]],
-    remedy: str,
-) -> np.ndarray:
-    """float32 (rows, columns). `remedy` ends the message about a cell that should be a number."""
-    samples = np.empty((len(table), len(columns)), np.float32)
-    for position, column in enumerate(columns):
-        if column.kind == "number":
-            samples[:, position] = as_float32(table, column.name, scanned[column.name], mark, remedy)
-            continue
-        own_missing = own_spellings(missing_values, column.name)
-        samples[:, position], unseen = encode_categories(table.columns[column.name], column.categories, own_missing)
-        if unseen:
-            table.notices.append(
-                f"The model has not seen {quoted(unseen)} in '{column.name}', so it counts as missing."
-            )
-    return samples
-
-
 def _matching(table: Table, settings: SourceSettings, setting: str) -> set[str]:
     """The columns that a setting's names and globs pick. Each entry must pick one, so that a typo is noticed."""
     picked = set()
@@ -94,3 +129,16 @@ def _matching(table: Table, settings: SourceSettings, setting: str) -> set[str]:
         matches = [named] if named else [name for name in table.columns if fnmatchcase(fold(name), fold(pattern))]
         picked.update(matches or [table.require(pattern, setting)])
     return picked
+
+
+def _under_trained_names(table: Table, names: list[str]) -> Table:
+    trained = set(names)
+    found = {name: table.find(name) for name in names}
+    # A column under one feature's exact name cannot stand in for another that differs only in case.
+    absent = [name for name, match in found.items() if match is None or (match != name and match in trained)]
+    if absent:
+        raise InputError(
+            f"The model needs columns that {table.name} lacks: {quoted(absent, 20)}. "
+            "Add them; their cells may be empty."
+        )
+    return replace(table, columns={name: table.columns[match] for name, match in found.items() if match})

@@ -1,29 +1,24 @@
 """New rows, read as the store's were."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from udgcli.common.console import notice
-from udgcli.common.errors import InputError, some, unknown
+from udgcli.common.errors import InputError, unknown
 from udgcli.datasets.files.entries import DiskFile
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import check_exists
-from udgcli.datasets.store import Column
 from udgcli.datasets.tables.columnar import read_frame
-from udgcli.datasets.tables.features import encode_features
 from udgcli.datasets.tables.labels import match_classes, read_values
 from udgcli.datasets.tables.loading import Dialect, load_table
-from udgcli.datasets.tables.numbers import scan_columns, settle_mark
-from udgcli.datasets.tables.ranges import code_warnings, range_warnings
 from udgcli.datasets.tables.roles import LABEL_NAMES
 from udgcli.datasets.tables.table import Table
 
-ROWS_IN_A_CHUNK = 8192
 _MARK_REMEDY = "save the rows as Excel, or as CSV with commas and decimal points"
 _WORD_REMEDY = "Correct the cell, or leave it empty."
 
@@ -94,37 +89,3 @@ def open_rows(source: Any, expected: Sequence[str], reading: dict[str, Any]) -> 
             raise InputError("This model reads table rows. Give a pandas DataFrame, or the path of a table.")
         table = read_frame(source)
     return NewRows(table, reading, [str(row) for row in range(len(table))])
-
-
-def read_new_rows(
-    source: Any, columns: list[Column], reading: dict[str, Any]
-) -> Iterator[tuple[list[str], np.ndarray]]:
-    """Chunks of ids and float32 (rows, columns). `source` is a path, a DataFrame, or what `open_rows` gave."""
-    names = [column.name for column in columns]
-    rows = open_rows(source, names, reading)
-    table = _under_trained_names(rows.table, names)
-    missing_values = reading.get("missing_values", {})
-    scanned = scan_columns(table, [column.name for column in columns if column.kind == "number"], missing_values)
-    mark = settle_mark(table, scanned, "auto", rows.usual_mark, _MARK_REMEDY)
-    samples = encode_features(table, columns, scanned, mark, missing_values, _WORD_REMEDY)
-    if blank := np.flatnonzero(np.isnan(samples).all(1)).tolist():
-        table.notices.append(f"Some rows hold no value that the model reads ({len(blank):,}): id {some(blank, 5)}.")
-    warnings = range_warnings(columns, samples, reading.get("column_ranges", {}))
-    warnings += code_warnings(columns, samples, "empty those cells, or train again with it in `missing_values`")
-    table.notices.extend(f"Warning: {warning}" for warning in warnings)
-    rows.show_notices()
-    for start in range(0, len(samples), ROWS_IN_A_CHUNK):
-        yield rows.ids[start : start + ROWS_IN_A_CHUNK], samples[start : start + ROWS_IN_A_CHUNK]
-
-
-def _under_trained_names(table: Table, names: list[str]) -> Table:
-    trained = set(names)
-    found = {name: table.find(name) for name in names}
-    # A column under one feature's exact name cannot stand in for another that differs only in case.
-    absent = [name for name, match in found.items() if match is None or (match != name and match in trained)]
-    if absent:
-        raise InputError(
-            f"The model needs columns that {table.name} lacks: {quoted(absent, 20)}. "
-            "Add them; their cells may be empty."
-        )
-    return replace(table, columns={name: table.columns[match] for name, match in found.items() if match})

@@ -1,17 +1,35 @@
 """Guessing the roles of a table's columns, whatever kind of sample its rows stand for."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from udgcli.datasets.catalogue import Catalogue
-from udgcli.datasets.names import quoted
+from udgcli.datasets.names import quoted, words
 from udgcli.datasets.tables.guessing import label_candidates, measurement_candidates
 from udgcli.datasets.tables.labels import holds_measurements
 from udgcli.datasets.tables.repeats import repeating_identifier
 from udgcli.datasets.tables.roles import Roles, find_roles, read_catalogue
 from udgcli.datasets.tables.table import Table
 from udgcli.settings.data import SourceSettings
+
+_NOT_MEASURED = {"id", "cid", "index", "num", "number", "no", "unnamed", "subject"}
+
+
+def guess_columns(
+    table: Table, settings: SourceSettings, given: Collection[str], own: Mapping[str, str]
+) -> dict[str, Any]:
+    """The task and the columns to write down as settings. `own` holds those of the samples themselves."""
+    last_resort = only_measurement if own else None
+    roles = guess_roles(table, settings, own.get("path_column"), last_resort)
+    return survey_rows(table, roles, settings, given)[0]
+
+
+def only_measurement(table: Table, taken: set[str]) -> list[str]:
+    """Where the samples need no column of features, a lone column of measurements is their label."""
+    free = [name for name in table.columns if name not in taken and not _NOT_MEASURED & set(words(name))]
+    found = [name for name in free if holds_measurements(table, name, {})]
+    return found if len(found) == 1 else []
 
 
 def survey_rows(
@@ -54,5 +72,5 @@ def guess_roles(
     if not candidates:
         return roles
     others = f" Other candidates: {quoted(candidates[1:], 5)}." if candidates[1:] else ""
-    table.notices = [*notices, f"Guessed that '{candidates[0]}' is the label. If not, set `label_column`.{others}"]
+    table.notices[:] = [*notices, f"Guessed that '{candidates[0]}' is the label. If not, set `label_column`.{others}"]
     return find_roles(table, settings.model_copy(update={"label_column": candidates[0]}), is_manifest)

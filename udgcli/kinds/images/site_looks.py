@@ -1,9 +1,10 @@
 """Digits from many sites, each with its own ground, pen and stripes. The magnitudes are fixed: never tune them."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
@@ -15,7 +16,7 @@ from udgcli.datasets.store import TRAIN
 from udgcli.kinds.images.digits import BILINEAR, SIDE, SPLIT_CYCLE, load_for_dealing
 from udgcli.kinds.images.sample_file import SampleFile
 from udgcli.kinds.images.source import DigitSource
-from udgcli.kinds.source import Location, Survey
+from udgcli.kinds.source import Survey
 from udgcli.settings.data import SourceSettings
 
 NEW = "new"
@@ -72,14 +73,13 @@ def deal_sites(count: int, settings: SourceSettings) -> list[tuple[str, str]]:
 
 
 class SiteLooksSource(DigitSource):
-    @classmethod
-    def survey(cls, location: Location) -> Survey:
-        found = super().survey(location)
-        domains = Counter(domain for domain, _ in deal_sites(found.labels, location.settings))
+    def survey(self, given: Collection[str]) -> Survey:
+        found = super().survey(given)
+        domains = Counter(domain for domain, _ in deal_sites(found.labels, self.settings))
         return replace(found, domains=dict(domains), notes=[f"Found {found.labels:,} MNIST digits."])
 
-    @classmethod
-    def write(cls, settings: SourceSettings, samples_path: Path) -> Draft:
+    def draft(self, path: Path | None) -> tuple[Draft, Any]:
+        settings = self.settings
         images, labels, order = load_for_dealing(settings, fewest=2 * settings.sites)
         dealt = deal_sites(len(order), settings)
         looks = {site: Look.of_site(site, settings) for _, site in set(dealt)}
@@ -91,7 +91,7 @@ class SiteLooksSource(DigitSource):
         size = SIDE if settings.image_size == "auto" else settings.image_size
         mode, channels = ("L", 1) if settings.channels == 1 else ("RGB", 3)
         draft = Draft("images", [], [], [], [])
-        with samples_path.open("wb") as file, progress("Making sites", len(order)) as advance:
+        with path.open("wb") as file, progress("Making sites", len(order)) as advance:
             samples = SampleFile(file, len(order), (channels, size, size))
             for row, place in enumerate(places):
                 digit, (domain, site) = order[place], dealt[place]
@@ -102,4 +102,4 @@ class SiteLooksSource(DigitSource):
                 draft.labels.append(str(labels[digit]))
                 draft.splits.append(str(splits[row]))
                 advance(row + 1)
-        return draft
+        return draft, None

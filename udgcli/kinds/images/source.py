@@ -1,23 +1,24 @@
 """Images in folders, archives, manifests or Parquet, and the built-in digits."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, hash_json
+from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.fingerprint import hash_files, without_ignored
 from udgcli.datasets.formats import is_table
 from udgcli.datasets.names import words
 from udgcli.datasets.source import source_path
+from udgcli.datasets.store import Schema
 from udgcli.kinds.images.digits import digit_styles, read_digits
 from udgcli.kinds.images.files import folder_contents, is_manifest
 from udgcli.kinds.images.mnist import find_idx_files, read_idx
@@ -25,7 +26,8 @@ from udgcli.kinds.images.new_images import read_new_images
 from udgcli.kinds.images.new_listing import describe_new_images
 from udgcli.kinds.images.reader import read_images
 from udgcli.kinds.images.survey import survey_images
-from udgcli.kinds.source import Listing, Location, Preview, Source, Survey
+from udgcli.kinds.origin import Origin
+from udgcli.kinds.source import Listing, Preview, Source, Survey
 from udgcli.settings.data import SourceSettings
 from udgcli.settings.loading import project_path
 
@@ -35,27 +37,29 @@ THUMBNAIL = 192
 class ImageSource(Source):
     shows_pictures = True
 
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
+    def recognises(self) -> bool:
+        location = self.origin
+        if location.path is None:
+            return False
         return not is_manifest(location.path) or _holds_images(location.path) or bool(_guess_path_column(location))
 
-    @classmethod
-    def survey(cls, location: Location) -> Survey:
+    def survey(self, given: Collection[str]) -> Survey:
+        location = self.origin
         path, settings = location.path, location.settings
         if is_manifest(path) and not _holds_images(path) and (column := _guess_path_column(location)):
             from udgcli.datasets.tables.survey import guess_roles, survey_rows
 
             roles = guess_roles(location.table, settings, column)
-            overrides, catalogue = survey_rows(location.table, roles, settings, location.given)
+            overrides, catalogue = survey_rows(location.table, roles, settings, given)
             rows = catalogue.rows_of_classes(settings.classes)
             headline = f"Found a manifest of {len(rows):,} images in '{column}'. `dataset: table` reads it as a table."
-            return Survey.of(overrides | {"path_column": column}, catalogue.take(rows), headline)
+            return Survey.of(self, overrides | {"path_column": column}, catalogue.take(rows), headline)
         _refuse_numbers(settings, path)
         overrides, catalogue = survey_images(path, settings)
-        return Survey.of(overrides, catalogue, f"Found {len(catalogue.ids):,} images.")
+        return Survey.of(self, overrides, catalogue, f"Found {len(catalogue.ids):,} images.")
 
-    @classmethod
-    def fingerprint(cls, settings: SourceSettings) -> str | None:
+    def fingerprint(self) -> str | None:
+        settings = self.settings
         source = source_path(settings)
         if source.is_dir():
             contents = folder_contents(source, settings.encoding)
@@ -69,24 +73,29 @@ class ImageSource(Source):
 
         return hash_files(source, without_ignored(read_manifest(source, settings)[0], settings.ignore_files))
 
-    @classmethod
-    def write(cls, settings: SourceSettings, samples_path: Path) -> Draft:
+    def draft(self, path: Path | None) -> tuple[Draft, Any]:
+        settings = self.settings
         _refuse_numbers(settings, source_path(settings))
-        return read_images(settings, samples_path)
+        return read_images(settings, path), None
 
     @cached_property
     def _opened(self) -> Any:
-        if isinstance(self.origin, str | os.PathLike) and is_manifest(Path(self.origin)):
+        if self.origin.path and is_manifest(self.origin.path):
             from udgcli.kinds.images.manifest import open_manifest
 
-            return open_manifest(Path(self.origin), self.schema.reading)
-        return self.origin
+            return open_manifest(self.origin.path, self.schema.reading)
+        return self.origin.value
 
-    @cached_property
-    def listing(self) -> Listing:
+    def settle(self) -> Schema:
+        raise NotImplementedError
+
+    def decode(self, rows: np.ndarray, skip_unreadable: bool) -> Iterator[tuple[np.ndarray, Any]]:
+        raise NotImplementedError
+
+    def find(self) -> Listing:
         found = describe_new_images(self._opened, self.schema.reading, self.classes, label_column="")
         files = [file.path for file in getattr(self._opened, "files", ())]
-        return Listing(found.ids, found.rows, found.labels, files)
+        return Listing(found.ids, catalogue=Catalogue.of(found.ids, found.labels), files=files, rows=found.rows)
 
     def read(self, skip_unreadable: bool = False) -> Iterator[tuple[list[str], np.ndarray]]:
         return read_new_images(self._opened, self.schema.shape, self.schema.reading, skip_unreadable)
@@ -99,19 +108,26 @@ class ImageSource(Source):
 
 class DigitSource(ImageSource):
     @classmethod
-    def recognises(cls, location: Location) -> bool:
+    def of(cls, settings: SourceSettings) -> Self:
+        return cls(None, settings=settings)
+
+    def recognises(self) -> bool:
+        location = self.origin
+        if location.path is None:
+            return False
         with suppress(InputError):
             return bool(find_idx_files(location.path))
         return False
 
-    @classmethod
-    def survey(cls, location: Location) -> Survey:
+    def survey(self, given: Collection[str]) -> Survey:
+        location = self.origin
         settings = location.settings
         _refuse_numbers(settings, None)
         labels = [str(label) for label in read_idx(find_idx_files(location.path)[1], dimensions=1)]
         labels = [label for label in labels if label in settings.classes or not settings.classes]
         styles = list(digit_styles(settings))
         return Survey(
+            self,
             {"digits": "full"},
             {style: len(labels[position :: len(styles)]) for position, style in enumerate(styles)},
             dict(sorted(Counter(labels).items())),
@@ -119,16 +135,16 @@ class DigitSource(ImageSource):
             [f"Found {len(labels):,} MNIST digits. `dataset` chooses their domains: mnist-c or rotated-mnist."],
         )
 
-    @classmethod
-    def fingerprint(cls, settings: SourceSettings) -> str | None:
+    def fingerprint(self) -> str | None:
+        settings = self.settings
         if settings.digits == "embedded" or not settings.source:
             return None
         return hash_json([hash_file(path) for path in find_idx_files(project_path(settings.source))])
 
-    @classmethod
-    def write(cls, settings: SourceSettings, samples_path: Path) -> Draft:
+    def draft(self, path: Path | None) -> tuple[Draft, Any]:
+        settings = self.settings
         _refuse_numbers(settings, None)
-        return read_digits(settings, samples_path)
+        return read_digits(settings, path), None
 
 
 def _refuse_numbers(settings: SourceSettings, source: Path | None) -> None:
@@ -146,7 +162,7 @@ def _holds_images(path: Path) -> bool:
     return holds_images(path)
 
 
-def _guess_path_column(location: Location) -> str | None:
+def _guess_path_column(location: Origin) -> str | None:
     from udgcli.datasets.tables.features import choose_features
     from udgcli.datasets.tables.roles import find_path_column
     from udgcli.datasets.tables.survey import guess_roles
@@ -161,7 +177,7 @@ def _guess_path_column(location: Location) -> str | None:
     # A plain id may only link a table of measurements to pictures of the same samples.
     trial = replace(table, notices=[])
     try:
-        choose_features(trial, guess_roles(trial, settings, column), settings)
+        choose_features(trial, guess_roles(trial, settings, column).names(), settings)
     except InputError:
         return column
     table.notices.append(f"'{column}' also names images beside the table. `dataset: images` reads those instead.")

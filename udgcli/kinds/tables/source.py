@@ -1,58 +1,82 @@
-"""A table's file or a DataFrame."""
+"""A table's file or a DataFrame: one float32 row for each of its rows."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from udgcli.common.errors import InputError
-from udgcli.datasets.draft import Draft
-from udgcli.datasets.fingerprint import hash_files
+from udgcli.common.errors import InputError, some
+from udgcli.datasets.catalogue import Catalogue
+from udgcli.datasets.leakage import repeats_by_chance, table_warnings
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import source_path
-from udgcli.datasets.tables.features import choose_features
-from udgcli.datasets.tables.new_rows import open_rows, read_new_rows
-from udgcli.datasets.tables.roles import Roles
-from udgcli.datasets.tables.survey import guess_roles, survey_rows
-from udgcli.kinds.source import Listing, Location, Source, Survey
-from udgcli.kinds.tables.reader import read_table
+from udgcli.datasets.store import Schema
+from udgcli.datasets.tables.features import FeatureColumns
+from udgcli.datasets.tables.ranges import code_warnings, range_warnings, usual_ranges
+from udgcli.kinds.images.parquet import holds_images
+from udgcli.kinds.source import Listing, Source
 from udgcli.settings.data import SourceSettings
+
+ROWS_IN_A_CHUNK = 8192
 
 
 class TableSource(Source):
-    @classmethod
-    def recognises(cls, location: Location) -> bool:
-        return location.is_table
+    _features: FeatureColumns | None = None
 
     @classmethod
-    def survey(cls, location: Location) -> Survey:
-        table, settings = location.table, location.settings
-        overrides, catalogue = survey_rows(table, guess_roles(table, settings), settings, location.given)
-        roles = Roles(*(overrides.get(f"{role}_column") for role in ("domain", "label", "split", "group")))
-        rows = catalogue.rows_of_classes(settings.classes)
-        features, _ = choose_features(table.take(rows), roles, settings)
-        headline = (
-            f"Found a table of {len(rows):,} rows and {len(features):,} features: "
-            f"{quoted(column.name for column in features)}. `feature_columns` and `ignore_columns` choose among them."
+    def of(cls, settings: SourceSettings) -> Self:
+        path = source_path(settings, "a CSV, TSV, Parquet or Excel file")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Set `source` to the table's file, or `dataset` to images.")
+        return cls(path, settings=settings)
+
+    def recognises(self) -> bool:
+        return self.origin.is_table
+
+    def find(self) -> Listing:
+        path, settings = self.origin.path, self.settings
+        is_told = self.trained or settings.feature_columns or settings.ignore_columns
+        if path and not is_told and holds_images(path):
+            raise InputError(f"{path} holds images. Set `dataset: images`, or name its `feature_columns`.")
+        table = self.origin.table
+        return Listing([str(row) for row in range(len(table))], table)
+
+    def headline(self) -> str:
+        names = [column.name for column in self.schema.columns]
+        return (
+            f"Found a table of {len(self.chosen):,} rows and {len(names):,} features: {quoted(names)}. "
+            "`feature_columns` and `ignore_columns` choose among them."
         )
-        return Survey.of(overrides, catalogue.take(rows), headline)
 
-    @classmethod
-    def fingerprint(cls, settings: SourceSettings) -> str:
-        source = source_path(settings, "a CSV, TSV, Parquet or Excel file")
-        if source.is_dir():
-            raise InputError(f"{source} is a folder. Set `source` to the table's file, or `dataset` to images.")
-        return hash_files(source)
+    def settle(self) -> Schema:
+        table = self.origin.table.take(self.chosen)
+        features = self._features = FeatureColumns.choose(table, self.catalogue.reading, self.settings)
+        reading = {"decimal": features.mark}
+        return Schema(kind="table", shape=[len(features.columns)], columns=features.columns, reading=reading)
 
-    @classmethod
-    def write(cls, settings: SourceSettings, samples_path: Path) -> Draft:
-        return read_table(settings, samples_path)
+    def decode(self, rows: np.ndarray, skip_unreadable: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        schema = self.schema
+        features = self._features or FeatureColumns.find(self.origin.table.take(rows), schema)
+        samples, self._features = features.encode(), None
+        if self.trained:
+            self._compare(samples)
+        for start in range(0, len(rows), ROWS_IN_A_CHUNK):
+            yield rows[start : start + ROWS_IN_A_CHUNK], samples[start : start + ROWS_IN_A_CHUNK]
 
-    @cached_property
-    def listing(self) -> Listing:
-        rows = open_rows(self.origin, [column.name for column in self.schema.columns], self.schema.reading)
-        return Listing(rows.ids, rows)
+    def _compare(self, samples: np.ndarray) -> None:
+        columns = self.schema.columns
+        if blank := np.flatnonzero(np.isnan(samples).all(1)).tolist():
+            self.notices.append(f"Some rows hold no value that the model reads ({len(blank):,}): id {some(blank, 5)}.")
+        warnings = range_warnings(columns, samples, self.schema.reading.get("column_ranges", {}))
+        warnings += code_warnings(columns, samples, "empty those cells, or train again with it in `missing_values`")
+        self.notices.extend(f"Warning: {warning}" for warning in warnings)
 
-    def read(self, skip_unreadable: bool = False) -> Iterator[tuple[list[str], np.ndarray]]:
-        return read_new_rows(self.listing.rows, self.schema.columns, self.schema.reading)
+    def digests(self, samples: np.ndarray) -> np.ndarray | None:
+        return None if repeats_by_chance(samples) else super().digests(samples)
+
+    def review(self, catalogue: Catalogue, samples: np.ndarray) -> None:
+        columns = self.schema.columns
+        if missing := int(np.isnan(samples).sum()):
+            self.notices.append(f"{missing:,} of {samples.size:,} feature cells are missing or infinite.")
+        self.schema.reading["column_ranges"] = usual_ranges(columns, samples)
+        self.warnings += table_warnings(catalogue, columns, samples) + code_warnings(columns, samples)
