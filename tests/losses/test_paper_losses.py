@@ -74,6 +74,18 @@ def test_hsic_of_identical_rows_is_zero_with_a_finite_gradient(kernel):
     assert rows.grad.isfinite().all()
 
 
+def test_hsic_has_the_gradient_of_the_papers_equation():
+    def gram(rows):
+        points = rows / rows.norm(dim=1, keepdim=True)
+        sigma = torch.pdist(points.detach()).quantile(0.5)
+        return (-(points[:, None] - points).square().sum(2) / (2 * sigma**2)).exp()
+
+    both = [vectors(seed, 8, 5).requires_grad_() for seed in (2, 3)]
+    centring = torch.eye(8, dtype=torch.float64) - 1 / 8
+    expected = torch.trace(gram(both[0]) @ centring @ gram(both[1]) @ centring) / 7**2
+    torch.testing.assert_close(torch.autograd.grad(hsic(*both, "gaussian"), both), torch.autograd.grad(expected, both))
+
+
 @pytest.mark.parametrize("temperature", [0.07, 0.5])
 def test_simclr_matches_lightly(temperature):
     first, second = vectors(0).float(), vectors(1).float()

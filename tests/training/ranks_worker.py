@@ -18,6 +18,7 @@ COMPARED = ["simclr", "scl", "domclp"]
 CASES = [
     *((method, method, "images") for method in TRAINED),
     ("discovery", "brad", "images", "discover_domains=2"),
+    ("few-sites", "domclp", "images", "sites_per_batch=2"),
     ("table", "ddm", "table"),
     ("graphs", "domclp", "graphs"),
     ("muon", "domclp", "images", "optimizer=muon", "backbone=paper_cnn", "local_crops=2"),

@@ -1,6 +1,7 @@
 """Domain-wise Contrastive Learning with Prototype Mixup (Lee, Kim and Lee, 2025)."""
 
 import math
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
@@ -15,10 +16,30 @@ from udgcli.losses.contrastive import domain_wise_loss
 from udgcli.losses.precision import unit
 from udgcli.losses.prototypes import concentrations, prototype_loss, prototype_mixup_loss
 from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
-from udgcli.methods.parts.kmeans import kmeans
+from udgcli.methods.parts.kmeans import kmeans, stacked_kmeans
 from udgcli.networks.heads import EMBEDDING, Head
 from udgcli.networks.modes import evaluating
 from udgcli.settings.options import Contrastive, Count, Positive, Share, SomeItems, Weight, Width
+
+PADDING = -1
+MOST_DOMAINS_ONE_BY_ONE, MOST_STACKED_ROWS, DOMAINS_IN_A_STACK = 10, 256, 64
+
+
+def stack_domains(domains: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Stacks of domains to cluster together, and their padded rows. One by one, many small ones would take too long."""
+    names, sizes = np.unique(domains, return_counts=True)
+    members = np.split(np.argsort(domains, kind="stable"), sizes.cumsum()[:-1])
+    is_alone = (sizes > MOST_STACKED_ROWS) | (len(names) <= MOST_DOMAINS_ONE_BY_ONE)
+    for place in np.flatnonzero(is_alone):
+        yield names[[place]], members[place][None]
+    # By size, so that a stack needs little padding.
+    small = [place for place in np.argsort(sizes, kind="stable") if not is_alone[place]]
+    for start in range(0, len(small), DOMAINS_IN_A_STACK):
+        stack = small[start : start + DOMAINS_IN_A_STACK]
+        rows = np.full((len(stack), sizes[stack].max()), PADDING)
+        for line, place in enumerate(stack):
+            rows[line, : sizes[place]] = members[place]
+        yield names[stack], rows
 
 
 class Domclp(Method):
@@ -72,21 +93,29 @@ class Domclp(Method):
             embeddings = data.embed(lambda samples: unit(self.project(self.backbone(samples))))
         self.phi.zero_()
         self.clustered_domain.copy_(torch.from_numpy(data.domains))
-        capped = set()
-        for domain in np.unique(data.domains):
-            rows = send(np.flatnonzero(data.domains == domain), embeddings)
-            points = embeddings[rows]
-            for level, k in enumerate(self.options.clusters):
-                random = np.random.default_rng(derive_seed(self.context.seed, "kmeans", step, domain, level))
-                centres, cluster = kmeans(points, k, random)
-                centres, count = unit(centres), len(centres)
-                distances = (points - centres[cluster]).norm(dim=1)
-                self.prototypes[level, domain, :count] = centres
-                self.phi[level, domain, :count] = concentrations(distances.cpu(), cluster.cpu(), count)
-                self.cluster[level, rows] = cluster
-                capped |= {domain} if count < k else set()
-        if capped and step == self.start:
-            notice(f"domclp.clusters is capped in {len(capped)} domain(s) with fewer distinct rows than prototypes.")
+        for domains, rows in stack_domains(data.domains):
+            self._cluster(step, embeddings, domains, rows)
+        counts = (self.phi > 0).sum(2).cpu().numpy()
+        is_capped = (counts > 0) & (counts < np.array(self.options.clusters)[:, None])
+        if step == self.start and (capped := is_capped.any(0).sum()):
+            notice(f"domclp.clusters is capped in {capped} domain(s) with fewer distinct rows than prototypes.")
+
+    def _cluster(self, step: int, embeddings: Tensor, domains: np.ndarray, rows: np.ndarray) -> None:
+        """Renew the prototypes of a stack of domains."""
+        places, members = send(domains, embeddings), send(rows, embeddings)
+        points, is_real = embeddings[members], members != PADDING
+        for level, k in enumerate(self.options.clusters):
+            random = np.random.default_rng(derive_seed(self.context.seed, "kmeans", step, domains[0], level))
+            if len(domains) > 1:
+                centres, cluster = stacked_kmeans(points, is_real, min(k, rows.shape[1]), random)
+            else:
+                centres, cluster = (found[None] for found in kmeans(points[0], k, random))
+            centres, count = unit(centres), centres.shape[1]
+            own_centres = centres.take_along_dim(cluster.clamp(max=count - 1)[..., None], dim=1)
+            distances = (points - own_centres).norm(dim=2)
+            self.prototypes[level, places, :count] = centres
+            self.phi[level, places, :count] = concentrations(distances.cpu(), cluster.cpu(), count).to(self.phi)
+            self.cluster[level, members[is_real]] = cluster[is_real]
 
     def draw(self, random: np.random.Generator, rows: int) -> np.ndarray:
         """The mixing fraction, and then each row's partner."""

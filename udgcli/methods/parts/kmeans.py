@@ -9,6 +9,7 @@ FITTED_POINTS = 20_000
 CHUNK = 16_384
 ITERATIONS = 20
 SAME_POINT = 1e-10
+SAME_DIRECTION = 1e-6
 
 
 def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
@@ -51,3 +52,39 @@ def _spread_seeds(points: Tensor, k: int, random: np.random.Generator) -> Tensor
             break
         chosen.append(int(random.choice(len(points), p=gaps / gaps.sum())))
     return points[chosen]
+
+
+def stacked_kmeans(points: Tensor, is_real: Tensor, k: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """k-means in many small sets of unit vectors at once, which are padded to (sets, n, dim).
+
+    Gives centres (sets, k, dim), some of which may have no member, and clusters (sets, n), which are k for the padding.
+    """
+    centres, is_seeded = _stacked_seeds(points, is_real, k, random)
+    cluster = torch.full_like(is_real, k, dtype=torch.long)
+    for _ in range(ITERATIONS):
+        scores = points @ centres.mT - centres.square().sum(2)[:, None] / 2
+        closest = scores.masked_fill(~is_seeded[:, None], -torch.inf).argmax(2).masked_fill(~is_real, k)
+        if torch.equal(closest, cluster):
+            break
+        cluster = closest
+        members = one_hot(cluster, k + 1)[..., :k].to(points.dtype).mT
+        sizes = members.sum(2, keepdim=True)
+        centres = torch.where(sizes > 0, members @ points / sizes.clamp(min=1), centres)
+    return centres, cluster
+
+
+def _stacked_seeds(points: Tensor, is_real: Tensor, k: int, random: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """k-means++ in each set, and whether the set still had a distinct point for each seed."""
+    sets = torch.arange(len(points), device=points.device)
+    squares = 2 - 2 * points @ points.mT
+    squares = squares.masked_fill(squares < SAME_DIRECTION, 0)
+    # No two unit vectors lie further apart, so the first seed is drawn evenly.
+    gaps = 4 * is_real.to(points.dtype)
+    seeds, is_seeded = [], []
+    for draws in torch.from_numpy(random.random((k, len(points), 1), np.float32)).to(points.device):
+        totals = gaps.cumsum(1)
+        chosen = (totals > draws * totals[:, -1:]).int().argmax(1)
+        seeds.append(chosen)
+        is_seeded.append(totals[:, -1] > 0)
+        gaps = gaps.minimum(squares[sets, chosen])
+    return points[sets[:, None], torch.stack(seeds, 1)], torch.stack(is_seeded, 1)
