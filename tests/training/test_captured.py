@@ -17,6 +17,8 @@ def graphs(monkeypatch):
 
     def backend(graph, inputs):
         traced.append(graph)
+        # MPS has no float64.
+        assert torch.float64 not in [getattr(each, "dtype", None) for each in inputs]
         return lookup_backend("aot_eager")(graph, inputs)
 
     monkeypatch.setattr(torch, "compile", lambda function, mode, **given: compile(function, backend=backend, **given))

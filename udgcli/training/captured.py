@@ -41,6 +41,7 @@ class CapturedStep:
         self.method, self.autocast = method, autocast
         self.views = {"views": (policy, 2)} | ({"local views": (policy.local(), local_crops)} if local_crops else {})
         self.lengths: dict[str, int] = {}
+        self.column_names: list[str] = []
         # torch keeps only a few graphs of one function, and those of the grid's earlier runs would count.
         torch.compiler.reset()
         self.compiled = torch.compile(self._terms, fullgraph=True, dynamic=False, mode="reduce-overhead")
@@ -49,34 +50,37 @@ class CapturedStep:
         self, step: int, samples: Tensor, columns: dict[str, np.ndarray], random: Callable[[str], np.random.Generator]
     ) -> Terms:
         """`columns` holds the batch's `rows`, `domains` and perhaps `known`, and `random` gives the step's streams."""
-        parts = columns | {"method": self.method.draw(random("method"), len(samples))}
+        parts = {"method": self.method.draw(random("method"), len(samples))}
         for name, (policy, count) in self.views.items():
             length = self.lengths.get(name) or _draws_needed(policy, count, samples)
             parts[name] = random(name).random(length, np.float32)
-        self.lengths = {name: len(part) for name, part in parts.items()}
-        # In float64, which holds any row's number exactly.
-        packed = torch.from_numpy(np.concatenate([*parts.values()], dtype=np.float64))
+        self.lengths, self.column_names = {name: len(part) for name, part in parts.items()}, list(columns)
+        # Two tensors, since float32 cannot hold every row's number and MPS has no float64.
+        draws = torch.from_numpy(np.concatenate([*parts.values()], dtype=np.float32))
+        numbers = torch.from_numpy(np.stack([*columns.values()], dtype=np.int64))
+        draws, numbers = (values.to(samples.device, non_blocking=samples.is_cuda) for values in (draws, numbers))
         torch.compiler.cudagraph_mark_step_begin()
         phase = max(start for start in self.method.phases if start <= step)
-        return self.compiled(samples, packed.to(samples.device, non_blocking=samples.is_cuda), phase)
+        return self.compiled(samples, draws, numbers, phase)
 
-    def _terms(self, samples: Tensor, packed: Tensor, phase: int) -> Terms:
-        parts, size = dict(zip(self.lengths, packed.split([*self.lengths.values()]), strict=True)), len(samples)
+    def _terms(self, samples: Tensor, draws: Tensor, numbers: Tensor, phase: int) -> Terms:
+        parts, size = dict(zip(self.lengths, draws.split([*self.lengths.values()]), strict=True)), len(samples)
+        columns = dict(zip(self.column_names, numbers.unbind(), strict=True))
         views = {
-            name: policy(samples, Draws(_Tape(parts[name].float()), count, size, slice(0, size)))
+            name: policy(samples, Draws(_Tape(parts[name]), count, size, slice(0, size)))
             for name, (policy, count) in self.views.items()
         }
-        known, off_limits = parts["known"].bool() if "known" in parts else None, cast(Any, None)
+        known, off_limits = columns["known"].bool() if "known" in columns else None, cast(Any, None)
         batch = Batch(
             views=views["views"],
-            domains=parts["domains"].long(),
+            domains=columns["domains"],
             host_domains=off_limits,
             known=known,
-            rows=parts["rows"].long(),
+            rows=columns["rows"],
             step=phase,
             random=off_limits,
             local_views=views.get("local views"),
-            drawn=parts["method"].float(),
+            drawn=parts["method"],
         )
         with self.autocast():
             return self.method.with_total(self.method(batch))
