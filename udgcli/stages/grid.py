@@ -1,20 +1,12 @@
 """Every stage of every run in the grid, with no git or DVC."""
 
-import multiprocessing
 import os
-import signal
-import sys
 import traceback
 from collections.abc import Sequence
-from functools import lru_cache
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
-from typing import Any
+from functools import lru_cache, partial
 
-from udgcli.common.console import PLAIN_VARIABLE, notice
-from udgcli.common.cores import usable_cores
+from udgcli.common.console import notice
 from udgcli.common.errors import InputError, Interrupted, UdgError, explain, some
-from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.kinds import open_store
 from udgcli.stages.launch import check_run, launch_pretrain
@@ -57,8 +49,9 @@ def _pending(workspace: Workspace) -> list[tuple[Store, Run]]:
     untrained = [run for run in pending if not is_up_to_date(workspace, store, run, "pretrain")]
     for run in {run.method: run for run in untrained}.values():
         check_run(workspace, store, run)
-    for run in () if workspace.settings.keep_features else set(workspace.grid) - set(pending):
-        drop_features(workspace, store, run)
+    if not workspace.settings.keep_features:
+        for run in set(workspace.grid) - set(pending):
+            drop_features(workspace, store, run)
     if len(pending) < len(workspace.grid):
         notice(f"{len(workspace.grid) - len(pending)} of {len(workspace.grid)} runs are up to date.")
     return [(store, run) for run in pending]
@@ -86,81 +79,19 @@ def _attempt(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
 
 
 def _side_by_side(pending: list[tuple[Workspace, Run]], jobs: int) -> list[UdgError | None]:
-    """One worker for each job. A worker that dies loses its own run alone, and is replaced."""
+    from udgcli.stages.workers import side_by_side
     from udgcli.training.devices import choose_device
 
-    wanted = pending[0][0].settings.device
-    has_gpus = choose_device(wanted).type == "cuda" and ":" not in wanted
-    spawn, queue = multiprocessing.get_context("spawn"), list(reversed(range(len(pending))))
-    outcomes: list[UdgError | None] = [None] * len(pending)
-    # By pipe, whose class differs between systems.
-    busy: dict[Any, tuple[int, BaseProcess, int]] = {}
-    workers: list[BaseProcess] = []
-
-    def assign(slot: int, worker: tuple[Any, BaseProcess] | None) -> None:
-        if not queue:
-            return
-        if worker is None:
-            ours, theirs = spawn.Pipe()
-            process = spawn.Process(target=_work, args=(theirs, jobs, slot if has_gpus else None))
-            process.start()
-            theirs.close()
-            workers.append(process)
-            worker = ours, process
-        busy[worker[0]] = slot, worker[1], queue[-1]
-        worker[0].send(pending[queue.pop()])
-
-    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        for slot in range(jobs):
-            assign(slot, None)
-        while busy:
-            ready = wait(list(busy))
-            for pipe in [pipe for pipe in busy if pipe in ready]:
-                slot, process, place = busy.pop(pipe)
-                try:
-                    outcomes[place], survivor = pipe.recv(), (pipe, process)
-                except (EOFError, ConnectionError):
-                    process.join()
-                    hint = " If memory ran out, lower --jobs or `batch_size`." * (process.exitcode == -9)
-                    outcomes[place], survivor = (
-                        UdgError(f"Its process ended with status {process.exitcode}.{hint}"),
-                        None,
-                    )
-                assign(slot, survivor)
-    finally:
-        signal.signal(signal.SIGTERM, earlier)
-        # A worker that is training saves its state on SIGTERM.
-        for worker in workers:
-            worker.terminate()
-        for worker in workers:
-            worker.join()
-    return outcomes
+    device = pending[0][0].settings.device
+    share_gpus = choose_device(device).type == "cuda" and ":" not in device
+    return side_by_side([partial(_attempt_in_worker, *job) for job in pending], jobs, share_gpus)
 
 
-def become_worker(jobs: int, gpu: int | None = None) -> None:
-    """Limit this process to its share of a machine that `jobs` of them work on."""
-    end_with_parent()
-    os.environ[PLAIN_VARIABLE] = "1"
-    import torch
-    from threadpoolctl import threadpool_limits
-
-    threads = max(1, usable_cores() // jobs)
-    torch.set_num_threads(threads)
-    threadpool_limits(threads)
-    if gpu is not None:
-        os.environ["LOCAL_RANK"] = str(gpu % torch.cuda.device_count())
+_open_once = lru_cache(1)(open_store)
 
 
-def _work(pipe: Connection, jobs: int, gpu: int | None) -> None:
-    become_worker(jobs, gpu)
-    open_once = lru_cache(1)(open_store)
-    try:
-        while True:
-            workspace, run = pipe.recv()
-            pipe.send(_attempt(workspace, open_once(workspace.data), run))
-    except (Interrupted, KeyboardInterrupt, EOFError, ConnectionError):
-        sys.exit(1)
+def _attempt_in_worker(workspace: Workspace, run: Run) -> UdgError | None:
+    return _attempt(workspace, _open_once(workspace.data), run)
 
 
 def failure_summary(failures: Failures) -> UdgError:

@@ -71,7 +71,10 @@ def launch_pretrain(workspace: Workspace, store: Store, run: Run) -> None:
                 status = launcher.wait()
             finally:
                 signal.signal(signal.SIGTERM, earlier)
-                launcher.terminate()
+                # On Windows that would end it unsaved, and Ctrl-C reaches every process of the console anyway.
+                if sys.platform != "win32":
+                    launcher.terminate()
+                launcher.wait()
     if status != 0:
         raise UdgError(
             f"{run.key} stopped under torchrun: see the message above. The same command carries on from there."
