@@ -3,9 +3,11 @@
 Each function takes the plain values of one record, whose seal has been checked, and returns them in today's form.
 """
 
+import re
 from typing import Any
 
 Values = dict[str, Any]
+_CACHING_BIASES = re.compile("levit|tiny_vit|efficientformer|efficientvit_m")
 
 
 def store(meta: Values) -> Values:
@@ -55,6 +57,12 @@ def _encoder(spec: Values, kind: str) -> Values:
     upgraded: Values = {"kind": kind, "options": dict(spec.get("options", {}))}
     kept = ("backbone", "published", "head", "domain_head", "domain_prefix", "weights_hash")
     upgraded |= {key: spec[key] for key in kept if key in spec}
+    if published := spec.get("published"):
+        upgraded["published"] = published | {"pooling": _pooling(published)}
+    # These were probed with a stale cache of zeros in the place of their attention biases.
+    config = published["config"] if published else {}
+    if _CACHING_BIASES.match(config.get("architecture") or config.get("model_type") or spec["backbone"]):
+        upgraded["options"]["attention_biases"] = False
     if spec.get("trunk"):
         upgraded["trunk"] = _encoder(spec["trunk"], kind)
         upgraded["inputs"] = {"width": spec["shape"][0], "centre": spec["centre"]}
@@ -69,3 +77,15 @@ def _encoder(spec: Values, kind: str) -> Values:
         if not spec.get("whole_image"):
             upgraded["options"]["whole_image"] = False
     return upgraded
+
+
+def _pooling(published: Values) -> str:
+    """Up to format 2, udg pooled each model of transformers by the shape of its last layer."""
+    kind = published["config"].get("model_type", "")
+    if published["library"] != "transformers":
+        return "pooler"
+    if kind in ("dinov2", "dinov2_with_registers"):
+        return "class_and_mean"
+    # Before transformers 5.6, it did not find the last layers of CLIP and SigLIP.
+    release = [int(part) for part in published["library_version"].split(".")[:2]]
+    return "by_shape_without_head" if release < [5, 6] and re.search("clip|siglip", kind) else "by_shape"

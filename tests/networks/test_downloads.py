@@ -5,9 +5,9 @@ import pytest
 import timm
 import torch
 from huggingface_hub import errors
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
-from tests.networks.tiny import write_tiny_model
+from tests.networks.tiny import tiny_model, write_tiny_model
 from udgcli.common.errors import InputError
 from udgcli.networks import create_backbone
 from udgcli.settings.backbones import DownloadFailed
@@ -51,6 +51,37 @@ def test_the_commit_is_recorded_and_asked_for_again(name, kind, hub):
     hub.assert_not_called()
     create_backbone(name, 3, 32, True, published)
     assert {call.kwargs["revision"] for call in hub.call_args_list} == {COMMIT}
+
+
+def test_a_copied_cache_needs_no_connection(hub):
+    folder = write_tiny_model(hub.folder)
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    for file in ("model.safetensors", "README.md", "preprocessor_config.json"):
+        (folder / file).unlink()
+
+    def offline(repo_id, filename, **_):
+        if not (folder / filename).exists():
+            raise not_cached(ConnectionError("No route"))
+        return str(folder / filename)
+
+    hub.side_effect = offline
+    assert torch.equal(create_backbone("owner/model", 3, 32).model.layernorm.bias, tiny_model().layernorm.bias)
+
+
+def test_the_size_is_told_before_the_download(hub, monkeypatch, capsys):
+    weights = write_tiny_model(hub.folder) / "model.safetensors"
+    remote, serve, told = weights.rename("remote"), hub.side_effect, []
+
+    def download(repo_id, filename, **_):
+        if filename == weights.name:
+            told.append(capsys.readouterr().err)
+            remote.rename(weights)
+        return serve(repo_id, filename)
+
+    hub.side_effect = download
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda _: Mock(size=812_672_320))
+    create_backbone("owner/model", 3, 32)
+    assert "813 MB" in told[0]
 
 
 @pytest.mark.parametrize("name", ["owner/model", "resnet10t"])

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file, save_file
 
 from tests.networks.tiny import MEAN, SIZE, STD, TRANSFORMERS, tiny_model, write_tiny_model
@@ -11,10 +12,12 @@ from udgcli.common.errors import InputError
 from udgcli.deploy.onnx_export import export_onnx
 from udgcli.encoders.encoder import Encoder
 from udgcli.encoders.spec import EncoderSpec
+from udgcli.networks.architectures import POOLING
 from udgcli.networks.factory import create_backbone, natural_size, require_split
 from udgcli.networks.published import Published
 from udgcli.settings.backbones import folder_hash, is_published
 
+CLOSE = {"atol": 2e-4, "rtol": 1e-3}
 SHAPE = (3, SIZE, SIZE)
 IMAGES = torch.rand(3, *SHAPE, generator=torch.Generator().manual_seed(0))
 
@@ -32,18 +35,29 @@ def unmasked(model, pixels):
     return joined(model(pixels).last_hidden_state)
 
 
-EXPECTED = {
-    "dinov2": lambda model, pixels: joined(model(pixels).last_hidden_state),
+def pooled(model, pixels):
+    return model.base_model(pixels).pooler_output.flatten(1)
+
+
+def two_towers(model, pixels):
+    return model.get_image_features(pixels).pooler_output
+
+
+EXPECTED = dict.fromkeys(TRANSFORMERS, pooled) | {
+    **dict.fromkeys(["dinov2", "swiglu", "vit", "msn"], lambda model, pixels: joined(model.base_model(pixels)[0])),
     "registers": lambda model, pixels: joined(model(pixels).last_hidden_state, 5),
-    "vit": lambda model, pixels: joined(model.vit(pixels).last_hidden_state),
+    "dinov3": lambda model, pixels: joined(model(pixels).last_hidden_state, 3),
+    "deit": lambda model, pixels: joined(model.deit(pixels).last_hidden_state, 2),
+    "ijepa": lambda model, pixels: model(pixels).last_hidden_state.mean(1),
     "mae": unmasked,
-    "resnet": lambda model, pixels: model.resnet(pixels).pooler_output.flatten(1),
-    "convnext": lambda model, pixels: model.convnext(pixels).pooler_output,
-    "swin": lambda model, pixels: model(pixels).pooler_output,
-    "clip": lambda model, pixels: joined(model.vision_model.post_layernorm(model.vision_model(pixels)[0])),
-    "siglip": lambda model, pixels: model.vision_model(pixels).pooler_output,
+    "clip": two_towers,
+    "siglip": two_towers,
     "timm": lambda model, pixels: model.forward_head(model.forward_features(pixels), pre_logits=True),
 }
+
+
+def without_wrapper(name, kind):
+    return name.removeprefix(f"{kind}.").removeprefix("vision_model.")
 
 
 def edit(path, **changes):
@@ -59,15 +73,24 @@ def test_a_folder_gives_its_models_features_and_is_rebuilt_without_it(kind, capf
     assert capfd.readouterr() == ("", "")
     assert all(layer.training for layer in backbone.modules())
     expected = EXPECTED[kind](tiny_model(kind), normalised(IMAGES))
-    torch.testing.assert_close(backbone.eval()(IMAGES), expected)
-    torch.testing.assert_close(backbone.pool(backbone.feature_map(IMAGES)), expected)
+    assert not torch.allclose(expected[0], expected[1], **CLOSE)
+    torch.testing.assert_close(backbone.eval()(IMAGES), expected, **CLOSE)
+    torch.testing.assert_close(backbone.pool(backbone.feature_map(IMAGES)), expected, **CLOSE)
     published = Published.model_validate_json(backbone.published.model_dump_json())
     assert (published.revision, published.licence, natural_size(name)) == (folder_hash(name), "mit", SIZE)
+    if kind != "timm":
+        stored = {name.removeprefix("model.") for name in backbone.state_dict()} - {"mean", "std"}
+        saved = load_file(folder / "model.safetensors")
+        assert {without_wrapper(name, kind) for name in stored} <= {without_wrapper(name, kind) for name in saved}
 
     shutil.rmtree(folder)
     rebuilt = create_backbone(name, 3, SIZE, published=published).eval()
     rebuilt.load_state_dict(backbone.state_dict())
-    torch.testing.assert_close(rebuilt(IMAGES), expected)
+    torch.testing.assert_close(rebuilt(IMAGES), expected, **CLOSE)
+
+
+def test_every_accepted_architecture_is_compared_with_the_library():
+    assert {getattr(transformers, name).config_class.model_type for name, _ in TRANSFORMERS.values()} == set(POOLING)
 
 
 @pytest.mark.parametrize("kind", ["dinov2", "vit", "convnext", "clip", "siglip", "timm"])
@@ -130,6 +153,25 @@ def test_normalisation_is_the_preprocessors(processor, inputs, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("processor", "settings"),
+    [
+        ("EfficientNetImageProcessor", {"include_top": True, "rescale_offset": True, "rescale_factor": 1 / 127.5}),
+        ("MobileViTImageProcessor", {}),
+        ("CLIPImageProcessor", {}),
+        ("SiglipImageProcessor", {}),
+    ],
+)
+def test_pixels_reach_the_model_as_its_own_processor_gives_them(processor, settings, tmp_path):
+    processor = getattr(transformers, processor)(**settings)
+    processor.save_pretrained(write_tiny_model(tmp_path))
+    images = (255 * IMAGES).byte()
+    pixels = processor(list(images), do_resize=False, do_center_crop=False, return_tensors="pt").pixel_values
+    backbone = create_backbone(str(tmp_path), 3, SIZE).eval()
+    torch.testing.assert_close(backbone(images / 255), joined(tiny_model()(pixels)[0]), **CLOSE)
+    assert natural_size(str(tmp_path)) == processor(images[0], return_tensors="pt").pixel_values.shape[-1]
+
+
+@pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"hidden_size": 32}, "do not fit.*of another size"),
@@ -137,6 +179,7 @@ def test_normalisation_is_the_preprocessors(processor, inputs, tmp_path):
         ({"num_hidden_layers": 1, "out_features": None, "out_indices": None}, "do not fit.*left over"),
         ({"hidden_size": "wide"}, "cannot be built"),
         ({"model_type": "bert"}, "not a plain image encoder"),
+        ({"model_type": "yolos"}, "'yolos'"),
         ({"model_type": "detr"}, "not a plain image encoder"),
         ({"model_type": "own", "auto_map": {"AutoModel": "own.Model"}}, "never runs remote code"),
     ],

@@ -4,25 +4,55 @@ import json
 
 import torch
 
+from udgcli.encoders.encoder import Encoder, new_backbone
+from udgcli.encoders.spec import EncoderSpec
+
 SIZE, PATCH, WIDTH = 32, 8, 16
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
 _LAYERS = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 _VIT = _LAYERS | {"image_size": SIZE, "patch_size": PATCH}
 _STAGES = {"hidden_sizes": [8, WIDTH], "depths": [1, 1]}
 _TOWERS = {"vision_config": _VIT, "text_config": _LAYERS | {"vocab_size": 8}}
+_CONVNET = _STAGES | {"embedding_size": 8}
+_SWIN = {"image_size": SIZE, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 2], "window_size": 2}
+_BLOCKS = {"kernel_sizes": [3], "in_channels": [8], "out_channels": [8], "strides": [2], "num_block_repeats": [1]}
+_LEVIT = {"hidden_sizes": [WIDTH] * 3, "num_attention_heads": [2] * 3, "depths": [1] * 3, "key_dim": [8] * 3}
 TRANSFORMERS = {
     "dinov2": ("Dinov2Model", _VIT | {"image_size": 2 * SIZE}),
+    "swiglu": ("Dinov2Model", _VIT | {"use_swiglu_ffn": True}),
     "registers": ("Dinov2WithRegistersModel", _VIT),
+    "dinov3": ("DINOv3ViTModel", _VIT | {"num_register_tokens": 2}),
     "vit": ("ViTForImageClassification", _VIT),
     "mae": ("ViTMAEModel", _VIT),
-    "resnet": ("ResNetForImageClassification", _STAGES | {"embedding_size": 8}),
+    "msn": ("ViTMSNModel", _VIT),
+    "deit": ("DeiTForImageClassification", _VIT),
+    "ijepa": ("IJepaModel", _VIT),
+    "beit": ("BeitForImageClassification", _VIT | {"use_relative_position_bias": True}),
+    "resnet": ("ResNetForImageClassification", _CONVNET),
+    "regnet": ("RegNetModel", _CONVNET | {"groups_width": 8}),
+    "bit": ("BitModel", {"hidden_sizes": [32, 32], "depths": [1, 1], "embedding_size": 8, "num_groups": 2}),
     "convnext": ("ConvNextForImageClassification", _STAGES | {"num_stages": 2}),
-    "swin": (
-        "SwinModel",
-        {"image_size": SIZE, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 2], "window_size": 2},
+    "convnextv2": ("ConvNextV2Model", _STAGES | {"num_stages": 2}),
+    "efficientnet": (
+        "EfficientNetModel",
+        _BLOCKS
+        | {
+            "expand_ratios": [1],
+            "width_coefficient": 0.25,
+            "depth_coefficient": 1.0,
+            "hidden_dim": 320,
+            "initializer_range": 1.0,
+        },
     ),
-    "clip": ("CLIPModel", _TOWERS),
+    "mobilenet": ("MobileNetV2Model", {"depth_multiplier": 0.1, "finegrained_output": False}),
+    "mobilevit": ("MobileViTModel", {"hidden_sizes": [8] * 3, "neck_hidden_sizes": [8] * 7, "image_size": SIZE}),
+    "levit": ("LevitModel", _LEVIT | {"image_size": SIZE}),
+    "swin": ("SwinModel", _SWIN),
+    "swinv2": ("Swinv2Model", _SWIN),
+    "clip": ("CLIPModel", _TOWERS | {"projection_dim": 12}),
+    "clip_tower": ("CLIPVisionModel", _VIT),
     "siglip": ("SiglipModel", _TOWERS),
+    "siglip_tower": ("SiglipVisionModel", _VIT),
 }
 
 
@@ -42,6 +72,11 @@ def tiny_model(kind="dinov2", seed=0):
             model = network(network.config_class(**json.loads(json.dumps(settings))))
         for parameter in model.parameters():
             parameter.add_(0.05 * torch.randn_like(parameter))
+        # As training would, or else a deep network gives every image the same features.
+        if norms := [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]:
+            for layer in norms:
+                layer.momentum = 1.0
+            model.train()(torch.randn(8, 3, SIZE, SIZE))
     return model.eval()
 
 
@@ -60,6 +95,22 @@ def write_tiny_model(folder, kind="dinov2", seed=0):
         (folder / "preprocessor_config.json").write_text(json.dumps(sizes | {"image_mean": MEAN, "image_std": STD}))
     (folder / "README.md").write_text("---\nlicense: mit\n---\nA tiny model.\n")
     return folder
+
+
+def tiny_encoder(folder, kind="dinov2", seed=0):
+    name = f"./{write_tiny_model(folder, kind, seed)}"
+    spec = EncoderSpec(kind="images", backbone=name, inputs={"stored_shape": [3, SIZE, SIZE]})
+    return Encoder(*new_backbone(spec, False), None, None)
+
+
+def with_names_in_memory(encoder):
+    """Its weights as format 2 stored them."""
+    tensors = dict(encoder.named_parameters())
+    for prefix, layer in encoder.named_modules():
+        for name, buffer in layer.named_buffers(recurse=False):
+            if name not in layer._non_persistent_buffers_set:
+                tensors[f"{prefix}.{name}"] = buffer
+    return {name: tensor.detach().contiguous() for name, tensor in tensors.items()}
 
 
 def _timm_arguments():

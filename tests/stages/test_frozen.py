@@ -1,5 +1,6 @@
 """`freeze: true`, on a tiny published model."""
 
+import resource
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 import udgcli
 from tests.helpers import TRAINED, make_store, make_trainer, read_csv, read_json, udg, write_images
 from tests.networks.tiny import write_tiny_model
-from udgcli.encoders import trunk as frozen
+from udgcli.encoders import feature_cache
 from udgcli.encoders.encoder import Encoder
+from udgcli.encoders.vector_log import VectorLog
 from udgcli.methods.registry import METHODS
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -53,26 +55,52 @@ def test_every_run_shares_one_pass_and_relabelled_images_need_none(images_seen):
     assert "brad cannot run on frozen features" in udg("run", methods="brad", status=2)
 
 
-def test_an_interrupted_pass_carries_on(images_seen, monkeypatch):
-    monkeypatch.setattr(frozen, "ROWS_BETWEEN_SAVES", 10)
-    save = frozen._save
+def extracted():
+    shutil.rmtree("runs/extract", ignore_errors=True)
+    udg("extract", methods="untrained")
+    return np.load("runs/extract/untrained-west-0/backbone.npy")
 
-    def stop_after_three(*arguments):
-        save(*arguments)
-        if sum(images_seen) == 30:
-            raise KeyboardInterrupt
 
-    monkeypatch.setattr(frozen, "_save", stop_after_three)
-    assert "carry on" in udg("pretrain", status=1)
-    udg("pretrain")
-    assert sum(images_seen) == 72
-    assert len(list(Path(".udg/features").glob("*/*.npy"))) == 2
-    resumed = read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["inputs"]["centre"]
+def test_a_full_disk_is_named_and_the_pass_then_carries_on(images_seen, monkeypatch):
+    monkeypatch.setattr(feature_cache, "ROWS_BETWEEN_SAVES", 10)
+    add, limits = VectorLog.add, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def add_with_little_room(log, *records):
+        # Each record has 164 bytes, so the limit cuts the 31st.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+        try:
+            add(log, *records)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(VectorLog, "add", add_with_little_room)
+        assert "no room" in udg("pretrain", methods="untrained", status=1)
+    udg("pretrain", methods="untrained")
+    resumed = extracted()
+    assert sum(images_seen) == 72 + 10
     shutil.rmtree(".udg")
-    udg("pretrain")
-    assert read_json("runs/pretrain/domclp-west-0/run.json")["encoder"]["inputs"]["centre"] == pytest.approx(
-        resumed, abs=1e-5
-    )
+    np.testing.assert_allclose(resumed, extracted(), atol=1e-5)
+
+
+def overwritten(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes(byte ^ 64 for byte in content[middle : middle + 40]) + content[middle + 40 :]
+
+
+@pytest.mark.parametrize("damage", [overwritten, lambda content: content[:-7], lambda content: content[5:]])
+def test_a_damaged_cache_is_rebuilt(damage, images_seen):
+    udg("pretrain", methods="untrained")
+    clean = extracted()
+    files = [path for path in Path(".udg/features").rglob("*") if path.is_file() and path.stat().st_size]
+    assert len(files) == 4
+    for damaged in [*([path] for path in files), files]:
+        for path in damaged:
+            path.write_bytes(damage(path.read_bytes()))
+        np.testing.assert_allclose(extracted(), clean, atol=1e-5)
+    seen = sum(images_seen)
+    extracted()
+    assert sum(images_seen) == seen
 
 
 def test_export_finds_the_very_backbone_or_refuses(images_seen):

@@ -1,6 +1,10 @@
 """Stored samples in, named feature layers out. An encoder knows no method."""
 
+import hashlib
+import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +17,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from udgcli.common.errors import InputError
+from udgcli.encoders.feature_cache import add_missing, digests_of, open_log
 from udgcli.encoders.spec import EncoderSpec
+from udgcli.encoders.vector_log import VectorLog
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import IDENTITY
 from udgcli.networks.heads import Head
@@ -22,6 +28,8 @@ from udgcli.settings.loading import project_path
 
 M = TypeVar("M", bound=nn.Module)
 WEIGHTS = "model.safetensors"
+# A large network is fastest on a CPU while its maps stay in the cores' caches.
+VALUES_FOR_EACH_THREAD = 2**19
 
 
 def new_backbone(spec: EncoderSpec, pretrained: bool | str) -> tuple[EncoderSpec, Backbone]:
@@ -50,6 +58,9 @@ class Encoder(nn.Module):
         """The layers of the first network's inputs, or of views of them. `raw` is the `control`'s output."""
         if self.trunk is not None:
             inputs = self.inputs(self.trunk.backbone(inputs))
+        return self._of_own_inputs(inputs, raw)
+
+    def _of_own_inputs(self, inputs: Tensor, raw: Tensor | None = None) -> dict[str, Tensor]:
         layers = self.layers(self.backbone(inputs))
         if self.is_joined:
             raw = inputs.flatten(1) if raw is None else raw
@@ -70,12 +81,46 @@ class Encoder(nn.Module):
 
     def embed(self, samples: Any, device: torch.device | str = "cpu") -> Iterator[dict[str, np.ndarray]]:
         """The layers of stored samples in chunks, always in float32 so that a bundle gives the same vectors."""
-        inputs = (self.trunk or self).spec.inputs
-        rows = inputs.rows_in_a_chunk
+        first = (self.trunk or self).spec
+        inputs, rows = first.inputs, first.inputs.rows_in_a_chunk
+        if first.published and torch.device(device).type == "cpu":
+            rows = min(rows, torch.get_num_threads() * max(1, VALUES_FOR_EACH_THREAD // math.prod(inputs.shape)))
         for start in range(0, len(samples), rows):
             with evaluating(self), exact_float32(), torch.no_grad():
                 layers = self(inputs.batch(samples[start : start + rows]).to(device))
             yield {name: values.float().cpu().numpy() for name, values in layers.items()}
+
+    def embed_once(self, samples: Any, device: torch.device | str = "cpu") -> Iterator[dict[str, np.ndarray]]:
+        """As `embed`, for an encoder whose training is over. Its trunk skips the samples that it has seen before."""
+        if self.trunk is None:
+            yield from self.embed(samples, device)
+            return
+        features = torch.from_numpy(self.trunk.cached_features(samples, device))
+        with evaluating(self), exact_float32(), torch.no_grad():
+            layers = self._of_own_inputs(self.inputs(features.to(device)))
+        yield {name: values.float().cpu().numpy() for name, values in layers.items()}
+
+    def cached_features(self, samples: Any, device: torch.device | str = "cpu") -> np.ndarray:
+        """Of a trunk: float32 (n, width), from the cache where it has them."""
+
+        def compute(unseen: Any) -> np.ndarray:
+            return np.concatenate([layers["backbone"] for layers in self.embed(unseen, device)])
+
+        digests = digests_of(samples, self.spec.inputs)
+        features, is_found = self._log.find(digests)
+        for rows, vectors in add_missing(self._log, samples, digests, is_found, compute):
+            features[rows] = vectors
+        return features
+
+    @cached_property
+    def _log(self) -> VectorLog:
+        # By the weights that it has, and not those in its record, since a trunk may have been fine-tuned.
+        return open_log(self.spec, self.weights_hash, self.backbone.width, "float32")
+
+    @property
+    def weights_hash(self) -> str:
+        """That of the file that `save` writes."""
+        return hashlib.sha256(self.weights()).hexdigest()[:32]
 
     def weights(self) -> bytes:
         return save({key: value.cpu().contiguous() for key, value in self.state_dict().items()})
@@ -100,7 +145,13 @@ class Encoder(nn.Module):
 
     @classmethod
     def _unloaded(cls, spec: EncoderSpec) -> "Encoder":
-        with seeded_weights(0, "discarded"):
+        skipping: AbstractContextManager[None] = nullcontext()
+        if spec.published and spec.published.library == "transformers":
+            from transformers.initialization import no_init_weights
+
+            # Drawing a large model's weights takes seconds.
+            skipping = no_init_weights()
+        with seeded_weights(0, "discarded"), skipping:
             heads = [None if head is None else Head.from_spec(head) for head in (spec.head, spec.domain_head)]
             backbone = spec.build_backbone()
         return cls(spec, backbone, *heads)

@@ -1,20 +1,26 @@
 """A trunk is a frozen published model. Its features are computed once, and shared by every run."""
 
 import hashlib
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import BaseModel
 from torch.nn.functional import normalize
 
 from udgcli.common.console import notice, progress
 from udgcli.common.errors import InputError
-from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, state_folder
+from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, write_json
+from udgcli.common.records import read_typed, sealed
 from udgcli.datasets.store import Store
-from udgcli.encoders.encoder import WEIGHTS, Encoder, new_backbone
+from udgcli.encoders.encoder import WEIGHTS, Encoder, channels_last, new_backbone
+from udgcli.encoders.feature_cache import FEATURES, VERSION, add_missing, cache_folder, digests_of, open_log
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.trunk_inputs import TrunkInputs
+from udgcli.encoders.vector_log import DIGEST, VectorLog
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import ADAPTER, IDENTITY
 from udgcli.networks.modes import seeded_weights
@@ -22,55 +28,60 @@ from udgcli.settings.backbones import folder_hash
 from udgcli.settings.loading import project_path
 from udgcli.settings.resolved import Network
 
-# Raise it when the same settings come to mean other features. A hash of the code would redo hours of work for less.
-VERSION = 2
-SPEC, DIGESTS = "trunk.json", ".digests.npy"
-ROWS_BETWEEN_SAVES, MOST_ROWS_FOR_AXES = 64, 20_000
+RECORD = "trunk.json"
+MOST_ROWS_FOR_AXES = 20_000
+
+
+class TrunkRecord(BaseModel):
+    format_version: int = VERSION
+    spec: EncoderSpec
+    width: int
 
 
 class FeatureCache:
-    """One folder for each backbone. A sample is found by its content, so relabelled or moved images cost nothing."""
+    """The features that a run's frozen backbone gives a store. Whatever is damaged in it is made again."""
 
     def __init__(self, network: Network, store: Store) -> None:
         self.network, weights = network, network.pretrained
         self._plan = EncoderSpec.fit(store, np.arange(len(store.samples)), network)
         origin = folder_hash(network.backbone), isinstance(weights, str) and hash_file(project_path(weights))
-        key = [VERSION, self._plan.model_dump(mode="json"), bool(weights), origin, network.precision]
-        # In the real project, so that queued DVC experiments share it too.
-        self.folder = state_folder(project_path("")) / "features" / hash_json(key)
+        self.folder = cache_folder() / hash_json([VERSION, self._plan.model_dump(mode="json"), bool(weights), origin])
 
-    @cached_property
+    @property
     def spec(self) -> EncoderSpec:
-        """The backbone is stored beside its features, so a later revision on the hub cannot part the two."""
-        if not (self.folder / SPEC).exists():
-            with exclusive(self.folder / ".lock", "features", wait=True):
-                with seeded_weights(0, "trunk"):
-                    trunk, backbone = new_backbone(self._plan, self.network.pretrained)
-                with replacing_file(self.folder / WEIGHTS) as partial:
-                    Encoder(trunk, backbone, None, None).save(partial)
-                trunk.weights_hash = hash_file(self.folder / WEIGHTS)
-                with replacing_file(self.folder / SPEC) as partial:
-                    partial.write_text(trunk.model_dump_json(), encoding="utf-8")
-        return EncoderSpec.model_validate_json((self.folder / SPEC).read_bytes())
+        return self._record.spec
+
+    def use(self, spec: EncoderSpec, run_folder: Path) -> None:
+        """Give the features of the very trunk that a run was trained on, even if its name now means another."""
+        stored = self._stored_record()
+        if stored is None or stored.spec != spec:
+            self._trunk = find_trunk(spec, self.network.pretrained, run_folder)
+            own = spec.model_copy(update={"weights_hash": self._trunk.weights_hash})
+            self._record = TrunkRecord(spec=own, width=self._trunk.backbone.width)
 
     def features(self, store: Store) -> np.ndarray:
-        """float32 (rows of the store, width), memory-mapped."""
-        path = self._path(store)
-        if not path.exists():
-            width = self._trunk.backbone.width
-            with exclusive(self.folder / ".lock", "features", wait=True):
-                if not path.exists():
-                    self._compute(store.samples, width, path)
-        return np.load(path, mmap_mode="r")
+        """float32 (rows of the store, width)."""
+        digests = self._digests(store)
+        features, is_found = self._log.find(digests)
+        if is_found.all():
+            return features
+        # Runs that start together wait for the first, and then find its work.
+        with exclusive(self.folder / ".lock", "features", wait=True):
+            features, is_found = self._log.find(digests)
+            done, total = int(is_found.sum()), len(digests)
+            if 0 < done < total:
+                notice(f"Reusing the features of {done:,} of {total:,} samples.")
+            with progress(f"Features of {self.network.backbone}", total, done) as advance:
+                for rows, vectors in add_missing(self._log, store.samples, digests, is_found, self.embed):
+                    features[rows] = vectors
+                    advance(done := done + len(rows), "samples")
+        return features
 
     def missing(self, store: Store) -> int:
         """How many of the store's samples have yet to pass through the backbone."""
-        if self._path(store).exists():
-            return 0
-        known = [np.empty(0, "S32"), *(np.load(path) for path in self.folder.glob(f"*{DIGESTS}"))]
-        return int((~np.isin(_digests(store.samples), np.concatenate(known))).sum())
+        return int((~self._log.find(self._digests(store))[1]).sum())
 
-    def embed(self, samples: np.ndarray) -> np.ndarray:
+    def embed(self, samples: Any) -> np.ndarray:
         device, precision = torch.device(self.network.device), getattr(torch, self.network.precision)
         trunk = self._trunk.to(device)
         with torch.autocast(device.type, precision, enabled=precision != torch.float32):
@@ -80,37 +91,53 @@ class FeatureCache:
         return features
 
     @cached_property
+    def _record(self) -> TrunkRecord:
+        """The backbone is stored beside its features, so a later revision on the hub cannot part the two."""
+        with exclusive(self.folder / ".record.lock", "features", wait=True):
+            if stored := self._stored_record():
+                return stored
+            self._trunk = _from_origin(self._plan, self.network.pretrained)
+            self._trunk.spec.weights_hash = self._store_weights(self._trunk)
+            record = TrunkRecord(spec=self._trunk.spec, width=self._trunk.backbone.width)
+            write_json(self.folder / RECORD, sealed(record.model_dump(mode="json")))
+        return record
+
+    def _stored_record(self) -> TrunkRecord | None:
+        with suppress(InputError):
+            return read_typed(TrunkRecord, self.folder / RECORD, VERSION, "")
+        return None
+
+    @cached_property
     def _trunk(self) -> Encoder:
-        return Encoder.load(self.spec, self.folder / WEIGHTS, f"Delete {self.folder}, and run the same command.")
+        if _holds(self.folder / WEIGHTS, self.spec):
+            return Encoder.load(self.spec, self.folder / WEIGHTS, "Run `udg clean`, and then the same command.")
+        trunk = find_trunk(self.spec, self.network.pretrained, self.folder)
+        self._store_weights(trunk)
+        return trunk
 
-    def _path(self, store: Store) -> Path:
-        return self.folder / f"{store.samples_fingerprint}.npy"
+    def _store_weights(self, trunk: Encoder) -> str:
+        with replacing_file(self.folder / WEIGHTS) as partial:
+            trunk.save(partial)
+        return hash_file(self.folder / WEIGHTS)
 
-    def _compute(self, samples: np.ndarray, width: int, path: Path) -> None:
-        digests, is_known, absorbed = _digests(samples), np.zeros(len(samples), bool), []
-        features = np.empty((len(samples), width), np.float32)
-        for earlier in sorted(self.folder.glob(f"[!.]*{DIGESTS}")):
-            if (vectors := earlier.with_name(earlier.name.replace(DIGESTS, ".npy"))).exists():
-                known = np.load(earlier)
-                order = known.argsort()
-                places = order[np.searchsorted(known, digests, sorter=order).clip(max=len(known) - 1)]
-                found = known[places] == digests
-                features[found], is_known[found] = np.load(vectors, mmap_mode="r")[places[found]], True
-                absorbed += [vectors] * (len(set(digests[found])) == len(set(known)))
-        missing, done = np.flatnonzero(~is_known), int(is_known.sum())
-        if done:
-            notice(f"Reusing the features of {done:,} of {len(samples):,} samples.")
-        with progress(f"Features of {self.network.backbone}", len(samples), done) as advance:
-            for start in range(0, len(missing), ROWS_BETWEEN_SAVES):
-                rows = missing[start : start + ROWS_BETWEEN_SAVES]
-                features[rows] = self.embed(samples[rows])
-                absorbed.append(self.folder / f"part-{digests[rows[0]].decode()}.npy")
-                _save(absorbed[-1], features[rows], digests[rows])
-                advance(done + start + len(rows), "samples")
-        _save(path, features, digests)
-        for vectors in absorbed:
-            vectors.unlink(missing_ok=True)
-            vectors.with_suffix(DIGESTS).unlink(missing_ok=True)
+    @cached_property
+    def _log(self) -> VectorLog:
+        return open_log(self.spec, self.spec.weights_hash, self._record.width, self.network.precision)
+
+    def _digests(self, store: Store) -> np.ndarray:
+        """They are kept, since finding them reads the whole store."""
+        path = self.folder / f"{store.samples_fingerprint}.digests"
+
+        def with_checksum(content: bytes) -> bytes:
+            return hashlib.sha256(path.name.encode() + content).digest() + content
+
+        stored = path.read_bytes() if path.is_file() else b""
+        content = stored[hashlib.sha256().digest_size :]
+        if stored != with_checksum(content):
+            content = digests_of(store.samples, self.spec.inputs).tobytes()
+            with replacing_file(path) as partial:
+                partial.write_bytes(with_checksum(content))
+        return np.frombuffer(content, DIGEST)
 
 
 def on_trunk(store: Store, rows: np.ndarray, network: Network) -> tuple[EncoderSpec, Store]:
@@ -121,28 +148,27 @@ def on_trunk(store: Store, rows: np.ndarray, network: Network) -> tuple[EncoderS
     return EncoderSpec(kind=store.meta.kind, inputs=inputs, backbone=backbone, trunk=cache.spec), features
 
 
-def _digests(samples: np.ndarray) -> np.ndarray:
-    return np.array([hashlib.sha256(sample.tobytes()).hexdigest()[:32] for sample in samples], "S32")
-
-
-def _save(path: Path, features: np.ndarray, digests: np.ndarray) -> None:
-    for destination, values in ((path.with_suffix(DIGESTS), digests), (path, features)):
-        with replacing_file(destination) as partial:
-            np.save(partial, values)
-
-
 def find_trunk(spec: EncoderSpec, pretrained: bool | str, run_folder: Path) -> Encoder:
     """The frozen backbone that a run was trained on: from a cache here or above the run, or else from its origin."""
-    for project in (Path(), *run_folder.absolute().parents):
-        for path in (project / STATE_DIR / "features").glob(f"*/{SPEC}"):
-            weights = path.with_name(WEIGHTS)
-            if spec.weights_hash in path.read_text(encoding="utf-8") and hash_file(weights) == spec.weights_hash:
-                return Encoder.load(spec, weights, "")
-    with seeded_weights(0, "trunk"):
-        trunk = Encoder(*new_backbone(spec, pretrained), None, None).eval()
-    if hashlib.sha256(trunk.weights()).hexdigest()[:32] != spec.weights_hash:
+    for folder in (cache_folder(), *(project / STATE_DIR / FEATURES for project in run_folder.absolute().parents)):
+        for record in folder.glob(f"*/{RECORD}"):
+            if spec.weights_hash.encode() in record.read_bytes() and _holds(record.with_name(WEIGHTS), spec):
+                return Encoder.load(spec, record.with_name(WEIGHTS), "Run `udg clean`, and then the same command.")
+    trunk = _from_origin(spec, pretrained)
+    # A model of transformers is loaded at its recorded revision, and the hash of its weights may be another release's.
+    is_pinned = spec.published and spec.published.library == "transformers" and not isinstance(pretrained, str)
+    if not is_pinned and trunk.weights_hash != spec.weights_hash:
         raise InputError(f"{spec.backbone} has changed since {run_folder} was trained. Train that run again.")
     return trunk
+
+
+def _holds(weights: Path, spec: EncoderSpec) -> bool:
+    return weights.is_file() and hash_file(weights) == spec.weights_hash
+
+
+def _from_origin(spec: EncoderSpec, pretrained: bool | str) -> Encoder:
+    with seeded_weights(0, "trunk"):
+        return channels_last(Encoder(*new_backbone(spec, pretrained), None, None)).eval()
 
 
 def start_from_principal_axes(adapter: Backbone, features: np.ndarray, rows: np.ndarray, domain: np.ndarray) -> None:

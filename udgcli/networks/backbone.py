@@ -31,6 +31,10 @@ class Backbone(nn.Module):
     def pool(self, feature_map: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def stored_names(self, weights: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A file's weights under the names of its `state_dict`."""
+        return weights
+
     def scale_images_by(self, scaling: nn.Module) -> None:
         """In place of its own scaling of the images."""
         raise NotImplementedError

@@ -13,7 +13,7 @@ import torch
 from udgcli.common.errors import InputError
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.modes import evaluating
-from udgcli.networks.published import USUAL_SIZE, Published, describe
+from udgcli.networks.published import USUAL_SIZE, Published, describe, published_size
 from udgcli.networks.small import SMALL_CNNS, Standardise, Unscaled
 from udgcli.settings.backbones import is_published
 
@@ -32,6 +32,7 @@ def create_backbone(
     output_stride: int | None = None,
     zero_init_last: bool = True,
     normalize: str = "auto",
+    attention_biases: bool = True,
 ) -> Backbone:
     """A module from images (n, channels, size, size) in [0, 1] to vectors.
 
@@ -39,6 +40,7 @@ def create_backbone(
     `published`, the network is rebuilt from that record alone, and only `pretrained` loads that revision's weights.
 
     Without `whole_image`, a timm model drops the pixels beyond its last whole patch, as in runs of format 1.
+    Without `attention_biases`, a model like LeViT loads those as zeros, which is how formats 1 and 2 were probed.
     `output_stride` and `zero_init_last` are timm's. Without the latter, a ResNet starts as torchvision's does.
     """
     if name in (MLP, *GRAPH_NETWORKS):
@@ -76,9 +78,11 @@ def create_backbone(
     backbone.published, backbone.options = published or backbone.published, options | {"normalize": normalize}
     if normalize != "auto":
         backbone.scale_images_by(Standardise() if normalize == "image" else Unscaled())
+    if not attention_biases:
+        backbone.register_load_state_dict_post_hook(_zero_attention_biases)
     try:
         with evaluating(backbone), torch.no_grad():
-            backbone.width = backbone(torch.zeros(2, channels, size, size)).shape[1]
+            backbone.width = backbone(torch.zeros(1, channels, size, size)).shape[1]
     except (RuntimeError, AssertionError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -96,7 +100,7 @@ def own_backbone(name: str, backbone: Backbone, pretrained: bool | Path) -> Back
 def natural_size(name: str) -> int:
     """The side of the images that a backbone's published weights were trained on. It fetches no weights."""
     if is_published(name):
-        return describe(name).size
+        return published_size(name)
     import timm
 
     config = timm.models.get_pretrained_cfg(name) if name in timm.list_pretrained() or "." not in name else None
@@ -145,6 +149,12 @@ def _refuse_options(name: str, options: dict[str, Any]) -> None:
 def _refuse_ambiguous(name: str) -> None:
     if name.isidentifier() and import_module("timm").is_model(name):
         raise InputError(f"{name} is both a folder and timm's name. Set `backbone: ./{name}`, or rename the folder.")
+
+
+def _zero_attention_biases(backbone: Backbone, _faults: Any) -> None:
+    for name, parameter in backbone.named_parameters():
+        if name.endswith("attention_biases"):
+            parameter.detach().zero_()
 
 
 def _with_weights(backbone: Backbone, pretrained: bool | Path) -> Backbone:

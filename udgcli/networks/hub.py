@@ -4,13 +4,19 @@ import errno
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError, RepositoryNotFoundError
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+    RepositoryNotFoundError,
+)
 from huggingface_hub.utils import disable_progress_bars
 from safetensors import SafetensorError
 
@@ -56,9 +62,16 @@ class ModelFiles:
                 try:
                     huggingface_hub.hf_hub_download(self.repository, file, revision=self.revision)
                 except Exception as error:
-                    if _status(error) != 404:
+                    # A cache that was copied to a machine without a connection may lack those memories.
+                    is_offline_copy = isinstance(error, LocalEntryNotFoundError) and self._has_weights
+                    if _status(error) != 404 and not is_offline_copy:
                         raise
         return path if path.is_file() else None
+
+    def first_of(self, *files: str) -> Path | None:
+        """One of several files that would do. The hub is asked only if none is at hand."""
+        at_hand = [file for file in files if (self.folder / file).is_file()]
+        return next(filter(None, map(self.get, at_hand or files)), None)
 
     def read_json(self, file: str) -> dict[str, Any]:
         """Empty if the model has no such file."""
@@ -70,15 +83,29 @@ class ModelFiles:
 
     def weights(self) -> Path:
         """The weights' file, or the index of their parts, which are fetched too."""
-        if self.repository and not any((self.folder / file).exists() for file in WEIGHTS):
-            notice(f"Downloading {self.name}.")
-        path = next(filter(None, map(self.get, WEIGHTS)), None)
+        if self.repository and not self._has_weights:
+            notice(f"Downloading {self.name}{self._download_size(self.repository)}.")
+        path = self.first_of(*WEIGHTS)
         if path is None:
             raise InputError(f"{self.name} holds no weights: none of {', '.join(WEIGHTS)}. Choose another `backbone`.")
         if path.suffix == ".json":
             for part in set(self.read_json(path.name).get("weight_map", {}).values()):
-                self.get(part)
+                if self.get(part) is None:
+                    raise DownloadFailed(f"{self.name} lacks {part}, a part of its weights. Fetch or save it again.")
         return path
+
+    @property
+    def _has_weights(self) -> bool:
+        return any((self.folder / file).exists() for file in WEIGHTS)
+
+    def _download_size(self, repository: str) -> str:
+        """Empty where the hub does not say. The download itself then reports any fault."""
+        for file in WEIGHTS:
+            with suppress(DownloadFailed), downloading(self.name):
+                address = huggingface_hub.hf_hub_url(repository, file, revision=self.revision)
+                if not file.endswith(".json") and (size := huggingface_hub.get_hf_file_metadata(address).size):
+                    return f" ({size / 1e6:,.0f} MB, once)"
+        return ""
 
 
 def cached_revision(repository: str | None) -> str | None:

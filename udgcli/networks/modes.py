@@ -19,6 +19,9 @@ def evaluating(*modules: nn.Module) -> Iterator[None]:
     try:
         yield
     finally:
+        # Models like LeViT cache what they derive from their weights, and forget it only here.
+        for module in modules:
+            module.train()
         for layer, was_training in layers.items():
             layer.training = was_training
 

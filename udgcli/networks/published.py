@@ -1,21 +1,22 @@
 """What a run or bundle records of a published model, and how that is read from the model's files."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 from yaml import YAMLError
 
-from udgcli.common.console import notice
 from udgcli.common.errors import InputError
+from udgcli.networks.architectures import POOLING, TWO_TOWERS, Pooling
+from udgcli.networks.preprocessing import IMAGENET_MEAN, IMAGENET_STD, normalisation
 from udgcli.settings.backbones import CONFIG, DownloadFailed
 
 if TYPE_CHECKING:
     from udgcli.networks.hub import ModelFiles
 
 USUAL_SIZE = 224
-IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 class Published(BaseModel):
@@ -32,24 +33,40 @@ class Published(BaseModel):
     mean: list[float]
     std: list[PositiveFloat]
     """With `mean`, for pixels in [0, 1]."""
+    is_bgr: bool = False
+    """Whether it takes blue first. `mean` and `std` are in its own order."""
+    pooling: Pooling = "pooler"
     config: dict[str, Any]
     """The network's settings. Empty where its name is in timm's registry."""
 
 
 def describe(name: str) -> Published:
     """The record of a Hugging Face id or a local folder. It fetches no weights."""
+    with _model_files(name) as (files, config):
+        if "architecture" not in config:
+            return _describe_transformers(files, config)
+        given = config.get("pretrained_cfg", config)
+        classes = config.get("num_classes", given.get("num_classes", 0))
+        network = {"architecture": config["architecture"], "model_args": config.get("model_args") or {}}
+        return describe_timm(name, files.revision, given, network | {"num_classes": classes}, licence_of(files))
+
+
+def published_size(name: str) -> int:
+    """The record's `size` alone, which is found without importing transformers."""
+    with _model_files(name) as (files, config):
+        if "architecture" in config:
+            return describe(name).size
+        return _size(_processor_settings(files), _image_tower(config))
+
+
+@contextmanager
+def _model_files(name: str) -> Iterator[tuple["ModelFiles", dict[str, Any]]]:
     from udgcli.networks.hub import ModelFiles
 
     files = ModelFiles.locate(name)
-    config = files.read_json(CONFIG)
     try:
-        if "architecture" in config:
-            given = config.get("pretrained_cfg", config)
-            classes = config.get("num_classes", given.get("num_classes", 0))
-            network = {"architecture": config["architecture"], "model_args": config.get("model_args") or {}}
-            return describe_timm(name, files.revision, given, network | {"num_classes": classes}, _licence(files))
-        return _describe_transformers(files, config)
-    except (ValueError, TypeError, KeyError, AttributeError, ZeroDivisionError):
+        yield files, files.read_json(CONFIG)
+    except (ValueError, TypeError, LookupError, AttributeError, RuntimeError):
         raise InputError(
             f"The settings in {files.folder} are not those of an image model of transformers or timm. "
             "Choose another `backbone`."
@@ -74,40 +91,52 @@ def describe_timm(
 
 
 def _describe_transformers(files: "ModelFiles", config: dict[str, Any]) -> Published:
-    if config["model_type"] in ("clip", "siglip"):
-        config = config.get("vision_config", {}) | {"model_type": f"{config['model_type']}_vision_model"}
-    processor = files.read_json("preprocessor_config.json")
-    processor = processor or files.read_json("processor_config.json").get("image_processor", {})
-    mean, std = _normalisation(files.name, processor, config.get("num_channels", 3))
-    size = processor.get("do_center_crop", True) and processor.get("crop_size")
-    size = size or processor.get("size") or config.get("image_size") or USUAL_SIZE
-    size = size.get("shortest_edge") or size["height"] if isinstance(size, dict) else size
+    kind = config["model_type"]
+    if kind not in POOLING:
+        raise InputError(
+            f"{files.name} is a '{kind}' model. That is not a plain image encoder that udg can pool, and udg never "
+            f"runs remote code. Choose a `backbone` of timm's, or one of these types: {', '.join(POOLING)}."
+        )
+    tower, processor = _image_tower(config), _processor_settings(files)
     return Published(
         name=files.name,
         revision=files.revision,
-        licence=_licence(files),
+        licence=licence_of(files),
         library="transformers",
         library_version=version("transformers"),
-        size=size[0] if isinstance(size, list) else size,
-        mean=mean,
-        std=std,
-        config={key: value for key, value in config.items() if key not in ("id2label", "label2id")},
+        size=_size(processor, tower),
+        pooling=POOLING[kind],
+        config={key: value for key, value in tower.items() if key not in ("id2label", "label2id")},
+        **normalisation(files.name, processor, tower.get("num_channels", 3)),
     )
 
 
-def _normalisation(name: str, processor: dict[str, Any], channels: int) -> tuple[list[float], list[float]]:
-    mean, std = processor.get("image_mean"), processor.get("image_std")
-    if not processor.get("do_normalize", True):
-        mean, std = 0, 1
-    elif mean is None or std is None:
-        notice(f"{name} does not say how its images were normalised, so ImageNet's statistics are used.")
-        mean, std = IMAGENET_MEAN, IMAGENET_STD
-    white = 255 * (processor.get("rescale_factor", 1 / 255) if processor.get("do_rescale", True) else 1)
-    mean, std = (values[:channels] if isinstance(values, list) else [values] * channels for values in (mean, std))
-    return [value / white for value in mean], [value / white for value in std]
+def _image_tower(config: dict[str, Any]) -> dict[str, Any]:
+    return tower_config(config, "vision") if config["model_type"] in TWO_TOWERS else config
 
 
-def _licence(files: "ModelFiles") -> str | None:
+def tower_config(config: dict[str, Any], tower: Literal["vision", "text"]) -> dict[str, Any]:
+    """The settings of one half of a two-tower model."""
+    own = config.get(f"{tower}_config", {}) | (config.get(f"{tower}_config_dict") or {})
+    shared = {key: config[key] for key in ("projection_dim",) if key in config}
+    return own | shared | {"model_type": f"{config['model_type']}_{tower}_model"}
+
+
+def _processor_settings(files: "ModelFiles") -> dict[str, Any]:
+    path = files.first_of("preprocessor_config.json", "processor_config.json")
+    settings = files.read_json(path.name) if path else {}
+    return settings.get("image_processor", settings)
+
+
+def _size(processor: dict[str, Any], config: dict[str, Any]) -> int:
+    size = processor.get("do_center_crop", True) and processor.get("crop_size")
+    size = size or processor.get("size") or config.get("image_size") or USUAL_SIZE
+    if isinstance(size, dict):
+        return size.get("shortest_edge") or size["height"]
+    return size[0] if isinstance(size, list) else size
+
+
+def licence_of(files: "ModelFiles") -> str | None:
     from huggingface_hub import metadata_load
 
     with suppress(DownloadFailed, ValueError, YAMLError):

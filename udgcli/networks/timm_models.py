@@ -139,6 +139,7 @@ def load_weights_file(backbone: Backbone, path: Path) -> None:
         weights = {
             key.removeprefix("backbone."): value for key, value in weights.items() if key.startswith("backbone.")
         }
+        weights = backbone.stored_names(weights)
     elif isinstance(backbone, TimmBackbone):
         module = backbone.model
         classifiers = backbone.model.pretrained_cfg.get("classifier") or ()

@@ -39,8 +39,7 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
         encoder.is_joined, samples = workspace.settings.of(run.method).features == "joined", store.samples
         if encoder.spec.trunk:
             cache = FeatureCache(run_spec(run, workspace.settings, store, device).network, store)
-            if cache.spec.weights_hash != encoder.spec.trunk.weights_hash:
-                raise InputError(f"{cache.spec.backbone} has changed since {run.key} was trained. {remedy}")
+            cache.use(encoder.spec.trunk, workspace.folder("pretrain", run))
             samples = cache.features(store)
         with replacing_output(workspace.folder("extract", run), "extract") as folder:
             fault = f"{run.key} gives NaN or infinite features. Lower `learning_rate`. {remedy}"
