@@ -26,8 +26,8 @@ from udgcli import __version__
 from udgcli.cli.display import show_table
 from udgcli.common.cores import usable_cores
 from udgcli.datasets.store import Store
-from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings
+from udgcli.settings.methods import METHODS
 from udgcli.stages.prepare import prepare_store
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, machine, table
-from udgcli.methods.registry import METHODS
+from udgcli.settings.methods import METHODS
 from udgcli.settings.rendering import render_reference
 
 CODE, PAPER, DESCRIPTION = "Released code", "The paper", "Description"

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 from udgcli.cli import app
 from udgcli.datasets.store import INDEX_COLUMNS, Column, StoreMeta
 from udgcli.kinds import open_store
-from udgcli.methods.registry import METHODS
 from udgcli.settings import load_settings
+from udgcli.settings.methods import METHODS
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
 from udgcli.training.learner import Learner

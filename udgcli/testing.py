@@ -18,8 +18,8 @@ from udgcli.datasets.store import TRAIN, Column, Store
 from udgcli.encoders.encoder import Encoder
 from udgcli.kinds import open_store
 from udgcli.methods.base import Method
-from udgcli.methods.registry import METHODS
 from udgcli.settings.loading import build_settings
+from udgcli.settings.methods import METHODS
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
 from udgcli.training.checkpoints import Checkpoints

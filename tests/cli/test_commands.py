@@ -1,5 +1,5 @@
 from tests.helpers import ENVIRONMENT, shell, udg, write_table
-from udgcli.methods.registry import METHODS
+from udgcli.settings.methods import METHODS
 from udgcli.settings.preset_files import preset_summaries
 from udgcli.stages.workspace import view_summaries
 

@@ -14,8 +14,8 @@ from udgcli.kinds.graphs.batches import GraphBatch
 from udgcli.kinds.graphs.molecules import parse_molecules
 from udgcli.kinds.graphs.packed import PackedGraphs
 from udgcli.kinds.graphs.views import GraphPolicy
-from udgcli.methods.registry import METHODS
 from udgcli.settings import load_settings
+from udgcli.settings.methods import METHODS
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
 from udgcli.training.learner import Learner

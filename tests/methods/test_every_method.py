@@ -11,8 +11,8 @@ from tests.helpers import CPU, TRAINED, make_learner, make_store, make_trainer, 
 from udgcli.common.errors import InputError
 from udgcli.evaluation.evaluator import Evaluator
 from udgcli.kinds import open_store
-from udgcli.methods.registry import METHODS
 from udgcli.settings import Settings, load_settings
+from udgcli.settings.methods import METHODS
 from udgcli.settings.schema import SECTIONS, flatten
 from udgcli.stages.dependencies import of_pretrain
 from udgcli.training.checkpoints import Checkpoints

@@ -8,13 +8,13 @@ from tests.report.invented import invent
 from udgcli.encoders.encoder import Encoder
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.probes import LinearProbe
-from udgcli.methods.registry import METHODS
 from udgcli.networks.backbone import Backbone
 from udgcli.report.figures.style import group_look, house_style, legend, method_look, panels, picture
 from udgcli.report.pages.grid.figures.features import mean_cosines
 from udgcli.report.pages.grid.figures.images import grad_cam
 from udgcli.report.pages.grid.figures.sampling import featured_runs, shown_domains, shown_runs
 from udgcli.report.pages.grid.ranking import rank
+from udgcli.settings.methods import METHODS
 
 
 def test_every_method_has_a_look_of_its_own():

@@ -12,7 +12,6 @@ from tests.report.invented import cells, invent
 from tests.report.test_finding import words
 from tests.report.test_sweeps import row
 from tests.report.test_tables import PACS
-from udgcli.methods.registry import METHODS
 from udgcli.report.figures.style import method_look, method_looks
 from udgcli.report.pages.grid import published
 from udgcli.report.pages.grid.figures import images
@@ -20,6 +19,7 @@ from udgcli.report.pages.grid.sweeps.section import report_sweeps
 from udgcli.report.pages.grid.tables.accuracy import main_table
 from udgcli.report.pages.grid.tables.beside_published import published_tables
 from udgcli.settings.loading import build_settings
+from udgcli.settings.methods import METHODS
 from udgcli.stages.experiments import experiments_from
 from udgcli.stages.report import gather
 from udgcli.stages.workspace import Workspace

@@ -36,7 +36,7 @@ def init(
 def list_choices() -> None:
     """Methods, presets and augmentation policies, one line each."""
     from udgcli.cli.display import show_table
-    from udgcli.methods.registry import METHODS
+    from udgcli.settings.methods import METHODS
     from udgcli.settings.preset_files import preset_summaries
     from udgcli.stages.workspace import view_summaries
 

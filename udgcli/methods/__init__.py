@@ -1,1 +1,1 @@
-"""One small class per method. `registry` lists them without importing torch."""
+"""One small class per method. `udgcli.settings.methods` lists them without importing torch."""

@@ -5,15 +5,12 @@ import torch
 from udgcli.losses.banks import adco_bank_gradient, adco_loss
 from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.bank import BankMethod
-from udgcli.settings.options import AdversarialBankSettings
+from udgcli.settings.options import AdcoSettings
 
 
 class Adco(BankMethod):
-    class Options(AdversarialBankSettings):
-        symmetric: bool = False
-        """Average the loss over both orders of the views."""
-
-    options: Options
+    Options = AdcoSettings
+    options: AdcoSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

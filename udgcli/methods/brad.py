@@ -1,10 +1,7 @@
 """Bridge Across Domains (Harary et al., 2022), with a Canny teacher or fixed Canny edges."""
 
-from typing import Annotated, Literal
-
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from udgcli.augment.draws import send
@@ -19,29 +16,14 @@ from udgcli.methods.parts.queue import Queue
 from udgcli.networks.heads import critic
 from udgcli.networks.mapper import EdgeMapper
 from udgcli.networks.modes import evaluating
-from udgcli.settings.options import Count, KeyedContrast, Share, Weight
+from udgcli.settings.options import BradSettings
 
 # The encoder opposes a discriminator only while that is at least this accurate.
 ACCURACY_GATE = 0.18
 
 
 class Brad(MomentumMethod):
-    class Options(KeyedContrast):
-        bridge: Literal["learned", "canny"] = "learned"
-        """learned (a mapper for each domain, taught by Canny) or canny (fixed edges)."""
-        warmup: Share = 0.3
-        """Fraction of the run in which the teacher's edges are the bridge, while the mappers learn to draw them."""
-        mapper_width: Annotated[int, Field(ge=1, le=256)] = 4
-        """Channels in a mapper's first stage. The paper's HED has 64."""
-        queue: Count = 1024
-        """Keys in each domain's queue, capped at twice the mean domain's rows."""
-        edge_weight: Weight = 1.0
-        """Weight of the mappers' distance from the Canny teacher."""
-        edge_error: Literal["squared", "absolute"] = "squared"
-        """squared or absolute."""
-        adversary_weight: Weight = 1.0
-        """Weight of the terms that hide the domain in the bridge."""
-
+    Options = BradSettings
     balanced_batches = True
     no_local_crops = "its mappers draw the bridge at one size"
 

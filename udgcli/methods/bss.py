@@ -9,7 +9,7 @@ from udgcli.common.ranks import gather
 from udgcli.methods.base import Augment, Context
 from udgcli.methods.simclr import TwoViewContrast
 from udgcli.methods.swav import SwavWithoutQueue
-from udgcli.settings.options import Contrastive, Share, StyleWindow, SwavBase
+from udgcli.settings.options import SimclrBssSettings, StyleWindow, SwavBssSettings
 
 ONE_STYLE = "each of its views is the whole batch in one style, which the small ones would not share"
 
@@ -24,9 +24,7 @@ def one_style_views(samples: Tensor, augment: Augment, random: np.random.Generat
 
 
 class SimclrBss(TwoViewContrast):
-    class Options(StyleWindow, Contrastive):
-        pass
-
+    Options = SimclrBssSettings
     no_local_crops = ONE_STYLE
 
     def __init__(self, context: Context) -> None:
@@ -39,10 +37,7 @@ class SimclrBss(TwoViewContrast):
 class SwavBss(SwavWithoutQueue):
     """A queue would mix styles, so there is none."""
 
-    class Options(StyleWindow, SwavBase):
-        max_ratio: Share = 0.1
-        """The largest side of the swapped frequency window."""
-
+    Options = SwavBssSettings
     no_local_crops = ONE_STYLE
 
     def __init__(self, context: Context) -> None:

@@ -8,18 +8,13 @@ from udgcli.losses.contrastive import byol_loss
 from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.momentum import MomentumMethod
 from udgcli.networks.heads import Head
-from udgcli.settings.options import Memory, Momentum, Width
+from udgcli.settings.options import ByolSettings
 
 OUTPUT = 256
 
 
 class Byol(MomentumMethod):
-    class Options(Momentum):
-        momentum_span: Memory = 0.02
-        """Fraction of the run that the momentum encoder averages over at first. Its momentum then rises to 1."""
-        hidden: Width = 512
-        """The hidden width of the projector and predictor."""
-
+    Options = ByolSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

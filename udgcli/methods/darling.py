@@ -7,7 +7,7 @@ from udgcli.losses.adversarial import domain_classification_loss
 from udgcli.losses.banks import darling_loss
 from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.bank import BankMethod
-from udgcli.settings.options import AdversarialBankSettings, Weight
+from udgcli.settings.options import DarlingSettings
 
 PREDICTOR_WIDTH = 64
 
@@ -25,10 +25,7 @@ def _domain_predictor(middle: torch.Size, domains: int) -> nn.Sequential:
 
 
 class Darling(BankMethod):
-    class Options(AdversarialBankSettings):
-        domain_weight: Weight = 1.0
-        """Weight of the domain predictor's loss."""
-
+    Options = DarlingSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

@@ -12,24 +12,11 @@ from udgcli.losses.precision import full_precision, masked_mean
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.simclr import simclr_head
 from udgcli.networks.heads import critic
-from udgcli.settings.options import Contrastive, Count, Positive, Weight
+from udgcli.settings.options import DdmSettings
 
 
 class Ddm(Method):
-    class Options(Contrastive):
-        prefix: Count = 24
-        """The number of leading features that carry the domain."""
-        prefix_temperature: Positive = 0.5
-        """Temperature of the prefix's loss."""
-        prefix_weight: Weight = 0.5
-        """Weight of the prefix's loss."""
-        invariance_weight: Weight = 0.5
-        """Weight of the Wasserstein term."""
-        gradient_penalty: Weight = 10.0
-        """Weight of the critic's gradient penalty."""
-        critic_learning_rate: Positive = 0.005
-        """The step size of the critic's Adam."""
-
+    Options = DdmSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

@@ -1,32 +1,15 @@
 """Dual Nearest Neighbours with strong Augmentation (Liu et al., 2023), re-implemented from its description."""
 
-from typing import Annotated
-
-from pydantic import Field
-
 from udgcli.losses.contrastive import domain_wise_loss, simclr_loss
 from udgcli.losses.neighbours import find_neighbours, neighbour_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.parts.queue import Queue
 from udgcli.methods.simclr import simclr_head
-from udgcli.settings.options import Contrastive, Count, Positive, Share, Weight
+from udgcli.settings.options import Dn2aSettings
 
 
 class Dn2a(Method):
-    class Options(Contrastive):
-        temperature: Positive = 0.3
-        """Temperature of the contrastive loss."""
-        support: Count = 2048
-        """Past embeddings searched for cross-domain neighbours, capped at the training rows."""
-        neighbours: Annotated[int, Field(ge=1, le=1000)] = 1
-        """k in both consistency checks."""
-        neighbour_weight: Weight = 1.0
-        """Weight of the neighbour term."""
-        warmup: Share = 0.1
-        """Fraction of the run before the neighbour term starts."""
-        cross_domain_negatives: bool = True
-        """Keep other domains' views among SimCLR's negatives."""
-
+    Options = Dn2aSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 import torch
@@ -19,7 +18,7 @@ from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
 from udgcli.methods.parts.kmeans import kmeans, stacked_kmeans
 from udgcli.networks.heads import EMBEDDING, Head
 from udgcli.networks.modes import evaluating
-from udgcli.settings.options import Contrastive, Count, Positive, Share, SomeItems, Weight, Width
+from udgcli.settings.options import DomclpSettings
 
 PADDING = -1
 MOST_DOMAINS_ONE_BY_ONE, MOST_STACKED_ROWS, DOMAINS_IN_A_STACK = 10, 256, 64
@@ -43,26 +42,7 @@ def stack_domains(domains: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]
 
 
 class Domclp(Method):
-    class Options(Contrastive):
-        clusters: SomeItems[Width] = [10, 20, 40]
-        """Prototypes per domain, one clustering for each entry."""
-        warmup: Share = 0.1
-        """Fraction of the run before the prototype terms start."""
-        cluster_steps: Count = 50
-        """Cluster every epoch, or every few epochs so that at least this many steps lie between."""
-        dcon_weight: Weight = 1.0
-        """Weight of domain-wise contrast."""
-        pcl_weight: Weight = 1.0
-        """Weight of prototypical contrast."""
-        pmix_weight: Weight = 1.0
-        """Weight of prototype mixup."""
-        pmix_form: Literal["l2", "cosine"] = "l2"
-        """l2 (the paper) or cosine (the released code, which also keeps the larger fraction for the first image)."""
-        mixup_alpha: Positive = 4.0
-        """The mixing fraction is drawn from Beta(alpha, alpha)."""
-        keep_anchor: bool = False
-        """Leave each view's similarity to itself in L_dcon's denominator, as the released code does."""
-
+    Options = DomclpSettings
     no_local_crops = ""
     capturable = True
     prototypes: Tensor

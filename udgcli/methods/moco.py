@@ -1,24 +1,16 @@
 """MoCo v1 and v2 (He et al., 2020; Chen et al., 2020)."""
 
-from typing import Annotated
-
-from pydantic import Field
 from torch import Tensor
 
 from udgcli.losses.contrastive import info_nce
 from udgcli.methods.base import Batch, Context, Terms, mean_over_views
 from udgcli.methods.parts.momentum import MomentumMethod, moco_head
 from udgcli.methods.parts.queue import Queue
-from udgcli.settings.options import Count, KeyedContrast
+from udgcli.settings.options import MocoSettings
 
 
 class Moco(MomentumMethod):
-    class Options(KeyedContrast):
-        version: Annotated[int, Field(ge=1, le=2)] = 2
-        """1 has a linear head, 2 an MLP."""
-        queue: Count = 4096
-        """Keys in the queue, capped at half the training rows."""
-
+    Options = MocoSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

@@ -10,18 +10,13 @@ from udgcli.losses.contrastive import simclr_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.parts.style import randomise_content, randomise_style
 from udgcli.methods.simclr import simclr_head
-from udgcli.settings.options import Contrastive, Positive, Weight
+from udgcli.settings.options import SagnetSettings
 
 NORM_LAYERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm, nn.LayerNorm, nn.GroupNorm)
 
 
 class Sagnet(Method):
-    class Options(Contrastive):
-        adversary_weight: Weight = 0.1
-        """Weight of the term that makes the style branch useless."""
-        adversary_clip: Positive = 0.1
-        """The largest norm of that term's gradient."""
-
+    Options = SagnetSettings
     no_local_crops = ""
 
     def __init__(self, context: Context) -> None:

@@ -1,28 +1,13 @@
 """Structured Contrastive Learning, and the same network without its domain terms."""
 
-from typing import Literal
-
 from udgcli.losses.scl import domain_loss, hsic, semantic_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.options import Group, Positive, Weight
+from udgcli.settings.options import SclSettings
 
 
 class NaiveScl(Method):
-    class Options(Group):
-        title = "SCL (naive-scl reads tau_s alone)"
-
-        lambda1: Weight = 1.0
-        """Weight of the domain loss."""
-        lambda2: Weight = 1.0
-        """Weight of the HSIC term that separates the two heads."""
-        tau_s: Positive = 0.2
-        """Temperature of the semantic loss."""
-        tau_d: Positive = 0.1
-        """Temperature of the domain loss."""
-        kernel: Literal["gaussian", "laplacian", "linear", "polynomial", "sigmoid"] = "gaussian"
-        """HSIC's kernel: gaussian, laplacian, linear, polynomial or sigmoid."""
-
+    Options = SclSettings
     no_local_crops = ""
     capturable = True
 

@@ -1,13 +1,9 @@
 """SimCLR v1 and v2 (Chen et al., 2020)."""
 
-from typing import Annotated
-
-from pydantic import Field
-
 from udgcli.losses.contrastive import simclr_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.options import Contrastive
+from udgcli.settings.options import SimclrSettings
 
 
 def simclr_head(width: int, layers: int = 2) -> Head:
@@ -29,10 +25,7 @@ class TwoViewContrast(Method):
 
 
 class Simclr(TwoViewContrast):
-    class Options(Contrastive):
-        version: Annotated[int, Field(ge=1, le=2)] = 1
-        """1 has a head of two layers, 2 a head of three."""
-
+    Options = SimclrSettings
     capturable = True
 
     def __init__(self, context: Context) -> None:

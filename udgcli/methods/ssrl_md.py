@@ -1,7 +1,6 @@
 """Self-supervised learning from multi-domain data (Feng, Xu and Tao, 2019), re-implemented from its description."""
 
 import math
-from typing import Literal
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from udgcli.losses.contrastive import simclr_loss
 from udgcli.methods.base import Batch, Context, Method, Terms
 from udgcli.methods.simclr import simclr_head
 from udgcli.networks.heads import critic
-from udgcli.settings.options import Contrastive, Positive, Weight
+from udgcli.settings.options import SsrlMdSettings
 
 QUARTER_TURNS = 4
 
@@ -31,16 +30,7 @@ def domain_partners(domains: np.ndarray, random: np.random.Generator) -> np.ndar
 
 
 class SsrlMd(Method):
-    class Options(Contrastive):
-        temperature: Positive = 0.3
-        """Temperature of the contrastive loss."""
-        pretext: Literal["simclr", "rotation"] = "simclr"
-        """simclr, or rotation (images only)."""
-        domain_weight: Weight = 0.1
-        """Weight of the domain adversary."""
-        information_weight: Weight = 0.1
-        """Weight of the within-domain mutual information term."""
-
+    Options = SsrlMdSettings
     balanced_batches = True
     no_local_crops = ""
 

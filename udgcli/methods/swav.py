@@ -1,10 +1,8 @@
 """SwAV (Caron et al., 2020)."""
 
 import math
-from typing import Annotated
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from udgcli.losses.precision import unit
@@ -12,7 +10,7 @@ from udgcli.losses.swav import swav_local_loss, swav_loss
 from udgcli.methods.base import Batch, Context, Method, Terms, TrainingRows
 from udgcli.methods.parts.queue import Queue
 from udgcli.networks.heads import EMBEDDING, Head
-from udgcli.settings.options import Share, SwavBase
+from udgcli.settings.options import SwavBase, SwavSettings
 
 
 class SwavWithoutQueue(Method):
@@ -42,11 +40,7 @@ class SwavWithoutQueue(Method):
 
 
 class Swav(SwavWithoutQueue):
-    class Options(SwavBase):
-        queue: Annotated[int, Field(ge=0, le=10_000_000)] = 512
-        """Past embeddings that join Sinkhorn, capped at half the training rows. 0 turns the queue off."""
-        queue_start: Share = 0.3
-        """Fraction of the run before the queue starts to fill."""
+    Options = SwavSettings
 
     def __init__(self, context: Context) -> None:
         options = context.options

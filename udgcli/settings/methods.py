@@ -1,68 +1,60 @@
-"""The sections of params.yaml that hold the methods' options.
+"""Every method, one line each. Classes are named as text so that reading this needs no torch."""
 
-A method declares its `Options` in its own class. Importing that needs torch, which `udg configure` has no time for, so
-the one nested class is read from the source and defined here.
-"""
+from dataclasses import dataclass
 
-import ast
-from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from pydantic import Field, create_model
-
-from udgcli.methods.registry import METHODS, Entry
-from udgcli.settings import options
-from udgcli.settings.base import Group
-
-# Pydantic would search the whole stack for these classes' docstrings, which takes seconds once torch is imported.
-_NO_SOURCE = {"use_attribute_docstrings": False}
+from udgcli.common.errors import unknown
+from udgcli.common.user_code import is_user_code
 
 
-def _declared_options(entry: Entry, name: str) -> type[Group] | None:
-    module, _, owner = entry.path.partition(":")
-    path = Path(__file__).parents[1] / "methods" / f"{module}.py"
-    node = _class_named("Options", _class_named(owner, ast.parse(path.read_bytes())))
-    if node is None:
-        return None
-    node.name = name
-    node.keywords += [ast.keyword(key, ast.Constant(value)) for key, value in _NO_SOURCE.items()]
-    scope: dict[str, Any] = vars(options) | {"__name__": __name__}
-    exec(compile(ast.fix_missing_locations(ast.Module([node], [])), path, "exec"), scope)
-    for field, note in pairwise(node.body):
-        if isinstance(field, ast.AnnAssign) and isinstance(note, ast.Expr):
-            scope[name].model_fields[ast.unparse(field.target)].description = ast.literal_eval(note.value)
-    # Under its name in this module, so that settings can be pickled for a worker.
-    globals()[name] = scope[name]
-    return scope[name]
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    """`module:Class` under udgcli.methods."""
+    idea: str
+    settings: tuple[str, ...] | None = None
+    """The top-level keys that hold its options. By default they are the section with its own name."""
+    uses_domains: bool = False
+    trains: bool = True
+    images_only: str = ""
+    """Why it needs pixels."""
+
+    @property
+    def module(self) -> str:
+        return f"udgcli.methods.{self.path.partition(':')[0]}"
 
 
-def _class_named(name: str, parent: ast.Module | ast.ClassDef | None) -> ast.ClassDef | None:
-    nodes = parent.body if parent else []
-    return next((node for node in nodes if isinstance(node, ast.ClassDef) and node.name == name), None)
+_SCL = ("lambda1", "lambda2", "tau_s", "tau_d", "kernel")
+_FOURIER = "it swaps the Fourier amplitudes of images"
+
+# fmt: off
+METHODS = {
+    "scl": Entry("scl:Scl", "Semantic and domain heads, kept independent by HSIC", _SCL, uses_domains=True),
+    "naive-scl": Entry("scl:NaiveScl", "SCL's network with the semantic loss alone", ("tau_s",)),
+    "domclp": Entry("domclp:Domclp", "Contrast within each domain, prototypes and prototype mixup", uses_domains=True),
+    "simclr": Entry("simclr:Simclr", "Two views of a sample against the rest of the batch"),
+    "untrained": Entry("controls:Control", "Control: the backbone with no training step", (), trains=False),
+    "moco": Entry("moco:Moco", "Negatives from a queue, made by a momentum encoder"),
+    "byol": Entry("byol:Byol", "Predict a momentum encoder's output for the other view; no negatives"),
+    "swav": Entry("swav:Swav", "Each view predicts the other's balanced cluster assignment"),
+    "adco": Entry("adco:Adco", "Negatives are free vectors trained to raise the loss"),
+    "darling": Entry("darling:Darling", "A bank for each domain, weighted by a domain predictor", uses_domains=True),
+    "brad": Entry("brad:Brad", "Contrast each image with its edge-like bridge version", uses_domains=True,
+                  images_only="it maps images to edge maps"),
+    "dn2a": Entry("dn2a:Dn2a", "Checked nearest neighbours as extra positives", uses_domains=True),
+    "simclr-bss": Entry("bss:SimclrBss", "SimCLR with one Fourier style for each view", images_only=_FOURIER),
+    "swav-bss": Entry("bss:SwavBss", "SwAV with one Fourier style for each view", images_only=_FOURIER),
+    "sagnet": Entry("sagnet:Sagnet", "Scramble style statistics; an adversary makes style useless"),
+    "ssrl-md": Entry("ssrl_md:SsrlMd", "A domain adversary and within-domain mutual information", uses_domains=True),
+    "ddm": Entry("ddm:Ddm", "A prefix carries the domain; a critic clears it from the rest", uses_domains=True),
+    "raw": Entry("controls:Control", "Control: the input itself as features", (), trains=False),
+}
+# fmt: on
+RAW = "raw"
 
 
-def __getattr__(name: str) -> Any:
-    return getattr(options, name)
-
-
-if TYPE_CHECKING:
-
-    class SclSettings(Group): ...
-
-    class MethodSections(Group): ...
-
-else:
-    SclSettings = _declared_options(METHODS["naive-scl"], "SclSettings")
-    MethodSections = create_model(
-        "MethodSections",
-        __base__=Group,
-        __cls_kwargs__=_NO_SOURCE,
-        **{
-            name.replace("-", "_"): (section, Field(default_factory=section, alias=name))
-            for name, entry in METHODS.items()
-            if entry.settings is None
-            and (section := _declared_options(entry, f"{entry.path.partition(':')[2]}Settings"))
-        },
-    )
-    MethodSections.title = "Other methods"
+def method_entry(name: str) -> Entry:
+    if is_user_code(name):
+        return Entry("base:Method", "Your own method", (), uses_domains=True)
+    if name not in METHODS:
+        raise unknown("method", name, METHODS)
+    return METHODS[name]

@@ -9,7 +9,7 @@ from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
 from udgcli.settings.data import DataSettings, GraphSettings, SourceSettings, TableSettings
 from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
-from udgcli.settings.methods import MethodSections, SclSettings
+from udgcli.settings.options import MethodSections, SclSettings
 
 NO_TARGET = "none"
 DEVICE_NAMES = r"auto|cpu|mps|cuda(:\d+)?"

@@ -6,8 +6,8 @@ from typing import Any
 
 from udgcli.common.errors import InputError
 from udgcli.common.user_code import is_user_code
-from udgcli.methods.registry import METHODS, method_entry
 from udgcli.settings.data import SourceSettings
+from udgcli.settings.methods import METHODS, method_entry
 from udgcli.settings.schema import SECTIONS, GridSettings, MachineSettings, Settings
 
 VARIANT_EXAMPLE = "`variants: {strong: {method: scl, lambda2: 4}}`"

@@ -3,11 +3,11 @@
 from typing import Any
 
 from udgcli.common.errors import InputError
-from udgcli.methods.registry import METHODS
 from udgcli.report.pages.grid.data_files import METRIC_KEY
 from udgcli.report.pages.grid.study import ROLES
 from udgcli.report.pages.grid.sweeps.finder import Experiment, Experiments
 from udgcli.settings.loading import default_values
+from udgcli.settings.methods import METHODS
 
 REMEDY = "Queue some with `dvc exp run --queue -S lambda2=0.5,1,1.5`, and run them with `dvc exp run --run-all`."
 

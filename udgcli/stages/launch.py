@@ -12,7 +12,7 @@ from udgcli.common.cores import usable_cores
 from udgcli.common.errors import UdgError
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
-from udgcli.methods.registry import method_entry
+from udgcli.settings.methods import method_entry
 from udgcli.settings.rendering import render_params
 from udgcli.stages.workspace import Run, Workspace
 

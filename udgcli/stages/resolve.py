@@ -16,7 +16,6 @@ from udgcli.datasets.store import TRAIN, Store
 from udgcli.encoders.trunk_inputs import TrunkInputs
 from udgcli.kinds import kind_named
 from udgcli.methods.base import Method
-from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.networks.factory import GRAPH_NETWORKS, IDENTITY, MLP
 from udgcli.networks.small import SMALL_CNNS
 from udgcli.settings import Settings
@@ -24,6 +23,8 @@ from udgcli.settings.backbones import is_published
 from udgcli.settings.base import MOST, Group
 from udgcli.settings.fingerprints import pick
 from udgcli.settings.loading import explain_invalid
+from udgcli.settings.methods import METHODS, RAW, method_entry
+from udgcli.settings.options import MethodSections, SclSettings
 from udgcli.settings.resolved import Network, Training
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS
 from udgcli.stages.workspace import Run, check_name, is_frozen
@@ -138,18 +139,27 @@ def _method_class(path: str) -> type[Method]:
 
 def _options(method: type[Method], name: str, settings: Settings) -> Group:
     """A variant's own `options`, on top of the settings of the built-in method that its class is or extends."""
-    declared, values = method.Options, settings.as_dict()
+    declared = method.Options
     if not (isinstance(declared, type) and issubclass(declared, Group)):
         raise InputError(f"{method.__name__}.Options must be a subclass of udgcli.settings.base.Group.")
     given = settings.variants.get(name, {}).get("options", {})
     if declared.__module__.startswith("udgcli."):
-        owner = f"{declared.__module__.rpartition('.')[2]}:{declared.__qualname__.partition('.')[0]}"
-        section: Any = next((values.get(key, values) for key, entry in METHODS.items() if entry.path == owner), {})
+        inherited = _builtin_options(declared, settings)
         if given:
             # The user's class declares no options, so any name will do.
             declared = type("Options", (declared,), {"model_config": ConfigDict(extra="allow"), "__module__": __name__})
-        given = {key: section[key] for key in declared.model_fields} | given
+        given = inherited | given
     try:
         return declared.model_validate(given)
     except ValidationError as error:
         raise InputError(f"In the options of {name}: {explain_invalid(error)}") from None
+
+
+def _builtin_options(declared: type[Group], settings: Settings) -> dict[str, Any]:
+    """The values that params.yaml holds for a built-in method's class of options."""
+    if declared is SclSettings:
+        return pick(settings, SclSettings)
+    for name, field in MethodSections.model_fields.items():
+        if field.annotation is declared:
+            return getattr(settings, name).model_dump()
+    return {}

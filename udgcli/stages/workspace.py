@@ -11,9 +11,9 @@ from udgcli.common.files import exclusive, hash_json
 from udgcli.common.user_code import is_user_code
 from udgcli.evaluation.tasks import TASKS
 from udgcli.kinds import KINDS, Kind, kind_named
-from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
+from udgcli.settings.methods import METHODS, RAW, method_entry
 
 RunStage = Literal["pretrain", "extract", "probe"]
 RUN_STAGES: tuple[RunStage, ...] = ("pretrain", "extract", "probe")

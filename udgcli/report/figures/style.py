@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from udgcli.methods.registry import METHODS
 from udgcli.report.toolkit.blocks import Picture
 from udgcli.report.toolkit.markup import one_line
+from udgcli.settings.methods import METHODS
 
 Look = dict[str, Any]
 

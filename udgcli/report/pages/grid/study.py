@@ -14,9 +14,9 @@ from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS, Task
 from udgcli.kinds import KINDS, Kind
-from udgcli.methods.registry import RAW, method_entry
 from udgcli.report.toolkit.measure import ACCURACY, Measure
 from udgcli.settings.evaluation import FINETUNE
+from udgcli.settings.methods import RAW, method_entry
 from udgcli.settings.schema import NO_TARGET, GridSettings
 
 SCORE_COLUMNS = [
