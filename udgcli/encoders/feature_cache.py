@@ -42,7 +42,7 @@ def add_missing(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rows and their new vectors, a few at a time, once those are saved. Copies of a sample are embedded once."""
     copies: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(~is_found):
+    for row in np.flatnonzero(~is_found).tolist():
         copies.setdefault(digests[row], []).append(row)
     groups = list(copies.values())
     for start in range(0, len(groups), ROWS_BETWEEN_SAVES):
