@@ -1,7 +1,8 @@
 """The commands of the pipeline."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +20,7 @@ from udgcli.cli.options import (
     open_workspace,
 )
 from udgcli.common.console import notice
+from udgcli.common.errors import InputError
 
 
 def configure(params: Params = None, overrides: Overrides = None, out: Out = DEFAULT_OUT, data: Data = None) -> None:
@@ -118,20 +120,52 @@ def report(
     show_report(report(open_workspace(params, overrides, out, data), experiments=experiments, partial=partial))
 
 
+class Scheduler(StrEnum):
+    slurm = "slurm"
+    local = "local"
+
+
+def _on_cluster(text: str, default: str | bool = False, **more: Any) -> Any:
+    return typer.Option(help=text, show_default=default, rich_help_panel="On a cluster", **more)
+
+
 def run(
     params: Params = None,
     overrides: Overrides = None,
     out: Out = DEFAULT_OUT,
     data: Data = None,
-    jobs: Annotated[int, typer.Option("--jobs", "-j", min=1, help="Runs to work on side by side.")] = 1,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs", "-j", min=1, help="Runs to work on side by side.", show_default="1, or all on a cluster"
+        ),
+    ] = None,
+    cluster: Annotated[
+        Scheduler | None, _on_cluster("Send each run to a job. local tries that on this machine.")
+    ] = None,
+    partition: Annotated[str | None, _on_cluster("Slurm's partition.", metavar="NAME")] = None,
+    time: Annotated[
+        int | None, _on_cluster("A job's limit, at which it is queued again.", "60", min=3, metavar="MINUTES")
+    ] = None,
+    gpus: Annotated[int | None, _on_cluster("For each job.", "1 a process, or 0 with `device: cpu`", min=0)] = None,
+    cores: Annotated[int | None, _on_cluster("For each job.", "4 a process", min=1)] = None,
+    memory: Annotated[int | None, _on_cluster("For each job.", "the cluster's", min=1, metavar="GB")] = None,
 ) -> None:
     """Run every stage for the whole grid, with no git or DVC. Skips what is up to date."""
     from udgcli.stages.grid import failure_summary, run_grid
     from udgcli.stages.outputs import REPORT, check_outputs
 
+    if cluster is None and any(value is not None for value in (partition, time, gpus, cores, memory)):
+        raise InputError("--partition, --time, --gpus, --cores and --memory are for a cluster. Add --cluster slurm.")
     workspace = open_workspace(params, overrides, out, data)
     check_outputs(workspace, REPORT)
-    failures = run_grid(workspace, jobs)
+    if cluster is None:
+        failures = run_grid(workspace, jobs or 1)
+    else:
+        from udgcli.stages.cluster import Cluster, run_on_cluster
+
+        resources = Cluster(cluster.value, partition, time or Cluster.minutes, gpus, cores, memory, jobs)
+        failures = run_on_cluster(workspace, resources)
     if len(failures) < len(workspace.grid):
         from udgcli.cli.results import show_report
         from udgcli.stages.report import report

@@ -29,26 +29,28 @@ def run_grids(workspaces: Sequence[Workspace], jobs: int = 1) -> list[Failures]:
         raise InputError("Under torchrun, start `udg pretrain`. For a whole grid, use `udg run -S processes=N`.")
     if jobs > 1 and any(workspace.settings.processes > 1 for workspace in workspaces):
         raise InputError("--jobs and `processes` both share out the machine. Set one of them to 1.")
-    pending = [(workspace, store, run) for workspace in workspaces for store, run in _pending(workspace)]
+    pending = []
+    for workspace in workspaces:
+        runs = pending_runs(workspace)
+        _check_methods(workspace, runs)
+        pending += [(workspace, store, run) for store, run in runs]
     if jobs > 1 and len(pending) > 1:
         outcomes = _side_by_side([(workspace, run) for workspace, _, run in pending], min(jobs, len(pending)))
     else:
-        outcomes = [_attempt(*job) for job in pending]
+        outcomes = [attempt_run(*job) for job in pending]
     return [
         {run: error for (owner, _, run), error in zip(pending, outcomes, strict=True) if error and owner is workspace}
         for workspace in workspaces
     ]
 
 
-def _pending(workspace: Workspace) -> list[tuple[Store, Run]]:
+def pending_runs(workspace: Workspace) -> list[tuple[Store, Run]]:
+    """Prepare the data, and list the runs that are not up to date."""
     check_outputs(workspace)
     store = prepare_data(workspace, only_if_stale=True)
     for target in workspace.settings.targets:
         store.target_domains(target)
     pending = [run for run in workspace.grid if not is_up_to_date(workspace, store, run, "probe")]
-    untrained = [run for run in pending if not is_up_to_date(workspace, store, run, "pretrain")]
-    for run in {run.method: run for run in untrained}.values():
-        check_run(workspace, store, run)
     if not workspace.settings.keep_features:
         for run in set(workspace.grid) - set(pending):
             drop_features(workspace, store, run)
@@ -57,7 +59,15 @@ def _pending(workspace: Workspace) -> list[tuple[Store, Run]]:
     return [(store, run) for run in pending]
 
 
-def _attempt(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
+def _check_methods(workspace: Workspace, pending: list[tuple[Store, Run]]) -> None:
+    """Refuse a method that could not train on this machine, before any other has taken its time."""
+    untrained = [(store, run) for store, run in pending if not is_up_to_date(workspace, store, run, "pretrain")]
+    for store, run in {run.method: (store, run) for store, run in untrained}.values():
+        check_run(workspace, store, run)
+
+
+def attempt_run(workspace: Workspace, store: Store, run: Run) -> UdgError | None:
+    """Take one run through its stages. A failure is returned, so that the other runs go on."""
     from udgcli.stages.extract import extract
     from udgcli.stages.probe import probe
 
@@ -91,7 +101,7 @@ _open_once = lru_cache(1)(open_store)
 
 
 def _attempt_in_worker(workspace: Workspace, run: Run) -> UdgError | None:
-    return _attempt(workspace, _open_once(workspace.data), run)
+    return attempt_run(workspace, _open_once(workspace.data), run)
 
 
 def failure_summary(failures: Failures) -> UdgError:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from udgcli.common.cores import usable_cores
-from udgcli.common.errors import UdgError
+from udgcli.common.errors import Interrupted, UdgError
 from udgcli.common.lifetime import end_with_parent
 from udgcli.datasets.store import Store
 from udgcli.settings.methods import method_entry
@@ -66,9 +66,11 @@ def launch_pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         before_start = end_with_parent if sys.platform == "linux" else None
         threads = {"OMP_NUM_THREADS": str(max(1, usable_cores() // processes))}
         with subprocess.Popen(command, env=threads | dict(os.environ), preexec_fn=before_start) as launcher:
-            earlier = signal.signal(signal.SIGTERM, lambda *_: launcher.terminate())
+            earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
             try:
                 status = launcher.wait()
+            except KeyboardInterrupt:
+                raise Interrupted(f"Stopped {run.key}. Run the same command to carry on.") from None
             finally:
                 signal.signal(signal.SIGTERM, earlier)
                 # On Windows that would end it unsaved, and Ctrl-C reaches every process of the console anyway.
