@@ -40,11 +40,14 @@ domain_column: auto             # The site's column. auto looks for a usual name
 label_column: auto              # The label's column. auto looks for a usual name; empty means no labels.
 path_column: auto               # A manifest's column of image paths.
 split_column: auto              # The column that says train, validation or test. Empty draws the splits.
-group_column: ""                # Rows that share this column's value (a patient, say) stay in one split.
+group_column: ""                # Rows that share its value (a patient, say) stay on one side of each score. Empty looks for one; none does not.
 feature_columns: []             # Names or globs. Empty takes every other column.
 ignore_columns: []              # Names or globs of columns to leave out.
 categorical_columns: []         # Names or globs of columns whose numbers are categories.
 missing_values: null            # More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name.
+keep_codes: []                  # Names or globs of columns in which a far value such as 9999 is real, and no code for a missing cell.
+rename_values: null             # Other spellings of a column's values, such as `{pressure: {H: High, L: Low}}`.
+smallest_category: 10           # A category of fewer rows or people is not stored, and counts as missing. Lower values can give people away.
 decimal: auto                   # The decimal mark of numbers written as text: auto, point or comma.
 sheet: ""                       # The workbook's sheet. Empty takes the only one that holds the data.
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from udgcli.settings.base import Auto, Group, Items, Share, SomeItems, Text
+from udgcli.settings.base import Auto, Count, Group, Items, Share, SomeItems, Text
 
 EVERY_COLUMN = "*"
 
@@ -102,7 +102,7 @@ class TableSettings(Group):
     split_column: Text = "auto"
     """The column that says train, validation or test. Empty draws the splits."""
     group_column: Text = ""
-    """Rows that share this column's value (a patient, say) stay in one split."""
+    """Rows that share its value (a patient, say) stay on one side of each score. Empty looks for one; none does not."""
     feature_columns: Items[str] = []
     """Names or globs. Empty takes every other column."""
     ignore_columns: Items[str] = []
@@ -111,6 +111,12 @@ class TableSettings(Group):
     """Names or globs of columns whose numbers are categories."""
     missing_values: Annotated[dict[str, list[Text]], BeforeValidator(_by_column)] = {}
     """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name."""
+    keep_codes: Items[str] = []
+    """Names or globs of columns in which a far value such as 9999 is real, and no code for a missing cell."""
+    rename_values: dict[str, dict[str, Text]] = {}
+    """Other spellings of a column's values, such as `{pressure: {H: High, L: Low}}`."""
+    smallest_category: Count = 10
+    """A category of fewer rows or people is not stored, and counts as missing. Lower values can give people away."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """The decimal mark of numbers written as text: auto, point or comma."""
     sheet: Text = ""

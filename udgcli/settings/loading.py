@@ -51,6 +51,8 @@ def build_settings(values: Mapping[str, Any]) -> Settings:
         elif section == "missing_values" and name:
             earlier = nested.get(section) or []
             nested[section] = [*(earlier if isinstance(earlier, list) else [earlier]), {name: value}]
+        elif section == "rename_values" and name:
+            nested[section] = {**(nested.get(section) or {}), name: value}
         elif key in SECTIONS:
             if value is not None:
                 raise InputError(f"'{key}' is a section. Set one of its keys, such as {_first_key(key)}.")
