@@ -2,10 +2,13 @@
 
 import errno
 import re
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _NO_MEMORY = re.compile("out of memory|allocate memory|not enough memory|ALLOC_FAILED|bad_alloc|Invalid buffer size")
+USER_FILES: set[str] = set()
+"""The files of the user's own code that have been loaded. An error in one keeps its traceback."""
 
 
 class UdgError(Exception):
@@ -43,8 +46,6 @@ def unknown(what: str, name: str, choices: Iterable[str], hint: str = "") -> Inp
 
 def explain(error: BaseException) -> UdgError | None:
     """The message for a failure that is no fault in code. None where a traceback serves better."""
-    from udgcli.common.user_code import is_from_user_code
-
     if isinstance(error, UdgError):
         return error
     is_full = isinstance(error, OSError) and error.errno == errno.ENOMEM
@@ -55,7 +56,11 @@ def explain(error: BaseException) -> UdgError | None:
             "Memory ran out. Lower `batch_size` first, then `input_size` or `image_size`, then any size of the "
             "method's that you raised, and --jobs."
         )
-    return explain_os_error(error) if isinstance(error, OSError) and not is_from_user_code(error) else None
+    return explain_os_error(error) if isinstance(error, OSError) and not _is_from_user_code(error) else None
+
+
+def _is_from_user_code(error: BaseException) -> bool:
+    return any(frame.f_code.co_filename in USER_FILES for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def explain_os_error(error: OSError) -> UdgError:

@@ -1,15 +1,12 @@
 """The user's own methods and views, named as FILE.py:NAME."""
 
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from udgcli.common.errors import InputError, unknown
+from udgcli.common.errors import USER_FILES, InputError, unknown
 from udgcli.common.files import hash_file, hash_json
-
-_loaded: set[str] = set()
 
 
 def is_user_code(name: str) -> bool:
@@ -33,7 +30,7 @@ def load_user_code(name: str) -> Any:
     path, attribute = user_file(name), name.rpartition(":")[2]
     key = f"udg_user_{hash_json([str(path), hash_file(path)])}"
     if key not in sys.modules:
-        _loaded.add(str(path))
+        USER_FILES.add(str(path))
         if str(path.parent) not in sys.path:
             sys.path.append(str(path.parent))
         module = sys.modules[key] = ModuleType(key)
@@ -49,7 +46,3 @@ def load_user_code(name: str) -> Any:
         own = [found for found, value in names.items() if getattr(value, "__module__", None) == key]
         raise unknown(f"name in {path.name}:", attribute, own, "Define it there, or correct the name.")
     return names[attribute]
-
-
-def is_from_user_code(error: BaseException) -> bool:
-    return any(frame.f_code.co_filename in _loaded for frame, _ in traceback.walk_tb(error.__traceback__))

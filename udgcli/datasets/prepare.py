@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from udgcli.common.arrays import save_array
-from udgcli.common.files import hash_json, replacing_files, write_json
+from udgcli.common.files import MARKER, hash_json, replacing_files, write_json
 from udgcli.common.records import folder_hashes, sealed
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.slugs import make_slugs
@@ -57,6 +57,8 @@ def write_store(
         meta = _meta(draft, settings, shape, fingerprint=fingerprint, hashes=hashes, training_hashes=training)
         meta = meta.model_copy(update=made_from)
         write_json(folder / META, sealed(meta.model_dump(mode="json")))
+        # It shows that the folder is udg's even once the record is damaged, so that the store can be made again.
+        (folder / MARKER).touch()
     return meta
 
 

@@ -64,11 +64,16 @@ class StoreMeta(Schema):
     fingerprint: str = ""
     """Of samples.npy and index.csv."""
     hashes: dict[str, str] = {}
-    """By file name. Format 1 has none."""
+    """By file name."""
     training_hashes: dict[str, str] = {}
     """Of each domain's training samples, whatever their order and labels."""
     source_name: str | None = None
-    """A hash of the `source` setting, by which an absent source is told from a mistyped one."""
+    """A hash of the `source` setting, by which an absent source is told from a mistyped one. None if unknown."""
+    earlier_defaults: dict[str, Any] | None = None
+    """Where the project began under other defaults: the values that stand for the settings that it leaves out.
+
+    They take the place of the kind's defaults and of detection, and pass to the next store of the same source.
+    """
 
 
 @dataclass(frozen=True)
@@ -176,9 +181,13 @@ class Store:
 
 def read_meta(path: Path, remedy: str) -> StoreMeta:
     """The record of the store in this folder, after checking that its files are those that were written."""
-    meta = read_typed(StoreMeta, path / META, FORMAT_VERSION, remedy, upgrades.store)
+    meta = read_meta_alone(path, remedy)
     check_hashes(path, meta.hashes, remedy, cached_hashes)
     return meta
+
+
+def read_meta_alone(path: Path, remedy: str) -> StoreMeta:
+    return read_typed(StoreMeta, path / META, FORMAT_VERSION, remedy, upgrades.store)
 
 
 def resolve_target(target: str, slugs: dict[str, str]) -> list[str]:

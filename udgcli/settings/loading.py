@@ -25,13 +25,21 @@ _RESPELT_BY_DVC = re.compile(r"0[\d_]+|\d[\d_]*_[\d_]*|\d+[eE]\d+|0[xob][\da-fA-
 
 def load_settings(params: Path | None = None, overrides: Sequence[str] = ()) -> Settings:
     """Settings from `params` (default: params.yaml if it exists), with `key=value` overrides on top."""
+    return build_settings(read_values(params, overrides))
+
+
+def read_values(params: Path | None, overrides: Sequence[str]) -> dict[str, Any]:
+    """The same as the user wrote them: under dotted keys, and without any default."""
     path = params or DEFAULT_PARAMS
     values = read_params(path) if params is not None or path.exists() else {}
-    return build_settings(values | read_overrides(overrides))
+    return values | read_overrides(overrides)
 
 
 def read_overrides(overrides: Sequence[str]) -> dict[str, Any]:
-    changes = flatten(dict(parse_override(override) for override in overrides))
+    return as_overrides(flatten(dict(parse_override(override) for override in overrides)))
+
+
+def as_overrides(changes: dict[str, Any]) -> dict[str, Any]:
     # Otherwise a file's `epochs` would silently beat the length that was just typed.
     return {"epochs": None} | changes if "steps" in changes else changes
 

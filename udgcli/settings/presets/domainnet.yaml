@@ -1,5 +1,6 @@
 # DomainNet with DomCLP's 20 classes, three domains to the other three and back, on a small network. Needs --source
 dataset: images
+methods: [scl, domclp, simclr, untrained]
 classes: [The_Eiffel_Tower, bee, bird, blueberry, broccoli, fish, flower, giraffe, grass, hamburger, hexagon, horse,
   sun, tiger, toaster, tornado, train, violin, watermelon, zigzag]
 targets: [clipart+infograph+quickdraw, painting+real+sketch]

@@ -1,5 +1,6 @@
 # PACS from random weights on a GPU: ResNet-18 at 64 pixels with Muon and small crops. Not yet run. Needs --source
 dataset: images
+methods: [scl, domclp, simclr, untrained]
 targets: [art_painting, cartoon, photo, sketch]
 image_size: 64
 backbone: resnet18

@@ -1,5 +1,6 @@
 # PACS on a CPU: a small network from random weights, on grey images of 48 pixels. Needs --source
 dataset: images
+methods: [scl, domclp, simclr, untrained]
 targets: [art_painting, cartoon, photo, sketch]
 image_size: 48
 channels: 1
