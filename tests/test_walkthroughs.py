@@ -13,7 +13,6 @@ import udgcli
 from tests.graphs.sources import write_molecules
 from tests.helpers import ROOT, udg, write_images, write_table
 from tests.networks.tiny import SIZE, write_tiny_model
-from udgcli.stages import recommended
 
 # Added to the commands that train.
 SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_all_layers": False}}
@@ -29,7 +28,7 @@ def images(monkeypatch):
     write_images("elsewhere", ["east"]).joinpath("east").rename("new_site")
     tiny = str(write_tiny_model(Path("tiny").absolute()))
     monkeypatch.setattr("udgcli.kinds.images.Images.trunk", tiny)
-    monkeypatch.setattr(recommended, "FOUNDATION_SIZE", SIZE)
+    monkeypatch.setattr("udgcli.kinds.images.TRUNK_SIZE", SIZE)
 
 
 def patients(monkeypatch, label="diagnosis"):

@@ -22,25 +22,55 @@ def fit(
     effort: str = "normal",
     offline: bool = False,
     onnx: bool = False,
+    time_limit: float | None = None,
     **settings: Any,
 ) -> "Bundle":
-    """Make the best model for a new site as `udg fit` does, write it and its card to the folder `to`, and return it.
+    """Make the best model for a new site, as `udg fit` does.
 
-    `settings` are the keys of params.yaml. A mistake raises `InputError`.
+    Args:
+        source: The training data: a path, or a DataFrame.
+        to: The folder for the model and its card.
+        effort: quick, normal, or full for slower members too.
+        offline: Download nothing.
+        onnx: Also write the model as one ONNX graph.
+        time_limit: Keep the best model that this many seconds allow.
+        settings: Keys of params.yaml. A section is a dictionary, as in `domclp={"clusters": [7]}`.
+
+    Returns:
+        The saved bundle.
+
+    Raises:
+        InputError: For a mistake in the data or the settings.
+
+    Example:
+        >>> model = udgcli.fit("patients.csv", "model", label_column="diagnosis")
     """
+    from udgcli.stages.fit import Options
     from udgcli.stages.python import fit_from_python
 
-    return fit_from_python(source, to, settings, effort, offline, onnx)
+    return fit_from_python(source, to, settings, Options(effort, offline, onnx, time_limit))
 
 
 def run(
     out: "str | Path" = "runs", *, params: "str | Path | None" = None, jobs: int = 1, **settings: Any
 ) -> "pd.DataFrame":
-    """Run a grid as `udg run` does, write its report under `out`, and return the rows of results.csv.
+    """Compare methods as `udg run` does, and write the report.
 
-    `settings` are the keys of params.yaml, on top of the file `params` if one is given. A section is a dictionary, as
-    in `domclp={"clusters": [7]}`. `source` is a path or a DataFrame. Without `dataset` it is read as `udg init` reads
-    it, and without `targets` each of its domains is held out in turn. A mistake raises `InputError`.
+    Args:
+        out: The folder for the runs and the report.
+        params: A params.yaml to start from.
+        jobs: Runs to work on side by side. Above 1, call this under `if __name__ == "__main__":`.
+        settings: Keys of params.yaml, which override the file's. `source` is a path or a DataFrame. Without `targets`,
+            each of its domains is held out in turn.
+
+    Returns:
+        The rows of results.csv.
+
+    Raises:
+        InputError: For a mistake in the data or the settings.
+
+    Example:
+        >>> scores = udgcli.run("runs", source="patients.csv", methods=["raw", "scl"])
     """
     from udgcli.stages.python import run_grid_from_python
 
@@ -48,7 +78,18 @@ def run(
 
 
 def load_bundle(path: "str | Path", device: str = "cpu") -> "Bundle":
-    """Open a folder written by `udg fit`, `udg export` or `udg adapt`."""
+    """Open a folder written by `udg fit`, `udg export` or `udg adapt`.
+
+    Args:
+        path: The bundle's folder.
+        device: Where its networks run: cpu, mps, cuda, cuda:N or auto.
+
+    Returns:
+        The bundle, whose methods predict, embed, check, evaluate, suggest and adapt.
+
+    Example:
+        >>> labels = udgcli.load_bundle("model").predict("new_site.csv")
+    """
     from udgcli.deploy.bundle import Bundle
 
     return Bundle.load(path, device)

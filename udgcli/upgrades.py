@@ -4,7 +4,12 @@ Each function takes the plain values of one record, whose seal has been checked,
 """
 
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 
 Values = dict[str, Any]
 _CACHING_BIASES = re.compile("levit|tiny_vit|efficientformer|efficientvit_m")
@@ -25,12 +30,43 @@ def run(record: Values) -> Values:
     return record
 
 
-def bundle(manifest: Values) -> Values:
+def bundle(manifest: Values, folder: Path) -> Values:
     """bundle.json"""
     if manifest["format_version"] < 3:
         manifest["encoder"] = _encoder(manifest["encoder"], manifest["kind"])
         _add_conventions(manifest)
+        manifest |= _model(manifest, folder)
     return manifest
+
+
+def _model(manifest: Values, folder: Path) -> Values:
+    """Up to format 2, a bundle held one encoder and one probe, whose file also held the temperature."""
+    origin, layer, classes = manifest["origin"], manifest["features"], manifest.get("classes", [])
+    name, probe = origin["method"], "probe.safetensors"
+    encoder = {"encoder": manifest["encoder"], "file": "model.safetensors", "is_joined": layer == "joined"}
+    # Format 1 has no seal to show an edit.
+    stored_shape = manifest["encoder"]["inputs"].get("stored_shape") or [len(manifest["columns"])]
+    if manifest["format_version"] == 1 and (
+        stored_shape != manifest["shape"] or layer not in ("backbone", "projection")
+    ):
+        raise ValueError("Its parts describe different models.")
+    members, calibration = [], manifest.get("calibration") or {}
+    if classes or probe in manifest.get("hashes", {}):
+        title = f"{name}, {origin.get('probe', 'linear')}"
+        members = [{"name": title, "weight": 1, "extractor": name, "layer": layer, "file": probe}]
+        # A file that cannot be read is reported when the probe is loaded.
+        with suppress(OSError, SafetensorError):
+            calibration["temperature"] = float(load_file(folder / probe).get("temperature", 1))
+    expected = manifest.get("expected")
+    return {
+        "task": manifest.get("task", "classification"),
+        "classes": classes,
+        "extractors": {name: encoder},
+        "main": [name, layer],
+        "members": members,
+        "calibration": calibration,
+        "expected": expected and expected | {"is_by_site": bool(expected["sites"])},
+    }
 
 
 def _add_conventions(schema: Values) -> None:

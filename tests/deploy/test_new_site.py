@@ -70,7 +70,7 @@ def test_the_distance_is_in_standard_deviations_and_the_range_is_the_cards(model
     bundle, new = load_bundle(model), site("d", 2000)
     answer = bundle.check(new.assign(pulse=new.pulse + 0.7))
     assert (answer.verdict, answer.distance) == ("shifted", pytest.approx(0.7, abs=0.15))
-    scores = [each["accuracy"] for each in bundle.manifest.expected.sites.values()]
+    scores = [each["accuracy"] for each in bundle.description.expected.sites.values()]
     assert answer.held_out_range == {"metric": "accuracy", "low": min(scores), "high": max(scores)}
     assert "cannot be told without labels" in str(answer)
 
@@ -144,11 +144,11 @@ def test_suggested_labels_saved_by_a_spreadsheet_give_a_better_ordinary_bundle(m
 
     output = udg("adapt", model, "new.csv", "--labels", "todo.csv", "--to", "adapted", "--onnx")
     original, adapted = load_bundle(model), load_bundle("adapted")
-    assert original.manifest.trials["labels"].sentence() in output
-    assert original.manifest.trials["labels"].sentence() in (model / "card.md").read_text()
+    assert original.description.trials["labels"].sentence() in output
+    assert original.description.trials["labels"].sentence() in (model / "card.md").read_text()
     assert adapted.evaluate(later).accuracy > original.evaluate(later).accuracy + 10
     assert contents(model) == before
-    (made,) = adapted.manifest.adaptations
+    (made,) = adapted.description.adaptations
     assert (made.mode, made.parent_name, made.site, made.labels) == ("labels", "model", "new.csv", 20)
 
     shares = adapted.predict(later, probabilities=True)[["p_ill", "p_well"]]
@@ -183,7 +183,7 @@ def test_the_same_mix_undoes_a_shift_and_a_second_adaptation_builds_on_the_first
     twice = load_bundle("once").adapt(new, same_mix=True, to="twice")
     scores = [each.evaluate(site("d", 1000, shift=2, seed=1)).accuracy for each in (original, once, twice)]
     assert scores[0] + 8 < scores[1] <= scores[2] + 1
-    assert [each.parent_name for each in load_bundle("twice").manifest.adaptations] == ["model", "once"]
+    assert [each.parent_name for each in load_bundle("twice").description.adaptations] == ["model", "once"]
     assert "overwrite the original" in udg("adapt", "once", saved(new), "--same-mix", "--to", "once/../once", status=2)
     with pytest.raises(InputError, match="too few to tell"):
         original.adapt(new[:10], same_mix=True)
@@ -194,11 +194,11 @@ def test_the_same_mix_undoes_a_shift_and_a_second_adaptation_builds_on_the_first
 def test_a_kind_of_adaptation_that_did_harm_is_declined(tmp_path):
     uneven = fitted(tmp_path, [site("a", ill=0.05), site("b", ill=0.95), site("c")])
     words = "adapt", uneven, saved(site("d")), "--same-mix", "--to", "adapted"
-    trial = load_bundle(uneven).manifest.trials["same-mix"]
+    trial = load_bundle(uneven).description.trials["same-mix"]
     assert trial.means[1] < trial.means[0] - 2
     assert trial.sentence() in udg(*words, status=2)
     udg(*words, "--force")
-    assert load_bundle("adapted").manifest.adaptations[0].was_forced
+    assert load_bundle("adapted").description.adaptations[0].was_forced
 
 
 def test_numbers_are_checked_scored_and_adapted(tmp_path):
@@ -221,10 +221,10 @@ def test_numbers_are_checked_scored_and_adapted(tmp_path):
 
 def test_a_large_site_is_sampled_but_keeps_every_label(model, monkeypatch):
     monkeypatch.setattr("udgcli.deploy.site.MOST_SAMPLES", 50)
-    monkeypatch.setattr("udgcli.datasets.tables.new_rows.ROWS_IN_A_CHUNK", 64)
+    monkeypatch.setattr("udgcli.kinds.tables.source.ROWS_IN_A_CHUNK", 64)
     new, bundle = site("d", 1000, shift=2), load_bundle(model)
     adapted = bundle.adapt(new, new.label[::40])
-    assert (adapted.manifest.adaptations[0].labels, adapted.manifest.adaptations[0].samples < 76) == (25, True)
+    assert (adapted.description.adaptations[0].labels, adapted.description.adaptations[0].samples < 76) == (25, True)
     assert adapted.evaluate(new).accuracy > bundle.evaluate(new).accuracy + 10
 
 
@@ -249,7 +249,7 @@ def test_an_exported_model_of_images_does_all_four_and_says_that_it_has_no_recor
     assert "data:image/png" in Path("todo.html").read_text()
     pd.read_csv("todo.csv").assign(label="pole").to_csv("todo.csv", index=False)
     assert "no record" in udg("adapt", "model", "images/west/pole", "--labels", "todo.csv", "--to", "adapted")
-    assert load_bundle("adapted").manifest.adaptations[0].labels == 21
+    assert load_bundle("adapted").description.adaptations[0].labels == 21
 
 
 def test_graphs_do_all_four():
@@ -261,12 +261,12 @@ def test_graphs_do_all_four():
     assert adapted.evaluate(source).accuracy == 100
 
 
-def test_a_bundle_of_format_1_evaluates_and_is_otherwise_sent_back_to_export():
+def test_a_bundle_of_format_1_evaluates_and_is_sent_back_to_export_for_a_summary():
     shutil.copytree(ROOT / "tests/stages/formats/version1/table", ".", dirs_exist_ok=True)
     pairs = zip(read_csv("predictions.csv"), read_csv("source.csv"), strict=True)
     expected = 100 * np.mean([old["label"] == row["label"] for old, row in pairs])
     assert json.loads(udg("evaluate", "bundle", "source.csv", "--json"))["accuracy"] == pytest.approx(expected)
-    for words in ("check", "suggest --to a.csv", "adapt --same-mix --to a", "predict --novelty --to a.csv"):
+    for words in ("check", "adapt --same-mix --to a", "predict --novelty --to a.csv"):
         assert "udg export" in udg(*words.split(), "bundle", "source.csv", status=2)
     udg("export", "raw-west-0", "--to", "bundle")
     assert "no record" in udg("check", "bundle", "source.csv")

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import log_softmax
 
 from udgcli.deploy.adaptation import ClassifierAdapter
-from udgcli.deploy.correction import CorrectedProbe
 from udgcli.deploy.whitening import Whitening, blend, principal_axes
 from udgcli.evaluation.probes import LinearProbe
+from udgcli.model.model import Correction, Member, Model
 
 
 def linear(random, outputs=3, width=5):
@@ -41,13 +42,15 @@ def test_a_blend_finds_a_mixture_or_else_the_nearest_edge():
 def test_two_corrections_add_up():
     random = np.random.default_rng(0)
     probes, features = [linear(random) for _ in range(3)], random.normal(size=(9, 5))
-    twice = CorrectedProbe.of(CorrectedProbe.of(*probes[:2]), probes[2])
-    np.testing.assert_allclose(twice.logits(features), sum(probe.logits(features) for probe in probes), atol=1e-4)
+    model = Model({}, ("raw", "backbone"), (Member("raw", "raw", "backbone", probes[0]),))
+    twice = model.corrected(Correction(probes[1], 2)).corrected(Correction(probes[2], 1.5))
+    expected = log_softmax(sum(probe.logits(features) for probe in probes) / 3, axis=1)
+    np.testing.assert_allclose(twice.outputs({"raw": {"backbone": features}}), expected, atol=1e-4)
 
 
 def test_suggestions_reach_a_rare_cluster_and_skip_copies():
     random, cluster = np.random.default_rng(0), np.repeat([0, 1, 2], [150, 150, 12])
     features = (20 * np.eye(5)[cluster] + random.normal(size=(312, 5))).astype(np.float32)
-    blind = LinearProbe(np.zeros(5), np.zeros((3, 5)), np.zeros(3))
+    blind = np.zeros((312, 3))
     assert set(cluster[ClassifierAdapter(blind, features).suggest(6)]) == {0, 1, 2}
-    assert sorted(ClassifierAdapter(blind, np.tile(features[:4], (10, 1))).suggest(4) % 4) == [0, 1, 2, 3]
+    assert sorted(ClassifierAdapter(blind[:40], np.tile(features[:4], (10, 1))).suggest(4) % 4) == [0, 1, 2, 3]

@@ -36,7 +36,7 @@ def test_the_linear_probe_matches_scikit_learn(strength, streamed, monkeypatch):
     probe = next(LinearFitter(features, rows).path(rows, labels[rows], [strength]))
     scaled = (features - features[rows].mean(0)) / features[rows].std(0)
     oracle = LogisticRegression(C=strength, tol=1e-8, max_iter=1000).fit(scaled[rows], labels[rows])
-    np.testing.assert_allclose(np.exp(probe.log_probabilities(features)), oracle.predict_proba(scaled), atol=5e-3)
+    np.testing.assert_allclose(np.exp(probe.outputs(features)), oracle.predict_proba(scaled), atol=5e-3)
 
 
 def test_labels_that_are_noise_get_the_strongest_penalty():

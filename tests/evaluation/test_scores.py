@@ -4,7 +4,6 @@ from scipy.special import log_softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from udgcli.common.errors import InputError
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS, widen
 
@@ -22,15 +21,18 @@ def calibrated(count, classes, seed=0):
 def test_scores_of_classes_match_scikit_learn(classes):
     truth, outputs = calibrated(300, classes)
     shares, guesses = np.exp(outputs), outputs.argmax(1)
-    right, confidence = calibration_curve(guesses == truth, shares.max(1), n_bins=15)
-    counts = np.histogram(shares.max(1), np.linspace(0, 1, 16))[0]
+    gaps = 0
+    for code, own in enumerate(shares.T):
+        rate, mean = calibration_curve(truth == code, own, n_bins=15)
+        counts = np.histogram(own, np.linspace(0, 1, 16))[0]
+        gaps += np.average(abs(rate - mean), weights=counts[counts > 0])
     assert CLASSES.scores(truth, outputs) == pytest.approx(
         {
             "accuracy": 100 * metrics.accuracy_score(truth, guesses),
             "balanced_accuracy": 100 * metrics.balanced_accuracy_score(truth, guesses),
             "auroc": metrics.roc_auc_score(truth, shares if classes > 2 else shares[:, 1], multi_class="ovr"),
             "f1": metrics.f1_score(truth, guesses, average="macro"),
-            "calibration_error": np.average(abs(right - confidence), weights=counts[counts > 0]),
+            "calibration_error": gaps / 2,
         },
         abs=1e-9,
     )
@@ -64,29 +66,17 @@ def test_the_temperature_undoes_overconfidence():
     truth, outputs = calibrated(4000, 3)
     sharpened = widen(log_softmax(3 * outputs, axis=1), np.arange(3), 4)
     truth[:5] = 3
-    assert CLASSES.calibrate(truth, sharpened).temperature == pytest.approx(3, rel=0.05)
+    assert CLASSES.calibrate(truth, sharpened)["temperature"] == pytest.approx(3, rel=0.05)
 
 
 def test_a_few_right_answers_do_not_give_certainty():
     outputs = np.log([[0.7, 0.3]] * 4)
-    temperature = CLASSES.calibrate(np.zeros(4, int), outputs).temperature
+    temperature = CLASSES.calibrate(np.zeros(4, int), outputs)["temperature"]
     assert np.exp(log_softmax(outputs[0] / temperature))[0] == pytest.approx(5 / 6, abs=1e-3)
 
 
 @pytest.mark.parametrize("count", [3, 19])
 def test_intervals_cover_nine_new_values_in_ten(count):
     draws, zeros = np.random.default_rng(0).normal(size=(1500, count + 1)), np.zeros(count)
-    columns = [NUMBERS.predictions(zeros, margin=NUMBERS.calibrate(draw[1:], zeros).margin) for draw in draws]
-    is_inside = [own["low"][0] <= draw[0] <= own["high"][0] for own, draw in zip(columns, draws, strict=True)]
+    is_inside = [abs(draw[0]) <= NUMBERS.calibrate(draw[1:], zeros)["margin"] for draw in draws]
     assert np.mean(is_inside) == pytest.approx(0.9, abs=0.025)
-
-
-def test_a_threshold_moves_the_cut_of_the_second_class():
-    outputs = np.log([[0.9, 0.1], [0.7, 0.3]])
-    columns = CLASSES.predictions(outputs, ["no", "yes"], probabilities=True, threshold=0.2)
-    assert columns["label"].tolist() == ["no", "yes"]
-    assert [*columns["confidence"], *columns["p_yes"]] == pytest.approx([0.9, 0.3, 0.1, 0.3])
-    with pytest.raises(InputError, match="two classes"):
-        CLASSES.predictions(outputs, ["a", "b", "c"], threshold=0.2)
-    with pytest.raises(InputError, match="predicts a number"):
-        NUMBERS.predictions(outputs[:, 0], probabilities=True)

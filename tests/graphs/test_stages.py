@@ -47,7 +47,7 @@ def test_a_fitted_bundle_serves_every_command_of_a_new_site(kind):
         "done.csv", index=False
     )
     udg("adapt", "model", source, "--labels", "done.csv", "--force", "--to", "adapted")
-    assert udgcli.load_bundle("adapted").manifest.adaptations[0].labels == 12
+    assert udgcli.load_bundle("adapted").description.adaptations[0].labels == 12
     assert "graphs" in udg("fit", source, "--to", "other", "--onnx", status=2)
 
 

@@ -14,11 +14,12 @@ from tests.helpers import read_json, udg, write_images
 from tests.networks.tiny import write_tiny_model
 from udgcli.evaluation.results import HeldOut
 from udgcli.kinds import open_store
+from udgcli.kinds.candidates import Request
 from udgcli.report.pages.grid.finding import finding
 from udgcli.report.pages.grid.ranking import rank
 from udgcli.settings import load_settings
 from udgcli.settings.loading import build_settings
-from udgcli.stages.recommended import for_fit
+from udgcli.stages.fit import candidates_for
 from udgcli.stages.report import gather
 from udgcli.stages.workspace import Workspace
 from udgcli.training import finetuning
@@ -48,7 +49,7 @@ def assert_bundle_is_the_scored_model(key, samples):
     udg("export", f"runs/pretrain/{key}", "--to", "bundle")
     bundle, held = udgcli.load_bundle("bundle"), HeldOut.load(Path(f"runs/probe/{key}"), "")
     given, expected = samples(np.array(open_store(Path("runs/data")).index.ids)[held.rows]), held.outputs["finetune"]
-    np.testing.assert_allclose(bundle.probe.outputs(bundle.embed(given)), expected, atol=2e-3, rtol=1e-3)
+    np.testing.assert_allclose(bundle.model.members[0].outputs(bundle.embed(given)), expected, atol=2e-3, rtol=1e-3)
     assert np.abs(expected - held.outputs["linear"]).max() > 0.02
 
 
@@ -137,7 +138,7 @@ def test_on_graphs_it_reaches_the_bundle(is_numeric):
     udg("run", **given | SHORT | {"finetune_steps": 30}, methods="untrained")
     udg("export", "runs/pretrain/untrained-none-0", "--to", "bundle")
     bundle, held = udgcli.load_bundle("bundle"), HeldOut.load(Path("runs/probe/untrained-none-0"), "")
-    found = bundle.probe.outputs(bundle.embed(source))[held.rows]
+    found = bundle.model.members[0].outputs(bundle.embed(source))[held.rows]
     np.testing.assert_allclose(found, held.outputs["finetune"], atol=2e-3, rtol=1e-3)
     assert np.abs(found - held.outputs["linear"]).max() > 0.02
 
@@ -154,18 +155,18 @@ def test_on_images_it_predicts_numbers():
 
 @pytest.mark.parametrize(
     "values",
-    [{"dataset": "table"}, {"dataset": "graphs"}, {"dataset": "images"}, {"dataset": "images", "freeze": False}],
-    ids=["table", "graphs", "frozen images", "images from scratch"],
+    [{"dataset": "table"}, {"dataset": "images"}, {"dataset": "images", "freeze": False}],
+    ids=["table", "frozen images", "images from scratch"],
 )
 def test_only_the_full_effort_fine_tunes(values):
-    for is_full in (False, True):
-        grid = build_settings(values | for_fit(values, is_full, is_offline=False))
-        assert any("finetune" in grid.of(method).probes for method in grid.methods) == is_full
+    for effort in ("normal", "full"):
+        candidates = candidates_for(Request(build_settings(values), frozenset(values), 100, 100, effort))
+        assert any("finetune" in candidate.settings.probes for candidate in candidates) == (effort == "full")
 
 
 def test_fit_with_full_effort_has_it_as_a_candidate():
     write_waves()
     udg("fit", "table.csv", "--to", "model", "--effort", "full", methods="supervised", finetune_steps=100)
     bundle, table = udgcli.load_bundle("model"), pd.read_csv("table.csv")
-    assert (bundle.manifest.origin["method"], bundle.manifest.origin["probe"]) == ("supervised", "finetune")
+    assert [member.name for member in bundle.model.members] == ["supervised, finetune"]
     assert (bundle.predict(table).label == table.label).mean() > 0.85

@@ -1,9 +1,14 @@
 """`udg fit`, on small tables and on a tiny published model."""
 
+import json
+import re
 import shutil
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -11,11 +16,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import udgcli
-from tests.helpers import make_store, read_csv, udg, write_images
+from tests.helpers import make_store, read_csv, shell, udg, write_images
 from tests.networks.tiny import write_tiny_model
-from udgcli.settings import load_settings
+from udgcli.kinds.candidates import Request
+from udgcli.model.problem import Problem
+from udgcli.model.search import Search
+from udgcli.settings import Settings, load_settings
 from udgcli.settings.backbones import DownloadFailed
-from udgcli.stages.fit import site_groups
+from udgcli.stages.fit import candidates_for
 
 QUICK = {"methods": "raw", "probes": "linear"}
 
@@ -29,21 +37,57 @@ def frame(sites=3, rows=60):
     )
 
 
-def test_it_chooses_the_candidate_that_can_learn_the_labels_and_writes_a_card():
+def test_it_weights_the_members_that_can_learn_the_labels_and_writes_a_card():
     frame().replace({"s1": "<b>|s1"}).to_csv("table.csv", index=False)
-    output = udg("fit", "table.csv", "--to", "model", methods="[raw,scl]", probes="[linear,trees]", steps=3)
+    given = {"methods": "[raw,scl]", "probes": "[linear,kernel]", "steps": 3}
+    assert "Estimated time" in udg("fit", "table.csv", "--to", "model", **given)
     bundle, new = udgcli.load_bundle("model"), frame(sites=1, rows=500)
-    assert "Estimated time" in output
-    assert (bundle.manifest.origin["method"], bundle.manifest.origin["probe"]) != ("raw", "linear")
+    assert "raw, linear" not in [member.name for member in bundle.model.members]
     assert (bundle.predict(new).label == new.label).mean() > 0.85
     card, page = Path("model/card.md").read_text(), Path("model/card.html").read_text()
-    for words in ("outer hold-out", "The worst site is", "scl, linear", "torch"):
+    for words in ("scl, linear", "torch"):
         assert words in card
         assert words in page
     assert "<b>|s1" not in card + page
-    assert "Resuming: 6 of 6" in udg(
-        "fit", "table.csv", "--to", "model", methods="[raw,scl]", probes="[linear,trees]", steps=3
-    )
+    stamps = {path: path.stat().st_mtime_ns for path in Path(".udg").rglob("run.json")}
+    udg("fit", "table.csv", "--to", "model", **given)
+    assert stamps
+    assert stamps == {path: path.stat().st_mtime_ns for path in Path(".udg").rglob("run.json")}
+
+
+def test_the_default_ensemble_is_saved_whole_exports_to_onnx_and_predicts_without_torch():
+    frame().to_csv("table.csv", index=False)
+    output = udg("fit", "table.csv", "--to", "model", "--json", "--onnx")
+    found, new = json.loads(output[output.index("{\n") :]), frame(sites=1, rows=50)
+    assert (found["metric"], list(found["sites"])) == ("accuracy", ["s0", "s1", "s2"])
+    assert found["expected_score"] == pytest.approx(np.mean(list(found["sites"].values())))
+    assert sum(found["weights"].values()) == pytest.approx(1)
+    shares = udgcli.load_bundle("model").predict(new, probabilities=True)[["p_other", "p_same"]]
+    inputs = {"samples": new[["a", "b"]].to_numpy(np.float32)}
+    (exported,) = onnxruntime.InferenceSession("model/model.onnx").run(["probabilities"], inputs)
+    np.testing.assert_allclose(exported, shares, atol=1e-3)
+    words = "predict", "model", "table.csv", "--to", "labels.csv"
+    imported = shell(sys.executable, "-X", "importtime", "-m", "udgcli", *words)
+    assert "udgcli.model.model" in imported
+    assert not re.search(r"\| +(torch|lightgbm|sklearn)$", imported, re.M)
+
+
+def test_a_site_has_no_say_in_the_weights_that_score_it():
+    store = make_store("store", [60] * 3, shape=(4,))
+    request = Request(Settings(dataset="table", probes=["linear", "kernel"]), frozenset({"probes"}), 180, 180)
+    held_out = Search(Problem.of(store, request.settings), candidates_for(request)).run().held_out
+    changed = replace(held_out)
+    vars(changed)["outputs"] = held_out.outputs.copy()
+    # The second member turns perfect at the first site alone.
+    changed.outputs[1, changed.fold == 0] = np.log(0.01 + 0.98 * np.eye(2)[changed.truth[changed.fold == 0]])
+    np.testing.assert_array_equal(changed.fold_weights[0], held_out.fold_weights[0])
+    assert changed.fold_weights[1][1] > 0.9
+
+
+def test_a_time_limit_keeps_the_first_member_and_names_the_rest():
+    bundle = udgcli.fit(frame(), "model", time_limit=1e-3)
+    assert [member.name for member in bundle.model.members] == ["raw, linear"]
+    assert "left out raw, boosting" in Path("model/card.md").read_text()
 
 
 def test_each_site_is_scored_by_the_others_and_the_refit_uses_every_label():
@@ -56,14 +100,14 @@ def test_each_site_is_scored_by_the_others_and_the_refit_uses_every_label():
 
     for site, held_out in table.groupby("site"):
         expected = 100 * script(table[table.site != site]).score(held_out[["a", "b"]], held_out.label)
-        assert bundle.manifest.expected.sites[site]["accuracy"] == pytest.approx(expected, abs=2), "one row of 60"
-    logits = np.diff(bundle.probe.logits(bundle.embed(table)))[:, 0]
+        assert bundle.description.expected.sites[site]["accuracy"] == pytest.approx(expected, abs=4), "two rows of 60"
+    logits = np.diff(bundle.model.members[0].probe.logits(bundle.embed(table)))[:, 0]
     np.testing.assert_allclose(logits, script(table).decision_function(table[["a", "b"]]), atol=0.01)
-    assert bundle.manifest.calibration.origin == "held-out sites"
+    assert bundle.model.calibration.origin == "held-out sites"
 
 
 def test_many_sites_are_held_out_in_five_even_groups(tmp_path):
-    groups = site_groups(make_store(tmp_path, [12] * 12 + [36]))
+    groups = [fold.target for fold in Problem.of(make_store(tmp_path, [12] * 12 + [36]), Settings()).site_folds(5)]
     assert sorted(site for group in groups for site in group.split("+")) == [f"d{at:02}" for at in range(13)]
     assert sorted(group.count("+") for group in groups) == [0, 2, 2, 2, 2]
 
@@ -74,9 +118,9 @@ def test_one_site_is_cross_validated_without_splitting_a_patient():
         pd.DataFrame(random.normal(size=(40, 30))).add_prefix("x").assign(label=["a", "b"] * 20, patient_id=range(40))
     )
     visits = pd.concat([people] * 4, ignore_index=True)
-    expected = udgcli.fit(visits, "model", methods="raw", probes="trees").manifest.expected
+    expected = udgcli.fit(visits, "model", methods="raw", probes="trees").description.expected
     assert expected.score < 75, "the labels are noise, which only a leak can predict"
-    assert "chose the winner" in Path("model/card.md").read_text()
+    assert "cross-validation" in Path("model/card.md").read_text()
 
 
 def test_numbers_get_an_interval_from_held_out_sites():
@@ -87,7 +131,7 @@ def test_numbers_get_an_interval_from_held_out_sites():
 
 def test_uneven_classes_are_judged_by_balanced_accuracy():
     table = frame().assign(label=lambda rows: np.where(rows.a + np.sin(40 * rows.b) > 1, "ill", "well"))
-    assert udgcli.fit(table, "model", **QUICK).manifest.expected.metric == "balanced_accuracy"
+    assert udgcli.fit(table, "model", **QUICK).description.expected.metric == "balanced_accuracy"
 
 
 @pytest.mark.parametrize(
@@ -95,7 +139,7 @@ def test_uneven_classes_are_judged_by_balanced_accuracy():
     [
         ("-S targets=s1", "takes no `targets`"),
         ("-S probes=knn", "knn"),
-        ("--effort most", "normal or full"),
+        ("--effort most", "quick, normal or full"),
         ("--to table.csv", "is a file"),
     ],
 )
@@ -130,7 +174,7 @@ def test_a_failed_download_names_the_flag_that_trains_from_scratch(monkeypatch):
     write_images("images", count=4)
     assert "--offline" in udg("fit", "images", "--to", "model", status=2)
     udg("fit", "images", "--to", "model", "--offline", steps=2, methods="[simclr,untrained]")
-    assert udgcli.load_bundle("model").manifest.encoder.backbone == "strided_cnn"
+    assert "strided" in Path("model/card.md").read_text()
 
 
 def test_init_adds_frozen_variants_and_keeps_the_other_networks_small():

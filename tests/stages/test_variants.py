@@ -107,7 +107,10 @@ def test_input_size_is_the_same_as_seeing_smaller_images():
     udg("pretrain", **settings)
     udg("extract", **settings)
     udg("export", "untrained-west-0", "--to", "bundle")
-    encoder, stored = udgcli.load_bundle("bundle").encoder, torch.from_numpy(np.load("runs/data/samples.npy"))
+    encoder, stored = (
+        next(iter(udgcli.load_bundle("bundle").model.extractors.values())).encoder,
+        torch.from_numpy(np.load("runs/data/samples.npy")),
+    )
     small = torch.nn.functional.interpolate(stored / 255, 16, mode="bicubic", antialias=True).clamp(0, 1)
     assert encoder.spec.backbone == "strided_cnn"
     expected = encoder.backbone(small).detach().numpy()

@@ -34,7 +34,7 @@ def export(
 
     bundle = export(find_run(run_dir), to, onnx, data)
     answer = f"{len(bundle.classes)} classes" if bundle.classes else "a number"
-    notice(f"Wrote {to}" + (f", which predicts {answer}." if bundle.probe else "."))
+    notice(f"Wrote {to}" + (f", which predicts {answer}." if bundle.model.members else "."))
 
 
 def embed(
@@ -90,5 +90,8 @@ def predict(
     notice(f"Wrote {count:,} predictions to {to}.")
     if threshold is not None:
         notice(f"The label is '{model.classes[1]}' where its probability is {threshold:g} or more.")
-    if model.margin is not None and model.manifest.calibration:
-        notice(f"`low` to `high` is a 90% interval, taken from {model.manifest.calibration.origin}.")
+    calibration = model.model.calibration
+    if calibration.origin == "held-out sites" and calibration.margin is not None:
+        notice("`low` to `high` is a 90% interval, taken from held-out sites.")
+    elif calibration.margin is not None:
+        notice(f"`low` to `high` shows the errors in {calibration.origin}. At a new site, they may well be larger.")

@@ -1,5 +1,6 @@
 """The command that makes a model."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -13,20 +14,27 @@ def fit(
     source: Annotated[Path, Argument(metavar="SOURCE", help="Your images, table or graphs.")],
     to: Annotated[Path, Option(metavar="BUNDLE", help="The folder for the model and its card.")],
     overrides: Overrides = None,
-    effort: Annotated[str, Option(help="normal, or full for slower candidates too.")] = "normal",
+    effort: Annotated[str, Option(help="quick, normal, or full for slower members too.")] = "normal",
     offline: Annotated[bool, Option("--offline", help="Download nothing, and train from scratch.")] = False,
     onnx: Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")] = False,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Keep the best model that this much time allows.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the scores and the weights as JSON.")] = False,
 ) -> None:
-    """Make the best model for a new site: try several with each site held out, and keep the winner."""
+    """Make the best model for a new site: try several members with each site held out, and weight them."""
     from udgcli.cli.display import show_table
     from udgcli.common.text import printable
     from udgcli.settings.loading import read_overrides
-    from udgcli.stages.fit import fit
+    from udgcli.stages.fit import Options, fit
 
-    _, card = fit(source, to, read_overrides(overrides or ()), effort, offline, onnx)
-    if card.results:
-        table = card.candidates(card.results)
-        show_table(table.header[:2], (row.cells[:2] for row in table.rows))
+    options = Options(effort, offline, onnx, time_limit)
+    _, card = fit(source, to, read_overrides(overrides or ()), options)
+    if as_json:
+        return typer.echo(json.dumps(card.as_dict(), indent=2))
+    if card.outcome.held_out:
+        table = card.members(card.outcome.held_out)
+        show_table(table.header, (row.cells for row in table.rows))
     warnings = [f"Warning: {warning}" for warning in card.warnings()]
     for line in ("", *card.finding(), *warnings, f"Wrote {to}. Its card is {to / 'card.html'}"):
         typer.echo(printable(line))

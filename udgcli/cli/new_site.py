@@ -111,7 +111,7 @@ def adapt(
     adapted = Bundle.load(bundle, device).adapt(
         source, labels, to, same_mix=same_mix, force=force, onnx=onnx, skip_unreadable=skip_unreadable
     )
-    made = adapted.manifest.adaptations[-1]
+    made = adapted.description.adaptations[-1]
     notice(f"Wrote {to}, adapted to {made.samples:,} samples of {made.site} and {made.labels or 'no'} labels.")
 
 

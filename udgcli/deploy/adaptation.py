@@ -1,6 +1,6 @@
-"""Adapting a probe to one site's features, and choosing which of them to label. No source sample is needed.
+"""Adapting a model to one site's features, and choosing which of them to label. No source sample is needed.
 
-The probe itself stays as it is, so trees adapt as a linear probe does: a linear correction is added to its logits.
+The members stay as they are, so any model adapts in the same way: a linear correction is added to its logits.
 """
 
 from abc import ABC, abstractmethod
@@ -10,16 +10,16 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
-from udgcli.deploy.correction import CorrectedProbe
-from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.whitening import principal_axes
-from udgcli.evaluation.probes import LinearProbe, Probe, log_softmax, to_unit_length
+from udgcli.evaluation.probes import LinearProbe, log_softmax, to_unit_length
 from udgcli.evaluation.ridge import ridge_path
 from udgcli.evaluation.spreading import neighbour_graph, spread
 from udgcli.evaluation.subsets import positions_by_value
+from udgcli.model.expectation import FEWEST_SAMPLES
+from udgcli.model.model import Correction
 
 AXES, CLUSTERED_AXES = 128, 64
-# Logits are scaled to this length, so that no setting depends on the probe's kind or temperature.
+# Logits are scaled to this length, so that no setting depends on the model's kind or temperature.
 LOGIT_LENGTH = 4.0
 # scikit-learn's C, for the labels alone and for the whole site's guessed labels.
 LABEL_STRENGTH, SITE_STRENGTH = 3.0, 10.0
@@ -29,10 +29,10 @@ RIDGE_PENALTIES, RIDGE_PARTS = np.array([1e4, 10, 3, 1, 0.3, 0.1, 0.01]), 5
 
 
 class Adapter(ABC):
-    """One probe at one site, whose `features` are (n, width)."""
+    """One model at one site: its logits (n, classes) or (n, 1) there, and its main features (n, width)."""
 
-    def __init__(self, probe: Probe, features: np.ndarray) -> None:
-        self.probe, self.features, self.centre = probe, features, features.mean(0)
+    def __init__(self, logits: np.ndarray, features: np.ndarray) -> None:
+        self.given, self.features, self.centre = logits, features, features.mean(0)
         centred = features - self.centre
         length = float(np.sqrt(np.einsum("ij,ij->", centred, centred) / len(centred))) or 1.0
         self.axes = principal_axes(centred, AXES)[1] / length
@@ -44,11 +44,11 @@ class Adapter(ABC):
         """What `with_same_mix` needs to know of the training labels."""
 
     @abstractmethod
-    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
-        """From the labels of some rows: positions among the probe's classes, or values."""
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Correction:
+        """From the labels of some rows: positions among the model's classes, or values."""
 
     @abstractmethod
-    def with_same_mix(self, mix: np.ndarray) -> Probe:
+    def with_same_mix(self, mix: np.ndarray) -> Correction:
         """With no labels, taking the site's to be spread as the training labels are."""
 
     def doubt(self) -> np.ndarray:
@@ -60,7 +60,7 @@ class Adapter(ABC):
         return neighbour_graph(self.features, np.arange(len(self.features)))
 
     def suggest(self, count: int, among: np.ndarray | None = None) -> np.ndarray:
-        """The most typical row of each of `count` clusters, which gather where the probe is in doubt. Largest first."""
+        """The most typical row of each of `count` clusters, which gather where the model is in doubt. Largest first."""
         from sklearn.cluster import KMeans
 
         among = np.arange(len(self.features)) if among is None else among
@@ -76,18 +76,17 @@ class Adapter(ABC):
         chosen = [own[distances[own].argmin()] for own in clusters]
         return among[np.r_[chosen, np.setdiff1d(np.arange(len(among)), chosen)][:count]]
 
-    def _corrected(self, weight: np.ndarray, bias: np.ndarray) -> CorrectedProbe:
+    def _term(self, weight: np.ndarray, bias: np.ndarray) -> LinearProbe:
         """`weight` (outputs, axes) multiplies `inputs`."""
         arrays = (np.asarray(values, np.float32) for values in (self.centre, weight @ self.axes, bias))
-        return CorrectedProbe.of(self.probe, LinearProbe(*arrays))
+        return LinearProbe(*arrays)
 
 
 class ClassifierAdapter(Adapter):
     """The correction is fitted to a guessed label of every row, so it sums up the site and not a few samples."""
 
-    def __init__(self, probe: Probe, features: np.ndarray) -> None:
-        super().__init__(probe, features)
-        logits = probe.logits(features)
+    def __init__(self, logits: np.ndarray, features: np.ndarray) -> None:
+        super().__init__(logits, features)
         self.unit = _length(logits) / LOGIT_LENGTH
         self.logits = (logits - logits.mean(1, keepdims=True)) / self.unit
 
@@ -99,7 +98,7 @@ class ClassifierAdapter(Adapter):
         second, first = np.sort(np.exp(log_softmax(1.5 * self.logits)), axis=1)[:, -2:].T
         return 1.02 - (first - second)
 
-    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Correction:
         weight, bias = self._fit(rows, truth, LABEL_STRENGTH)
         own = np.exp(log_softmax(self.logits + self.inputs @ weight.T + bias))
         own[rows] = np.arange(len(bias)) == truth[:, None]
@@ -111,21 +110,20 @@ class ClassifierAdapter(Adapter):
         guesses[rows] = truth
         return self._refit(guesses)
 
-    def with_same_mix(self, mix: np.ndarray) -> Probe:
+    def with_same_mix(self, mix: np.ndarray) -> Correction:
         reached = spread(self.graph, np.exp(log_softmax(12.5 * self.logits))) + 1e-30
         reached /= reached.sum(1, keepdims=True)
         # Once only: forcing the mix exactly does harm wherever it is only roughly right.
         return self._refit((reached * mix / reached.sum(0)).argmax(1))
 
-    def _refit(self, guesses: np.ndarray) -> Probe:
+    def _refit(self, guesses: np.ndarray) -> Correction:
         weight, bias = self._fit(np.arange(len(guesses)), guesses, SITE_STRENGTH)
-        probe = self._corrected(self.unit * weight, self.unit * bias)
-        # Agreeing with its own guesses must not make the probe surer of itself.
-        growth = _length(probe.logits(self.features)) / (self.unit * LOGIT_LENGTH)
-        return probe.with_temperature(probe.temperature * growth)
+        term = self._term(self.unit * weight, self.unit * bias)
+        # Agreeing with its own guesses must not make the model surer of itself.
+        return Correction(term, _length(self.given + term.logits(self.features)) / (self.unit * LOGIT_LENGTH))
 
     def _fit(self, rows: np.ndarray, truth: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
-        """Logistic regression on top of the probe's logits, whose penalty pulls towards no change."""
+        """Logistic regression on top of the model's logits, whose penalty pulls towards no change."""
         inputs = np.c_[self.inputs[rows], np.full(len(rows), BIAS_INPUT)]
         logits, right = self.logits[rows], (np.arange(len(rows)), truth)
 
@@ -147,8 +145,8 @@ class RegressorAdapter(Adapter):
     def mix(truth: np.ndarray, classes: int) -> list[float]:
         return [float(truth.mean())]
 
-    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
-        inputs, residuals = self.inputs[rows].astype(np.float64), truth - self.probe.outputs(self.features[rows])
+    def with_labels(self, rows: np.ndarray, truth: np.ndarray) -> Correction:
+        inputs, residuals = self.inputs[rows].astype(np.float64), truth - self.given[rows, 0]
         # A slope from so few would be noise, and would point at those samples.
         if len(rows) < FEWEST_SAMPLES:
             return self._shifted(residuals.sum() / (len(rows) + 1))
@@ -157,13 +155,13 @@ class RegressorAdapter(Adapter):
             is_held = np.arange(len(rows)) % RIDGE_PARTS == part
             weights, biases = ridge_path(inputs[~is_held], residuals[~is_held], RIDGE_PENALTIES)
             errors += np.abs(inputs[is_held] @ weights.T + biases - residuals[is_held, None]).sum(0)
-        return self._corrected(*ridge_path(inputs, residuals, RIDGE_PENALTIES[[errors.argmin()]]))
+        return Correction(self._term(*ridge_path(inputs, residuals, RIDGE_PENALTIES[[errors.argmin()]])))
 
-    def with_same_mix(self, mix: np.ndarray) -> Probe:
-        return self._shifted(mix[0] - self.probe.outputs(self.features).mean())
+    def with_same_mix(self, mix: np.ndarray) -> Correction:
+        return self._shifted(mix[0] - self.given.mean())
 
-    def _shifted(self, offset: float) -> Probe:
-        return self._corrected(np.zeros((1, len(self.axes))), np.array([offset]))
+    def _shifted(self, offset: float) -> Correction:
+        return Correction(self._term(np.zeros((1, len(self.axes))), np.array([offset])))
 
 
 def _length(logits: np.ndarray) -> float:

@@ -1,36 +1,15 @@
-"""A trained encoder with its preprocessing, class names and probe. It needs nothing else, and no network."""
+"""The commands that use a model, as methods."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file, write_json
-from udgcli.common.records import check_hashes, folder_hashes, sealed
-from udgcli.deploy.correction import CORRECTION, CorrectedProbe
-from udgcli.deploy.folder import ONNX, SUMMARY, replacing_bundle
-from udgcli.deploy.manifest import (
-    EXPORT_AGAIN,
-    FORMAT_VERSION,
-    MANIFEST,
-    REMEDY,
-    Calibrated,
-    Manifest,
-    Origin,
-    read_manifest,
-)
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.streams import prediction_chunks, vector_chunks
-from udgcli.deploy.summary import SiteSummary
-from udgcli.encoders.encoder import WEIGHTS, Encoder
-from udgcli.evaluation.calibration import Calibration
-from udgcli.evaluation.probes import PROBE_WEIGHTS, LinearProbe, Probe
-from udgcli.evaluation.tasks import TASKS, Task
-from udgcli.training.devices import choose_device
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,90 +18,18 @@ if TYPE_CHECKING:
     from udgcli.deploy.scoring import Scores
 
 
-@dataclass
-class Bundle:
-    """`samples` is a path (an image, a folder, an archive or a table), a DataFrame, or a list of images or paths."""
+class Bundle(SavedModel):
+    """A model with its preprocessing and class names. It needs nothing else, and no network connection.
 
-    manifest: Manifest
-    encoder: Encoder
-    probe: Probe | None
-    device: torch.device | str = "cpu"
-    path: Path | None = None
-    """The folder that it was loaded from or saved in."""
-    summary: SiteSummary | None = None
+    `udgcli.fit` makes one, and `udgcli.load_bundle` opens one. In every method, `samples` is data of the kind that the
+    model was trained on: the path of a file, folder or archive, a DataFrame, or a list of images or paths. With
+    `skip_unreadable`, a broken sample is named and left out, where it would otherwise stop the method.
 
-    def __post_init__(self) -> None:
-        self.encoder.is_joined = self.manifest.features == "joined"
-
-    @classmethod
-    def load(cls, path: str | Path, device: str = "cpu") -> "Bundle":
-        """Open a bundle's folder, after checking that its files are those that were written."""
-        folder = Path(path)
-        manifest = read_manifest(folder)
-        check_hashes(folder, manifest.hashes, REMEDY)
-        chosen = choose_device(device)
-        encoder = Encoder.load(manifest.encoder, folder / WEIGHTS, REMEDY).to(chosen)
-        probe = None
-        if manifest.classes or PROBE_WEIGHTS in manifest.hashes:
-            probe = Probe.load(folder / PROBE_WEIGHTS, REMEDY)
-            probe = CorrectedProbe.beside(probe, folder, REMEDY) if CORRECTION in manifest.hashes else probe
-        summary = SiteSummary.load(folder / SUMMARY) if SUMMARY in manifest.hashes else None
-        bundle = cls(manifest, encoder, probe, chosen, folder, summary)
-        if not manifest.hashes and isinstance(probe, LinearProbe):
-            _check_unhashed(bundle, probe)
-        return bundle
-
-    def save(self, destination: str | Path, onnx: bool = False, extras: Mapping[str, str] | None = None) -> None:
-        """`extras` are text files by name, such as the card. An earlier bundle there is replaced, card and all."""
-        manifest, extras = self.manifest, extras or {}
-        with replacing_bundle(Path(destination), extras) as folder:
-            self.encoder.save(folder / WEIGHTS)
-            if self.probe is not None:
-                self.probe.save(folder / PROBE_WEIGHTS)
-            if self.summary is not None:
-                self.summary.save(folder / SUMMARY)
-            manifest.format_version, manifest.hashes = FORMAT_VERSION, folder_hashes(folder)
-            for name, text in extras.items():
-                (folder / name).write_text(text, encoding="utf-8")
-            manifest.extras = {name: hash_file(folder / name) for name in extras}
-            if onnx:
-                from udgcli.deploy.onnx_export import check_exportable, export_onnx
-
-                check_exportable()
-                export_onnx(self.encoder, self.probe, manifest.features, folder / ONNX, self.margin)
-            write_json(folder / MANIFEST, sealed(manifest.model_dump(mode="json")))
-        self.path = Path(destination)
-
-    def calibrate(self, calibration: Calibration, origin: Origin) -> None:
-        """Apply a temperature or a margin, and record which rows it was found on."""
-        self.probe = self.require_probe().with_temperature(calibration.temperature)
-        self.manifest.calibration = Calibrated(origin=origin, **vars(calibration))
-
-    @property
-    def classes(self) -> list[str]:
-        """In the order of the probe's outputs."""
-        return self.manifest.classes
-
-    @property
-    def task(self) -> Task:
-        """Classification or regression."""
-        return TASKS[self.manifest.task]
-
-    @property
-    def margin(self) -> float | None:
-        """How far a value's 90% interval reaches on each side."""
-        return self.manifest.calibration.margin if self.manifest.calibration else None
-
-    def embed(self, samples: Any, layer: str | None = None, skip_unreadable: bool = False) -> np.ndarray:
-        """One vector for each sample: the same that `udg extract` writes."""
-        return np.concatenate([vectors for _, vectors in self.embed_chunks(samples, layer, skip_unreadable)])
-
-    def embed_chunks(
-        self, samples: Any, layer: str | None = None, skip_unreadable: bool = False
-    ) -> Iterator[tuple[list[str], np.ndarray]]:
-        """Ids and vectors, a few hundred at a time."""
-        for columns, vectors in vector_chunks(self, self.open(samples, skip_unreadable), layer):
-            yield columns["id"].tolist(), vectors
+    Example:
+        >>> model = udgcli.load_bundle("model")
+        >>> model.check("new_site.csv").verdict
+        'familiar'
+    """
 
     def predict(
         self,
@@ -135,10 +42,20 @@ class Bundle:
         threshold: float | None = None,
         novelty: bool = False,
     ) -> "pd.DataFrame":
-        """The columns `id`, `label` and `confidence`, or for numbers `id`, `value`, `low` and `high`.
+        """Give each sample a class, or a number with its interval.
 
-        `keep` names columns of the input to carry over, and `keep_index` gives the result a DataFrame's own index.
-        The other options are those of `udg predict`.
+        Args:
+            keep: Columns of the input to carry over.
+            keep_index: Give the result the index of the input, which must be a DataFrame.
+            probabilities: Add a column `p_<class>` for each class.
+            threshold: Of two classes, answer the second from this probability up.
+            novelty: Add each sample's novelty, where above 1 is unlike anything seen.
+
+        Returns:
+            The columns `id`, `label` and `confidence`, or for numbers `id`, `value`, `low` and `high`.
+
+        Example:
+            >>> labels = model.predict("new_site.csv", keep="patient", probabilities=True)
         """
         import pandas as pd
 
@@ -149,19 +66,62 @@ class Bundle:
         table = pd.DataFrame({name: np.concatenate([columns[name] for columns in chunks]) for name in chunks[0]})
         return table.set_axis(samples.index[opened.places(table["id"].tolist())]) if keep_index else table
 
-    def predictions(self, samples: Any, skip_unreadable: bool = False) -> Iterator[tuple[Any, ...]]:
-        """The rows of `predict`, one at a time."""
-        for columns in prediction_chunks(self, self.open(samples, skip_unreadable)):
-            yield from zip(*(values.tolist() for values in columns.values()), strict=True)
+    def embed(self, samples: Any, layer: str | None = None, skip_unreadable: bool = False) -> np.ndarray:
+        """Turn each sample into a vector.
+
+        Args:
+            layer: `backbone`, `projection` or `domain`. By default, the layer that the heaviest members read.
+
+        Returns:
+            A float32 array (samples, width).
+
+        Example:
+            >>> vectors = model.embed("new_site", "backbone")
+        """
+        return np.concatenate([vectors for _, vectors in self.embed_chunks(samples, layer, skip_unreadable)])
+
+    def embed_chunks(
+        self, samples: Any, layer: str | None = None, skip_unreadable: bool = False
+    ) -> Iterator[tuple[list[str], np.ndarray]]:
+        """The same as `embed`, a chunk at a time, so that memory does not grow with the data.
+
+        Yields:
+            The ids of some samples, and their vectors.
+
+        Example:
+            >>> for ids, vectors in model.embed_chunks("new_site"):
+            ...     print(ids[0], vectors.shape)
+        """
+        for columns, vectors in vector_chunks(self, self.open(samples, skip_unreadable), layer):
+            yield columns["id"].tolist(), vectors
 
     def check(self, samples: Any, skip_unreadable: bool = False) -> "Check":
-        """With no labels: the `verdict` of `udg check`, and all that it rests on."""
+        """Tell, with no labels, whether the samples are like those of the training sites.
+
+        Returns:
+            An answer whose `verdict` is familiar, shifted or foreign. Its other fields hold all that the verdict
+            rests on, `as_dict()` gives what `udg check --json` prints, and `str()` gives sentences.
+
+        Example:
+            >>> print(model.check("new_site.csv"))
+        """
         from udgcli.deploy.check import check
 
         return check(self, self.open(samples, skip_unreadable))
 
     def evaluate(self, samples: Any, skip_unreadable: bool = False, *, label_column: str | None = None) -> "Scores":
-        """The scores of `udg evaluate`, on samples in class folders or with a column of labels."""
+        """Score the model on samples in class folders, or with a column of labels.
+
+        Args:
+            label_column: The column of labels, if it has another name than in training.
+
+        Returns:
+            An answer with each score as a field, such as `accuracy` or `mae`, and with their `intervals`.
+
+        Example:
+            >>> model.evaluate("new_site.csv").accuracy
+            91.5
+        """
         from udgcli.deploy.scoring import evaluate
 
         return evaluate(self, self.open(samples, skip_unreadable), label_column)
@@ -175,7 +135,19 @@ class Bundle:
         keep: str | Sequence[str] = (),
         skip_unreadable: bool = False,
     ) -> "pd.DataFrame":
-        """The samples most worth labelling, best first: `id`, an empty `label` and `keep`. `to` is a CSV file."""
+        """List the samples most worth labelling, best first.
+
+        Args:
+            count: How many samples you can label.
+            to: A CSV file to write the list to.
+            keep: Columns of the input to carry over.
+
+        Returns:
+            The columns `id`, an empty `label`, and those of `keep`.
+
+        Example:
+            >>> asked = model.suggest("new_site.csv", 20, keep="patient")
+        """
         from udgcli.deploy.site import suggest
 
         keep = [keep] if isinstance(keep, str) else keep
@@ -191,10 +163,21 @@ class Bundle:
         force: bool = False,
         onnx: bool = False,
         skip_unreadable: bool = False,
-    ) -> "Bundle":
-        """A new bundle for the site of these samples, as `udg adapt` makes it, saved in `to` if that is given.
+    ) -> Self:
+        """Make a new bundle for the site of these samples. This one stays as it is.
 
-        `labels` is what `suggest` gave, filled in: its file, its DataFrame, or a mapping from id to label.
+        Args:
+            labels: What `suggest` gave, filled in: its file, its DataFrame, or a mapping from id to label.
+            to: A folder to save the new bundle in.
+            same_mix: In place of labels, your statement that the classes are about as common as in training.
+            force: Adapt even in a way that did harm at the sites that `fit` held out.
+            onnx: Also write the model as one ONNX graph.
+
+        Returns:
+            The adapted bundle.
+
+        Example:
+            >>> adapted = model.adapt("new_site.csv", "asked.csv", to="adapted")
         """
         from udgcli.deploy.site import adapt
 
@@ -202,33 +185,4 @@ class Bundle:
 
     def open(self, samples: Any, skip_unreadable: bool = False) -> NewSamples:
         """Samples that several methods can read, parsed once."""
-        return samples if isinstance(samples, NewSamples) else NewSamples(self.manifest, samples, skip_unreadable)
-
-    def inputs(self, samples: NewSamples) -> Iterator[Path]:
-        """Everything that a command reads, which it must not write over."""
-        yield from [self.path] if self.path else []
-        yield from samples.inputs()
-
-    def require_probe(self) -> Probe:
-        """The probe, or else the message that there is none."""
-        if self.probe is None:
-            raise InputError(
-                "This bundle has no probe, so it can embed but not predict. Run `udg fit` on data with labels, or "
-                "`udg probe` with `probes` including linear, and export again."
-            )
-        return self.probe
-
-    def require_summary(self) -> SiteSummary:
-        """The summary of the training sites, or else the message that there is none."""
-        if self.summary is None:
-            cause = "has format 1, and so holds" if self.manifest.format_version == 1 else "holds"
-            raise InputError(f"This bundle {cause} no summary of its training sites to compare with. {EXPORT_AGAIN}")
-        return self.summary
-
-
-def _check_unhashed(bundle: Bundle, probe: LinearProbe) -> None:
-    """Format 1 has no hashes, but its probe must at least fit its encoder and classes."""
-    manifest = bundle.manifest
-    (layers,) = bundle.encoder.embed(np.zeros((1, *manifest.shape), np.float32), bundle.device)
-    if probe.weight.shape != (len(manifest.classes), layers[manifest.features].shape[1]):
-        raise InputError(f"The probe in {bundle.path} does not fit its encoder or its classes. {REMEDY}")
+        return samples if isinstance(samples, NewSamples) else NewSamples(self, samples, skip_unreadable)

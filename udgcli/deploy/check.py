@@ -9,14 +9,14 @@ from scipy.special import bdtrc, chdtri, stdtrit
 
 from udgcli.common.errors import some
 from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FEW, Answer
-from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.columns import Change
-from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.samples import NewSamples
+from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.streams import placed_chunks
 from udgcli.deploy.summary import SiteSummary
-from udgcli.evaluation.metrics import METRICS, predicted
+from udgcli.evaluation.metrics import METRICS, plain_number, predicted
 from udgcli.evaluation.subsets import thin
+from udgcli.model.expectation import FEWEST_SAMPLES
 
 # The site as a whole is judged on a sample of this size. Every sample gets its novelty.
 MOST_COMPARED = 5000
@@ -89,31 +89,32 @@ class Check(Answer):
             mix = sorted(self.class_mix.items(), key=lambda item: -item[1])
             listed = [f"{name} {share:.0%} ({self.training_mix[name]:.0%})" for name, share in mix]
             found.append(f"Predicted classes, with their fraction of the training labels: {some(listed)}.")
-        if self.mean_value is not None:
+        if self.mean_value is not None and self.training_mean is not None:
             found.append(
-                f"The predictions average {self.mean_value:.4g}, and the training labels {self.training_mean:.4g}."
+                f"The predictions average {plain_number(self.mean_value)}, "
+                f"and the training labels {plain_number(self.training_mean)}."
             )
         return found + self.notes
 
 
-def check(bundle: Bundle, samples: NewSamples) -> Check:
+def check(bundle: SavedModel, samples: NewSamples) -> Check:
     """Stream the samples once."""
-    summary, manifest, count = bundle.require_summary(), bundle.manifest, len(samples.listing.ids)
+    summary, model, count = bundle.require_summary(), bundle.model, len(samples.listing.ids)
     is_compared = np.isin(np.arange(count), thin(np.arange(count), MOST_COMPARED, "check"))
     strangest: list[tuple[float, str]] = []
     n, novel, vectors, cells, answers = 0, 0, [], [], []
     for places, chunk in placed_chunks(bundle, samples):
-        features, kept = chunk.layers[summary.layer], is_compared[places]
+        features, kept = model.features(chunk.encoded, summary.layer), is_compared[places]
         novelty = summary.novelty(features)
         n, novel = n + len(novelty), novel + int((novelty > 1).sum())
         strangest = nlargest(MOST_LISTED, [*strangest, *zip(novelty.tolist(), chunk.ids, strict=True)])
         vectors.append(features[kept])
         cells += [] if chunk.cells is None else [chunk.cells[kept]]
-        if bundle.probe:
-            answers.append(predicted(bundle.probe.outputs(chunk.layers[manifest.features]))[~chunk.is_blank])
+        if model.members:
+            answers.append(predicted(model.outputs(chunk.encoded), model.calibration.shift)[~chunk.is_blank])
     changes = []
     if summary.histograms:
-        changes = summary.histograms.changes(np.concatenate(cells), manifest.columns, summary.sizes)
+        changes = summary.histograms.changes(np.concatenate(cells), bundle.description.columns, summary.sizes)
     verdict, distance = judge(summary, np.concatenate(vectors), novel, n, bool(changes))
     found, classes = np.concatenate(answers) if answers else np.empty(0), bundle.classes
     is_value = bool(len(found)) and not classes
@@ -168,13 +169,13 @@ def _beats_chance(gap: np.ndarray, noises: np.ndarray, whitened: np.ndarray) -> 
     return gap @ gap > noises.sum() * chdtri(freedom, FALSE_ALARMS) / freedom or any(gap**2 > noises * most_t**2)
 
 
-def _what_to_expect(bundle: Bundle, is_far: bool) -> tuple[dict[str, Any] | None, list[str]]:
-    expected, advice = bundle.manifest.expected, "label some samples and run `udg evaluate`."
+def _what_to_expect(bundle: SavedModel, is_far: bool) -> tuple[dict[str, Any] | None, list[str]]:
+    expected, advice = bundle.description.expected, "label some samples and run `udg evaluate`."
     notes = [
         f"The bundle was adapted to {each.site}, but this check compares with the sites that it was trained on."
-        for each in bundle.manifest.adaptations[-1:]
+        for each in bundle.description.adaptations[-1:]
     ]
-    if bundle.probe is None:
+    if not bundle.model.members:
         return None, notes
     if expected is None or not (found := expected.range(expected.metric)):
         cause = "`udg fit` could hold out no site with enough labels" if expected else NO_RECORD

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from udgcli.datasets.store import Column
-from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.whitening import blend
 from udgcli.evaluation.subsets import positions_by_value
+from udgcli.model.expectation import FEWEST_SAMPLES
 
 MOST_CUTS = 9
 # Below, at and above each cut, so that tied values are told apart. The last bin holds the missing cells.

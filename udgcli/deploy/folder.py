@@ -7,13 +7,17 @@ from pathlib import Path
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import check_writable, hash_file, is_record, read_record, replacing_files
-from udgcli.deploy.correction import CORRECTION
 from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST
-from udgcli.encoders.encoder import WEIGHTS
-from udgcli.evaluation.probes import PROBE_WEIGHTS
 
-ONNX, SUMMARY = "model.onnx", "sites.safetensors"
-FILES = (MANIFEST, WEIGHTS, PROBE_WEIGHTS, CORRECTION, SUMMARY, ONNX)
+ONNX, SUMMARY, CORRECTION = "model.onnx", "sites.safetensors", "correction.safetensors"
+MOST_PARTS = 100
+PARTS = [
+    f"{stem}{f'-{number}' if number > 1 else ''}.safetensors"
+    for stem in ("model", "probe")
+    for number in range(1, MOST_PARTS + 1)
+]
+"""The names that the encoders and the members take in turn."""
+FILES = (MANIFEST, *PARTS, CORRECTION, SUMMARY, ONNX)
 CARDS = ("card.html", "card.md")
 
 

@@ -1,30 +1,31 @@
 """bundle.json: what a bundle reads and predicts, where it came from, and how it did at sites that it never saw."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, NonNegativeFloat, model_validator
+from pydantic import AfterValidator, BaseModel, StringConstraints
 
 from udgcli import upgrades
 from udgcli.common.errors import InputError
 from udgcli.common.files import read_record
 from udgcli.common.records import SEAL, read_typed
+from udgcli.common.text import counted
 from udgcli.datasets.store import Schema
-from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS
 from udgcli.kinds import KINDS
+from udgcli.model.calibration import Calibration
+from udgcli.model.expectation import Expectation, MetricName
+from udgcli.model.model import LogScale
 
 FORMAT_VERSION = 3
 MANIFEST = "bundle.json"
 REMEDY = "A bundle is a folder that `udg fit`, `udg adapt` or `udg export` wrote: copy it whole, or make it again."
 EXPORT_AGAIN = "Make it again: `udg export RUN_DIR --to BUNDLE` in the project that it came from, or `udg fit`."
-# Whatever a bundle keeps of its samples sums up at least this many.
-FEWEST_SAMPLES = 10
-
 Mode = Literal["labels", "same-mix"]
 """The two kinds of adaptation."""
-Origin = Literal["held-out sites", "cross-validation", "the validation split"]
+FileName = Annotated[str, StringConstraints(pattern=r"^[\w-]+\.safetensors$")]
 
 
 def _among(table: dict[str, Any]) -> AfterValidator:
@@ -36,36 +37,10 @@ def _among(table: dict[str, Any]) -> AfterValidator:
     return AfterValidator(check)
 
 
-class Calibrated(BaseModel):
-    """What the confidence or the interval rests on."""
-
-    origin: Origin
-    temperature: float = 1.0
-    """For the record: the probe already applies it."""
-    margin: NonNegativeFloat | None = None
-    """A value's 90% interval reaches this far on each side."""
-
-
-class Expectation(BaseModel):
-    """What the model card expects at a new site."""
-
-    metric: Annotated[str, _among(METRICS)]
-    score: float | None
-    is_nested: bool
-    """Whether the score is from an outer hold-out. Otherwise it also chose the winner, and flatters it."""
-    sites: dict[str, dict[str, float | None]] = {}
-    """By held-out site, its scores by metric: none with under ten labels. Empty where one site was cross-validated."""
-
-    def range(self, metric: str) -> tuple[float, float] | None:
-        """The lowest and the highest score at a held-out site."""
-        found = [score for scores in self.sites.values() if (score := scores.get(metric)) is not None]
-        return (min(found), max(found)) if found else None
-
-
 class Trial(BaseModel):
     """One kind of adaptation, made on half of each held-out site and scored on the other half."""
 
-    metric: Annotated[str, _among(METRICS)]
+    metric: MetricName
     sites: dict[str, tuple[float, float]] = {}
     """The score before and after. Empty where no site had enough labels to tell."""
     labels: int = 0
@@ -84,9 +59,9 @@ class Trial(BaseModel):
         metric, count = METRICS[self.metric], len(self.sites)
         worse = sum(metric.sign * (after - before) < 0 for before, after in self.sites.values())
         before, after = map(metric.format, self.means)
-        labels = f" with {self.labels} labels" * bool(self.labels)
+        labels = f" with {self.labels} labels" if self.labels else ""
         return (
-            f"Tried at {count} held-out site{'s' * (count > 1)}{labels}, this took the {metric.title} from {before} "
+            f"Tried at {counted(count, 'held-out site')}{labels}, this took the {metric.title} from {before} "
             f"to {after}, and made it worse at {worse or 'none'} of them."
         )
 
@@ -104,48 +79,75 @@ class Adaptation(BaseModel):
     was_forced: bool = False
 
 
-class Manifest(Schema):
-    """All of a bundle that is not an array."""
+class Provenance(BaseModel):
+    """Where a model came from."""
 
-    format_version: int = FORMAT_VERSION
+    sources: list[str]
+    """The training sites. Those of under ten samples are not named."""
+    seed: int
+    versions: dict[str, str]
+    method: str | None = None
+    """Of the run that was exported. None for a model from `udg fit`."""
+    held_out: list[str] = []
+
+
+class Description(Schema):
+    """What a bundle knows besides its model: how to read samples, where it came from, and how well it did."""
+
     kind: Annotated[str, _among(KINDS)]
-    task: Annotated[str, _among(TASKS)] = "classification"
-    encoder: EncoderSpec
-    features: str
-    """The layer that the probe reads, and that `embed` gives by default."""
-    classes: list[str] = []
-    """In the order of the probe's outputs. Empty for numbers, and where there is no probe."""
-    origin: dict[str, Any]
-    calibration: Calibrated | None = None
+    task: Annotated[str, _among(TASKS)]
+    origin: Provenance
     expected: Expectation | None = None
     trials: dict[Mode, Trial] = {}
     adaptations: list[Adaptation] = []
     disclosures: list[str] = []
-    """Where the probe sums up fewer than ten samples, and so says something of each."""
+    """Where the model sums up fewer than ten samples, and so says something of each."""
+
+
+class FeaturesRecord(BaseModel):
+    """An extractor without a network."""
+
+    features: str
+    fitted: dict[str, Any]
+    """The fields of the kind's `Features` of that name."""
+
+
+class EncoderRecord(BaseModel):
+    encoder: dict[str, Any]
+    """The fields of an `EncoderSpec`, which takes torch to read."""
+    file: FileName
+    is_joined: bool = False
+    reads: str | None = None
+
+
+class MemberRecord(BaseModel):
+    name: str
+    weight: float
+    extractor: str
+    layer: str
+    file: FileName
+    log_scale: LogScale | None = None
+
+
+class Manifest(Description):
+    """All of a bundle that is not an array. The fields that `Model` has too are explained there."""
+
+    format_version: int = FORMAT_VERSION
+    classes: list[str]
+    calibration: Calibration
+    main: tuple[str, str]
+    members: list[MemberRecord]
+    extractors: dict[str, FeaturesRecord | EncoderRecord]
     hashes: dict[str, str] = {}
-    """Of the files that the model needs. Format 1 has none."""
+    """Of the files that the model needs."""
     extras: dict[str, str] = {}
     """The hashes of the card's files, which their reader may change or delete."""
 
-    @property
-    def layers(self) -> list[str]:
-        """The names of the encoder's outputs."""
-        has_domain = bool(self.encoder.domain_head or self.encoder.domain_prefix)
-        return ["backbone", "projection", *["domain"] * has_domain, *["joined"] * (self.features == "joined")]
-
-    @model_validator(mode="after")
-    def _agrees_with_itself(self) -> Self:
-        # Format 1 has no seal to show an edit.
-        is_sound = self.features in self.layers
-        if self.format_version == 1 and not is_sound:
-            raise ValueError("Its parts describe different models.")
-        return self
-
 
 def read_manifest(folder: Path) -> Manifest:
-    """Typed and, beyond format 1, as it was written."""
+    """Typed, and as it was written."""
     path = folder / MANIFEST
-    manifest = read_typed(Manifest, path, FORMAT_VERSION, REMEDY, upgrades.bundle)
-    if (manifest.format_version > 1 or manifest.hashes) and SEAL not in read_record(path, FORMAT_VERSION, REMEDY):
+    manifest = read_typed(Manifest, path, FORMAT_VERSION, REMEDY, partial(upgrades.bundle, folder=folder))
+    if manifest.hashes and SEAL not in read_record(path, FORMAT_VERSION, REMEDY):
         raise InputError(f"{path} is damaged, or was changed after udg wrote it. {REMEDY}")
     return manifest

@@ -1,4 +1,4 @@
-"""The encoder and probe as one ONNX graph, checked against onnxruntime."""
+"""A model as one ONNX graph, checked against onnxruntime."""
 
 import logging
 import warnings
@@ -11,52 +11,82 @@ import torch
 from torch import Tensor, nn
 
 from udgcli.common.errors import InputError, UdgError
-from udgcli.deploy.onnx_probes import outputs
-from udgcli.encoders.encoder import Encoder
-from udgcli.evaluation.probes import Probe
+from udgcli.deploy.onnx_probes import constant, logits, outputs
+from udgcli.model.answers import answer_columns
+from udgcli.model.calibration import LEAST_SIZE
+from udgcli.model.extractors import EncoderExtractor, Extractor, FixedExtractor
+from udgcli.model.model import Member, Model
 
 TOLERANCE = 1e-3
+# A tree's answer jumps at the least rounding, so a few of the checked rows may differ.
+CHECKED_ROWS, ROWS_THAT_MAY_DIFFER = 8, 1
 
 
 class _Graph(nn.Module):
-    def __init__(self, encoder: Encoder, probe: Probe | None, layer: str, margin: float | None) -> None:
+    """`Model` in torch."""
+
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.encoder, self.probe, self.layer = encoder, probe, layer
-        self.margin = np.nan if margin is None else margin
+        self.model = model
+        self.extractors = nn.ModuleList(_module(extractor) for extractor in model.extractors.values())
 
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
+        model, encoded = self.model, dict[str, dict[str, Tensor]]()
+        for (name, extractor), module in zip(model.extractors.items(), self.extractors, strict=True):
+            found = module(encoded[extractor.reads]["backbone"] if extractor.reads else samples)
+            encoded[name] = found if isinstance(found, dict) else dict.fromkeys(extractor.layers, found)
         # Copies, since two outputs of a graph cannot be one value.
-        layers = {name: values.clone() for name, values in self.encoder(samples).items()}
-        return layers | (self.answers(outputs(self.probe, layers[self.layer])) if self.probe else {})
-
-    def answers(self, found: Tensor) -> dict[str, Tensor]:
-        if found.shape[1] > 1:
-            return {"probabilities": found.exp()}
-        return {"value": found[:, 0], "low": found[:, 0] - self.margin, "high": found[:, 0] + self.margin}
-
-    def expected(self, samples: np.ndarray, features: np.ndarray) -> dict[str, Tensor]:
-        """The probe reads the graph's own `features`, since a tree's answer jumps at the least rounding."""
-        layers = self.encoder(torch.from_numpy(samples))
-        if self.probe is None:
+        layers = {name: values.clone() for name, values in encoded[model.main[0]].items()}
+        if not model.members:
             return layers
-        return layers | self.answers(torch.from_numpy(self.probe.outputs(features).reshape(len(features), -1)))
+        weighted = [each.weight * _answer(each, encoded[each.extractor][each.layer]) for each in model.members]
+        mean, features = torch.stack(weighted).sum(0), layers[model.main[1]]
+        correction = logits(model.correction, features) if model.correction else 0
+        if not model.classes:
+            return layers | self._interval((mean + correction)[:, 0], features)
+        found = mean.log() + constant(model.calibration.bias or 0) + correction
+        return layers | {"probabilities": (found / model.calibration.temperature).softmax(1).float()}
+
+    def _interval(self, values: Tensor, features: Tensor) -> dict[str, Tensor]:
+        calibration = self.model.calibration
+        values = values.clamp(min=calibration.floor) if calibration.floor is not None else values
+        margins = (1 + calibration.slope * (values - calibration.usual_value)).clamp(min=LEAST_SIZE)
+        if novelty := calibration.novelty:
+            scores = (features - constant(novelty.centre)) / constant(novelty.scale)
+            margins = margins * scores.square().mean(1).sqrt().clamp(min=1).sqrt()
+        margins = margins * (np.nan if calibration.margin is None else calibration.margin)
+        low = (values - margins).clamp(min=calibration.floor) if calibration.floor is not None else values - margins
+        return {"value": values.float(), "low": low.float(), "high": (values + margins).float()}
+
+
+def _module(extractor: Extractor) -> nn.Module:
+    if isinstance(extractor, FixedExtractor):
+        return extractor.features.module()
+    assert isinstance(extractor, EncoderExtractor)
+    return deepcopy(extractor.encoder).cpu()
+
+
+def _answer(member: Member, features: Tensor) -> Tensor:
+    """Probabilities (n, classes) or values (n, 1), in float64, which keeps the smallest probabilities."""
+    found = outputs(member.probe, features).double()
+    if member.log_scale:
+        return found.clamp(max=member.log_scale.ceiling).exp() - member.log_scale.offset
+    return found.exp() if found.shape[1] > 1 else found
 
 
 def check_exportable() -> None:
-    """Refuse --onnx where it cannot work."""
+    """Refuse --onnx without its packages."""
     if not all(find_spec(name) for name in ("onnx", "onnxscript", "onnxruntime")):
         raise InputError("--onnx needs three more packages. Run `pip install onnx onnxscript onnxruntime`.")
 
 
-def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, margin: float | None = None) -> None:
-    """The input, `samples`, is what the store holds: bytes (n, c, h, w), or a table's float32 cells (n, columns)."""
+def export_onnx(model: Model, path: Path) -> None:
+    """The input, `samples`, is what a store holds, such as an image's bytes or a table's float32 cells."""
+    check_exportable()
     import onnxruntime
 
-    spec = encoder.spec.trunk or encoder.spec
-    if spec.inputs.example(1) is None:
-        raise InputError(f"A model of {spec.inputs.noun} cannot be exported to ONNX. Leave out --onnx.")
-    graph = _Graph(deepcopy(encoder).cpu(), probe, layer, margin).eval().requires_grad_(False)
-    example = torch.from_numpy(spec.inputs.example(3))
+    graph = _Graph(model).eval().requires_grad_(False)
+    example = torch.from_numpy(_example(model, 3))
     names = list(graph(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
@@ -72,22 +102,38 @@ def export_onnx(encoder: Encoder, probe: Probe | None, layer: str, path: Path, m
             )
     except RuntimeError as error:
         reason = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise UdgError(f"{spec.backbone} cannot be exported to ONNX ({reason}). Export without --onnx.") from None
+        raise UdgError(f"This model cannot be exported to ONNX ({reason}). Export without --onnx.") from None
     assert program is not None
     for node in program.model.graph:
         # Stack traces, with this machine's paths.
         node.metadata_props.clear()
     program.save(path, external_data=False)
-
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    for count in (1, 8):
-        samples = spec.inputs.example(count)
-        assert samples is not None
-        found = dict(zip(names, session.run(names, {"samples": samples}), strict=True))
-        for name, values in graph.expected(samples, found[layer]).items():
-            # Without a margin, the interval is NaN by design.
-            if name in ("low", "high") and margin is None:
-                continue
-            error_size = float(np.abs(found[name] - values.numpy()).max())
-            if not error_size <= TOLERANCE * max(1.0, float(values.abs().max())):
-                raise UdgError(f"onnxruntime's {name} differs from udg's by {error_size:.2g}. Export without --onnx.")
+    session.run(names, {"samples": _example(model, 1)})
+    samples = _example(model, CHECKED_ROWS)
+    _compare(dict(zip(names, session.run(names, {"samples": samples}), strict=True)), _expected(model, samples))
+
+
+def _example(model: Model, count: int) -> np.ndarray:
+    examples = [each.example(count) for each in model.extractors.values() if not each.reads]
+    if examples[0] is None or any(example is None for example in examples):
+        raise InputError("A model of this kind of data cannot be exported to ONNX. Leave out --onnx.")
+    return examples[0]
+
+
+def _expected(model: Model, samples: np.ndarray) -> dict[str, np.ndarray]:
+    encoded = model.encode(samples)
+    layers = encoded[model.main[0]]
+    if not model.members:
+        return layers
+    if model.classes:
+        return layers | {"probabilities": np.exp(model.outputs(encoded))}
+    return layers | answer_columns(model, encoded)
+
+
+def _compare(found: dict[str, np.ndarray], expected: dict[str, np.ndarray]) -> None:
+    for name, values in expected.items():
+        tolerance = TOLERANCE * max(1.0, float(np.nan_to_num(np.abs(values)).max()))
+        is_close = np.isclose(found[name], values, rtol=0, atol=tolerance, equal_nan=True).reshape(len(values), -1)
+        if (~is_close.all(1)).sum() > ROWS_THAT_MAY_DIFFER or (np.isnan(found[name]) != np.isnan(values)).any():
+            raise UdgError(f"onnxruntime's {name} differs from udg's. Export without --onnx.")

@@ -42,7 +42,7 @@ def write_predictions(
         return _is_header(_PREDICTIONS, header, samples) and all(0 <= share <= 1 for share in shares)
 
     check_suffix(destination, ".csv")
-    check_file(destination, bundle.inputs(samples), is_ours, force)
+    check_file(destination, samples.inputs(), is_ours, force)
     chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty)
     return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
@@ -75,7 +75,7 @@ def write_embeddings(
         return is_pair and _is_header(_IDS, header, samples)
 
     for path in [ids_file] * (suffix == ".npy") + [destination]:
-        check_file(path, bundle.inputs(samples), is_ours, force)
+        check_file(path, samples.inputs(), is_ours, force)
     chunks = vector_chunks(bundle, samples, layer, keep, novelty)
     if suffix == ".npy":
         return _write_npy(destination, ids_file, chunks)
@@ -97,7 +97,12 @@ def _rounded(name: str, values: np.ndarray) -> np.ndarray:
     """Shares keep six places, and the user's own numbers, which may be tiny, seven digits."""
     if values.dtype.kind != "f":
         return values
-    return values.astype(np.float32) if name in ("value", "low", "high") else values.astype(float).round(6)
+    return _significant(values) if name in ("value", "low", "high") else values.astype(float).round(6)
+
+
+def _significant(values: np.ndarray) -> np.ndarray:
+    """A large number keeps every digit before the point, and two after it."""
+    return np.array([round(value, 2) if abs(value) >= 1e4 else float(f"{value:.7g}") for value in values.tolist()])
 
 
 def _write_csv(destination: Path, chunks: Iterable[Columns]) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from udgcli.common.errors import InputError
-from udgcli.deploy.manifest import Manifest
+from udgcli.deploy.saved import SavedModel
 from udgcli.kinds import kind_named
 from udgcli.kinds.source import Listing
 
@@ -16,9 +16,10 @@ from udgcli.kinds.source import Listing
 class NewSamples:
     """A source as one bundle reads it. A sample's *place* is its position in `listing`, unreadable ones counted."""
 
-    def __init__(self, manifest: Manifest, source: Any, skip_unreadable: bool = False) -> None:
-        self.kind, self.origin, self.skip_unreadable = kind_named(manifest.kind), source, skip_unreadable
-        self.source = self.kind.source(source, manifest, manifest.classes)
+    def __init__(self, bundle: SavedModel, source: Any, skip_unreadable: bool = False) -> None:
+        self.kind, self.origin, self.skip_unreadable = kind_named(bundle.description.kind), source, skip_unreadable
+        self.source = self.kind.source(source, bundle.description, bundle.classes)
+        self.bundle_path = bundle.path
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
         self.name = self.path.resolve().name if self.path else "the samples"
 
@@ -50,6 +51,6 @@ class NewSamples:
         return np.array(self.listing.rows.text(name), object)
 
     def inputs(self) -> Iterator[Path]:
-        """The source, and the files that it points to."""
-        yield from [self.path] if self.path else []
+        """All that a command reads, and must not write over: the bundle, the source and the files that it lists."""
+        yield from filter(None, (self.bundle_path, self.path))
         yield from map(Path, self.listing.files)

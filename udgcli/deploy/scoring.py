@@ -9,14 +9,14 @@ import numpy as np
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.names import quoted
 from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FEW, Answer
-from udgcli.deploy.bundle import Bundle
-from udgcli.deploy.manifest import Expectation
 from udgcli.deploy.samples import NewSamples
-from udgcli.deploy.streams import probe_inputs
-from udgcli.evaluation.metrics import METRICS
+from udgcli.deploy.saved import SavedModel
+from udgcli.deploy.streams import placed_chunks
+from udgcli.evaluation.metrics import METRICS, plain_number, predicted
 from udgcli.evaluation.scores import confusion
 from udgcli.evaluation.subsets import thin
 from udgcli.evaluation.tasks import widen
+from udgcli.model.expectation import Expectation
 
 MOST_UNKNOWN_CLASSES, MOST_POINTS = 200, 2000
 
@@ -40,7 +40,7 @@ class Scores(Answer):
     unknown_classes: dict[str, int]
     """The samples of each class that the model lacks. They count as errors."""
     coverage: float | None
-    """For numbers, the percentage that lies within the 90% interval."""
+    """For numbers, the percentage that lies between `low` and `high`."""
     mistakes: list[dict[str, Any]]
     """The most confident, or the largest."""
     notes: list[str]
@@ -68,7 +68,7 @@ class Scores(Answer):
         interval = f"Its 95% interval is {self.interval(lead)}. " * bool(self.intervals[lead])
         found.append(f"{interval}Other scores: {others}.")
         if self.coverage is not None:
-            found.append(f"The 90% intervals hold {self.coverage:.0f}% of the true values.")
+            found.append(f"The intervals hold {self.coverage:.0f}% of the true values.")
         if self.unknown_classes:
             listed = some(f"'{name}' ({count:,})" for name, count in self.unknown_classes.items())
             total = sum(self.unknown_classes.values())
@@ -82,9 +82,9 @@ class Scores(Answer):
         return found + self.notes
 
 
-def evaluate(bundle: Bundle, samples: NewSamples, label_column: str | None = None) -> Scores:
+def evaluate(bundle: SavedModel, samples: NewSamples, label_column: str | None = None) -> Scores:
     """Only the labelled samples pass through the encoder."""
-    probe, manifest = bundle.require_probe(), bundle.manifest
+    model, expected = bundle.require_members(), bundle.description.expected
     labels, classes = _labels(bundle, samples, label_column)
     is_labelled = labels >= 0 if classes else np.isfinite(labels)
     if not is_labelled.any():
@@ -92,14 +92,23 @@ def evaluate(bundle: Bundle, samples: NewSamples, label_column: str | None = Non
             f"Found no labels in {samples.name}. Give class folders, or a table or manifest with a column of labels. "
             "`udg check` needs none."
         )
-    parts = [(places, probe.outputs(features)) for places, features in probe_inputs(bundle, samples, is_labelled)]
+    parts = []
+    for places, chunk in placed_chunks(bundle, samples, is_labelled):
+        outputs, is_kept = model.outputs(chunk.encoded), ~chunk.is_blank
+        ends = () if classes else model.calibration.interval(outputs, model.features(chunk.encoded))
+        if is_kept.any():
+            parts.append([each[is_kept] for each in (places, outputs, *ends)])
     if not parts:
         raise InputError(f"No labelled sample of {samples.name} holds anything that the model reads. Check the input.")
-    places, outputs = map(np.concatenate, zip(*parts, strict=True))
+    places, outputs, *interval = map(np.concatenate, zip(*parts, strict=True))
     truth, known = labels[places], len(bundle.classes)
     outputs = widen(outputs, np.arange(known), len(classes))
-    scores, expected = bundle.task.scores(truth, outputs), manifest.expected
-    intervals = {metric.name: metric.interval(truth, outputs) for metric in bundle.task.metrics}
+    shift = model.calibration.shift and [*model.calibration.shift, *[0.0] * (len(classes) - known)]
+    scores, answers = bundle.task.scores(truth, outputs, shift), predicted(outputs, shift)
+    intervals = {metric.name: metric.interval(truth, outputs, shift) for metric in bundle.task.metrics}
+    coverage = None
+    if model.calibration.margin is not None:
+        coverage = 100 * float(((interval[0] <= truth) & (truth <= interval[1])).mean())
     metric = expected.metric if expected else bundle.task.metric().name
     notes = [_against_card(bundle, intervals[metric])]
     if left_out := len(labels) - len(truth):
@@ -112,16 +121,19 @@ def evaluate(bundle: Bundle, samples: NewSamples, label_column: str | None = Non
         len(truth),
         {"score": expected.score, "ranges": {name: expected.range(name) for name in scores}} if expected else None,
         classes,
-        confusion(truth, outputs.argmax(1), len(classes)).tolist() if classes else [],
+        confusion(truth, answers, len(classes)).tolist() if classes else [],
         dict(Counter(classes[code] for code in truth[truth >= known]).most_common()) if classes else {},
-        None if bundle.margin is None else 100 * float((abs(truth - outputs) <= bundle.margin).mean()),
-        [{"id": samples.listing.ids[places[row]], **found} for row, found in _mistakes(truth, outputs, classes)],
+        coverage,
+        [
+            {"id": samples.listing.ids[places[row]], **found}
+            for row, found in _mistakes(truth, outputs, answers, classes)
+        ],
         notes,
         list(zip(truth[shown].tolist(), outputs[shown].tolist(), strict=True)),
     )
 
 
-def _labels(bundle: Bundle, samples: NewSamples, column: str | None) -> tuple[np.ndarray, list[str]]:
+def _labels(bundle: SavedModel, samples: NewSamples, column: str | None) -> tuple[np.ndarray, list[str]]:
     """By place: positions among the classes with -1 for none, or values with NaN. Then the classes."""
     listing, known = samples.listing, bundle.classes
     if not listing.rows and (column or not known):
@@ -139,34 +151,38 @@ def _labels(bundle: Bundle, samples: NewSamples, column: str | None) -> tuple[np
     return np.array([codes[name] for name in names], np.int64), [*known, *others]
 
 
-def _mistakes(truth: np.ndarray, outputs: np.ndarray, classes: list[str]) -> list[tuple[int, dict[str, Any]]]:
+def _mistakes(
+    truth: np.ndarray, outputs: np.ndarray, answers: np.ndarray, classes: list[str]
+) -> list[tuple[int, dict[str, Any]]]:
     if not classes:
         rows = np.argsort(-abs(truth - outputs), kind="stable")[:MOST_LISTED]
         return [(row, {"label": float(truth[row]), "predicted": float(outputs[row])}) for row in rows]
-    answers, confidence = outputs.argmax(1), np.exp(outputs.max(1)).tolist()
+    confidence = np.exp(outputs[np.arange(len(answers)), answers])
     rows = np.flatnonzero(answers != truth)
     return [
-        (row, {"label": classes[truth[row]], "predicted": classes[answers[row]], "confidence": confidence[row]})
-        for row in rows[np.argsort(-outputs[rows].max(1), kind="stable")[:MOST_LISTED]]
+        (row, {"label": classes[truth[row]], "predicted": classes[answers[row]], "confidence": float(confidence[row])})
+        for row in rows[np.argsort(-confidence[rows], kind="stable")[:MOST_LISTED]]
     ]
 
 
-def _against_card(bundle: Bundle, interval: tuple[float, float] | None) -> str:
-    expected: Expectation | None = bundle.manifest.expected
+def _against_card(bundle: SavedModel, interval: tuple[float, float] | None) -> str:
+    expected: Expectation | None = bundle.description.expected
+    if expected and expected.reason:
+        return f"The model card gives no expected score. {expected.reason}"
     if expected is None or expected.score is None:
         return f"{NO_RECORD}, so there is no expected score to set beside this one."
     metric, found = METRICS[expected.metric], expected.range(expected.metric)
     sentence = f"The model card expected {metric.format(expected.score)}"
-    sentence += " before adapting" * bool(bundle.manifest.adaptations)
+    sentence += " before adapting" * bool(bundle.description.adaptations)
     if found is None:
-        return sentence + ("." if expected.sites else ", from cross-validation within its training data.")
+        return sentence + ("." if expected.is_by_site else ", from cross-validation within its training data.")
     sentence += f", and this model scored {metric.format(found[0])} to {metric.format(found[1])} at held-out sites."
     is_worse = interval and max(metric.sign * end for end in interval) < min(metric.sign * end for end in found)
     sentence += " This site is clearly worse than all of them." * bool(is_worse)
     return sentence + " Samples whose labels it was adapted on flatter the score." * any(
-        each.labels for each in bundle.manifest.adaptations
+        each.labels for each in bundle.description.adaptations
     )
 
 
 def _text(label: str | float) -> str:
-    return label if isinstance(label, str) else f"{label:.4g}"
+    return label if isinstance(label, str) else plain_number(label)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,25 +14,26 @@ from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.deploy.adaptation import ADAPTERS, Adapter
 from udgcli.deploy.answers import ENOUGH_SAMPLES, NO_RECORD, TOO_FEW
-from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
 from udgcli.deploy.folder import check_destination
-from udgcli.deploy.manifest import EXPORT_AGAIN, FEWEST_SAMPLES, MANIFEST, Adaptation, Mode
-from udgcli.deploy.onnx_export import check_exportable
+from udgcli.deploy.manifest import MANIFEST, Adaptation, Mode
 from udgcli.deploy.samples import NewSamples
-from udgcli.deploy.streams import KEPT_PREFIX, probe_inputs
+from udgcli.deploy.saved import SavedModel
+from udgcli.deploy.streams import KEPT_PREFIX, model_answers
 from udgcli.evaluation.subsets import thin
+from udgcli.model.expectation import FEWEST_SAMPLES
 
 # A larger site is represented by a sample of this size, and by all its labelled samples.
 MOST_SAMPLES = 10_000
 MOST_SUGGESTIONS = 2000
+B = TypeVar("B", bound=SavedModel)
 
 
 def suggest(
-    bundle: Bundle, samples: NewSamples, count: int, destination: Path | None, keep: Sequence[str]
+    bundle: SavedModel, samples: NewSamples, count: int, destination: Path | None, keep: Sequence[str]
 ) -> pd.DataFrame:
     """See `Bundle.suggest`."""
-    _check_usable(bundle)
+    bundle.require_members()
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise InputError(f"The count cannot be {count}. Give 1 to {MOST_SUGGESTIONS:,}.")
     kept = {KEPT_PREFIX * (name.casefold() in ("id", "label")) + name: samples.column(name) for name in keep}
@@ -45,7 +46,7 @@ def suggest(
     if destination:
         check_suffix(destination, ".csv")
         refusal = "may hold labels or other work of yours, so it stays as it is. Choose another --to."
-        check_file(destination, bundle.inputs(samples), is_unfilled, refusal=refusal)
+        check_file(destination, samples.inputs(), is_unfilled, refusal=refusal)
     places, adapter = _adapter(bundle, samples, 1)
     if count > len(places):
         notice(f"There are only {len(places):,} samples, so all of them are listed.")
@@ -60,10 +61,10 @@ def suggest(
 
 
 def adapt(
-    bundle: Bundle, samples: NewSamples, labels: Any, same_mix: bool, destination: Path | None, force: bool, onnx: bool
-) -> Bundle:
+    bundle: B, samples: NewSamples, labels: Any, same_mix: bool, destination: Path | None, force: bool, onnx: bool
+) -> B:
     """See `Bundle.adapt`."""
-    _check_usable(bundle)
+    bundle.require_members()
     if (labels is not None) == same_mix:
         raise InputError(
             "Give either --labels FILE, which `udg suggest` prepares, or --same-mix. The second needs no labels, and "
@@ -74,15 +75,13 @@ def adapt(
         if bundle.path and destination.resolve() == bundle.path.resolve():
             raise InputError(f"--to would overwrite the original, {bundle.path}. Choose another folder.")
         check_destination(destination, ())
-    if onnx:
-        check_exportable()
     mode: Mode = "same-mix" if same_mix else "labels"
     mix = bundle.require_summary().mix if same_mix else None
     was_forced = _consult_trial(bundle, mode, force)
     given = {} if same_mix else _read_labels(bundle, samples, labels)
     places, adapter = _adapter(bundle, samples, ENOUGH_SAMPLES if same_mix else FEWEST_SAMPLES, given)
     if mix is not None:
-        probe, rows = adapter.with_same_mix(mix), []
+        correction, rows = adapter.with_same_mix(mix), []
     else:
         ids = [samples.listing.ids[place] for place in places]
         rows = [row for row, name in enumerate(ids) if name in given]
@@ -91,12 +90,12 @@ def adapt(
         if not rows:
             raise InputError("None of the labelled samples can be read. Label some others.")
         truth = [bundle.classes.index(given[ids[row]]) if bundle.classes else given[ids[row]] for row in rows]
-        probe = adapter.with_labels(np.array(rows), np.array(truth))
-    manifest = bundle.manifest.model_copy(deep=True)
-    manifest.adaptations.append(
+        correction = adapter.with_labels(np.array(rows), np.array(truth))
+    description = bundle.description.model_copy(deep=True)
+    description.adaptations.append(
         Adaptation(
             mode=mode,
-            parent=hash_file(bundle.path / MANIFEST) if bundle.path else hash_json(manifest.model_dump(mode="json")),
+            parent=hash_file(bundle.path / MANIFEST) if bundle.path else hash_json(description.model_dump(mode="json")),
             parent_name=bundle.path.resolve().name if bundle.path else "",
             site=samples.name,
             samples=len(places),
@@ -105,25 +104,19 @@ def adapt(
         )
     )
     if not bundle.classes and 0 < len(rows) < FEWEST_SAMPLES:
-        manifest.disclosures.append(
+        description.disclosures.append(
             f"Its correction rests on fewer than {FEWEST_SAMPLES} labels, and reveals their mean error."
         )
-        notice(manifest.disclosures[-1])
-    adapted = replace(bundle, manifest=manifest, probe=probe, path=None)
+        notice(description.disclosures[-1])
+    adapted = replace(bundle, description=description, model=bundle.model.corrected(correction), path=None)
     if destination:
         adapted.save(destination, onnx)
     return adapted
 
 
-def _check_usable(bundle: Bundle) -> None:
-    if bundle.manifest.format_version == 1:
-        raise InputError(f"This bundle has format 1, which can predict, embed and evaluate only. {EXPORT_AGAIN}")
-    bundle.require_probe()
-
-
-def _consult_trial(bundle: Bundle, mode: Mode, force: bool) -> bool:
+def _consult_trial(bundle: SavedModel, mode: Mode, force: bool) -> bool:
     """Say how this kind of adaptation fared in `udg fit`. Returns whether it takes `force` to go on."""
-    if (trial := bundle.manifest.trials.get(mode)) is None:
+    if (trial := bundle.description.trials.get(mode)) is None:
         notice(f"{NO_RECORD}, so nothing shows whether adapting helps. Compare the two bundles with `udg evaluate`.")
         return False
     if trial.is_harmful and not force:
@@ -132,25 +125,25 @@ def _consult_trial(bundle: Bundle, mode: Mode, force: bool) -> bool:
     return trial.is_harmful
 
 
-def _read_labels(bundle: Bundle, samples: NewSamples, labels: Any) -> dict[str, Any]:
+def _read_labels(bundle: SavedModel, samples: NewSamples, labels: Any) -> dict[str, Any]:
     if isinstance(labels, Mapping | pd.Series):
         labels = pd.DataFrame(list(labels.items()), columns=["id", "label"])
     source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
     # Its column is `label`, whatever the training table called its own.
-    reading = bundle.manifest.reading | {"label_column": "label"}
+    reading = bundle.description.reading | {"label_column": "label"}
     return read_label_file(source, samples.listing.ids, bundle.classes, reading)
 
 
 def _adapter(
-    bundle: Bundle, samples: NewSamples, fewest: int, labelled: Collection[str] = ()
+    bundle: SavedModel, samples: NewSamples, fewest: int, labelled: Collection[str] = ()
 ) -> tuple[np.ndarray, Adapter]:
-    """The places of the samples that stand for the site, and the probe at those."""
+    """The places of the samples that stand for the site, and the model at those."""
     is_wanted = np.array([name in labelled for name in samples.listing.ids])
     is_wanted[thin(np.arange(len(is_wanted)), MOST_SAMPLES, "site")] = True
-    parts = list(probe_inputs(bundle, samples, is_wanted))
-    if (count := sum(len(places) for places, _ in parts)) < fewest:
+    parts = list(model_answers(bundle, samples, is_wanted))
+    if (count := sum(len(places) for places, *_ in parts)) < fewest:
         raise InputError(
             f"{samples.name} has {count} usable samples, {TOO_FEW} what it is like. Give {fewest} or more."
         )
-    places, features = map(np.concatenate, zip(*parts, strict=True))
-    return places, ADAPTERS[bundle.manifest.task](bundle.require_probe(), features)
+    places, logits, features = map(np.concatenate, zip(*parts, strict=True))
+    return places, ADAPTERS[bundle.description.task](logits, features)

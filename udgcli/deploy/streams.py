@@ -1,16 +1,15 @@
-"""New samples through a bundle's encoder and probe, a chunk at a time, so that memory does not grow with them."""
+"""New samples through a bundle's model, a chunk at a time, so that memory does not grow with them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from udgcli.common.errors import unknown
 from udgcli.deploy.samples import NewSamples
-
-if TYPE_CHECKING:
-    from udgcli.deploy.bundle import Bundle
+from udgcli.deploy.saved import SavedModel
+from udgcli.model.answers import answer_columns
+from udgcli.model.model import Encoded
 
 Columns = dict[str, np.ndarray]
 # Before the name of a kept column that the output has too, such as `id`.
@@ -19,10 +18,10 @@ KEPT_PREFIX = "input_"
 
 @dataclass(frozen=True)
 class Chunk:
-    """Some consecutive samples, through the encoder."""
+    """Some consecutive samples, through the model's extractors."""
 
     ids: list[str]
-    layers: dict[str, np.ndarray]
+    encoded: Encoded
     cells: np.ndarray | None
     """A table's, (n, columns)."""
 
@@ -33,7 +32,7 @@ class Chunk:
 
 
 def placed_chunks(
-    bundle: "Bundle", samples: NewSamples, is_wanted: np.ndarray | None = None
+    bundle: SavedModel, samples: NewSamples, is_wanted: np.ndarray | None = None
 ) -> Iterator[tuple[np.ndarray, Chunk]]:
     """Chunks with their samples' places. `is_wanted`, by place, spares the encoder the others."""
     listed, start = samples.listing.ids, 0
@@ -44,28 +43,30 @@ def placed_chunks(
             yield places[rows], _encoded(bundle, samples, [listed[place] for place in places[rows]], stored[rows])
 
 
-def probe_inputs(
-    bundle: "Bundle", samples: NewSamples, is_wanted: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The places of the wanted samples that hold any value, and the features that the probe reads."""
+def model_answers(
+    bundle: SavedModel, samples: NewSamples, is_wanted: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The places of the wanted samples that hold any value, with the model's logits and main features."""
+    model = bundle.require_members()
     for places, chunk in placed_chunks(bundle, samples, is_wanted):
         if (is_kept := ~chunk.is_blank).any():
-            yield places[is_kept], chunk.layers[bundle.manifest.features][is_kept]
+            yield places[is_kept], model.logits(chunk.encoded)[is_kept], model.features(chunk.encoded)[is_kept]
 
 
 def vector_chunks(
-    bundle: "Bundle", samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
+    bundle: SavedModel, samples: NewSamples, layer: str | None = None, keep: Sequence[str] = (), novelty: bool = False
 ) -> Iterator[tuple[Columns, np.ndarray]]:
     """`id` and the columns asked for, beside the vectors (n, width)."""
-    if (layer := layer or bundle.manifest.features) not in bundle.manifest.layers:
-        raise unknown("layer", layer, bundle.manifest.layers)
+    layers = bundle.model.extractors[bundle.model.main[0]].layers
+    if layer and layer not in layers:
+        raise unknown("layer", layer, layers)
     for chunk, kept, last in _annotated(bundle, samples, keep, novelty):
-        vectors = chunk.layers[layer]
+        vectors = bundle.model.features(chunk.encoded, layer)
         yield _joined(chunk, kept, last, [f"f{place}" for place in range(vectors.shape[1] if kept else 0)]), vectors
 
 
 def prediction_chunks(
-    bundle: "Bundle",
+    bundle: SavedModel,
     samples: NewSamples,
     keep: Sequence[str] = (),
     probabilities: bool = False,
@@ -73,23 +74,20 @@ def prediction_chunks(
     novelty: bool = False,
 ) -> Iterator[Columns]:
     """The columns of `predict`."""
-    probe = bundle.require_probe()
+    model = bundle.require_members()
     for chunk, kept, last in _annotated(bundle, samples, keep, novelty):
-        outputs = probe.outputs(chunk.layers[bundle.manifest.features])
-        found = bundle.task.predictions(outputs, bundle.classes, bundle.margin, probabilities, threshold)
+        found = answer_columns(model, chunk.encoded, probabilities, threshold)
         for values in found.values():
             values[chunk.is_blank] = "" if values.dtype == object else np.nan
         yield _joined(chunk, kept, found | last)
 
 
-def _encoded(bundle: "Bundle", samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
-    parts = list(bundle.encoder.embed(stored, bundle.device))
-    layers = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Chunk(ids, layers, samples.kind.cells(stored))
+def _encoded(bundle: SavedModel, samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
+    return Chunk(ids, bundle.model.encode(stored), samples.kind.cells(stored))
 
 
 def _annotated(
-    bundle: "Bundle", samples: NewSamples, keep: Sequence[str], novelty: bool
+    bundle: SavedModel, samples: NewSamples, keep: Sequence[str], novelty: bool
 ) -> Iterator[tuple[Chunk, Columns, Columns]]:
     """Each chunk with its kept columns and its novelty."""
     kept, start = {name: samples.column(name) for name in keep}, 0
@@ -100,7 +98,8 @@ def _annotated(
         places = samples.places(ids, start) if kept else np.zeros(1, int)
         start = places[-1] + 1
         if summary:
-            last["novelty"] = np.where(chunk.is_blank, np.nan, summary.novelty(chunk.layers[summary.layer]))
+            features = bundle.model.features(chunk.encoded, summary.layer)
+            last["novelty"] = np.where(chunk.is_blank, np.nan, summary.novelty(features))
         yield chunk, {name: cells[places] for name, cells in kept.items()}, last
 
 

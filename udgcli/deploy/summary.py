@@ -1,6 +1,7 @@
 """What a bundle keeps of its training sites: means, a covariance and quantiles, each over ten samples or more."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,16 +11,15 @@ from safetensors.numpy import save
 
 from udgcli.datasets.store import Store
 from udgcli.deploy.columns import Histograms
-from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.deploy.whitening import Whitening, blend
 from udgcli.evaluation.subsets import deal, positions_by_value, thin
 from udgcli.kinds import kind_named
+from udgcli.model.expectation import FEWEST_SAMPLES, OTHER_SITES
 
 MOST_SITES, MOST_ROWS, MOST_VALUES = 40, 8000, 2**25
 FOLDS = 4
 # A novelty of 1 leaves this share of the training samples below it.
 USUAL = 0.99
-OTHER_SITES = "the smaller sites together"
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,20 @@ class SiteSummary:
 
     @classmethod
     def fit(
-        cls, store: Store, rows: np.ndarray, features: np.ndarray, layer: str, mix: list[float]
+        cls,
+        store: Store,
+        rows: np.ndarray,
+        features_of: Callable[[np.ndarray], np.ndarray],
+        layer: str,
+        mix: list[float],
     ) -> "SiteSummary | None":
-        """Of some `rows` of a store, whose `features` are (all its rows, width). None where they are too few."""
-        if not (members := _members(store, rows)):
+        """Of some `rows` of a store. None where they are too few."""
+        if not (members := site_members(store, rows)):
             return None
-        most = max(FEWEST_SAMPLES, min(MOST_ROWS, MOST_VALUES // features.shape[1]) // len(members))
+        most = max(FEWEST_SAMPLES, min(MOST_ROWS, MOST_VALUES // features_of(rows[:1]).shape[1]) // len(members))
         kept = [thin(own, most, "summary") for own in members.values()]
         rows, sizes = np.concatenate(kept), np.array([len(own) for own in kept])
-        vectors, site = np.asarray(features[rows]), np.arange(len(kept)).repeat(sizes)
+        vectors, site = features_of(rows), np.arange(len(kept)).repeat(sizes)
         # A sample lies too close to a summary that it, or another visit of its patient, is part of.
         groups = store.groups[rows] if len(np.unique(store.groups[rows])) >= 2 * FOLDS else rows
         distances = np.zeros(len(rows))
@@ -111,7 +116,12 @@ class SiteSummary:
         return cls(**values, whitening=Whitening(**parts["whitening"]), histograms=histograms)
 
 
-def _members(store: Store, rows: np.ndarray) -> dict[str, np.ndarray]:
+def summary_layer(main_layer: str) -> str:
+    """A head discards what tells sites apart, so its input serves better."""
+    return "joined" if main_layer == "joined" else "backbone"
+
+
+def site_members(store: Store, rows: np.ndarray) -> dict[str, np.ndarray]:
     """The rows of each site. Those too small to stand alone are pooled, or else left out."""
     sites = {store.meta.domains[code]: rows[own] for code, own in positions_by_value(store.index.domain[rows]).items()}
     largest = sorted(sites, key=lambda name: -len(sites[name]))[:MOST_SITES]

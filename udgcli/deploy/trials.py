@@ -1,50 +1,40 @@
 """Trying each kind of adaptation at held-out sites, so that `udg adapt` can decline one that does harm."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
-from udgcli.datasets.store import Store
 from udgcli.deploy.adaptation import ADAPTERS
-from udgcli.deploy.manifest import FEWEST_SAMPLES, Mode, Trial
+from udgcli.deploy.manifest import Mode, Trial
 from udgcli.evaluation.metrics import Metric
-from udgcli.evaluation.probes import Probe
-from udgcli.evaluation.subsets import deal, thin
-from udgcli.evaluation.tasks import TASKS, widen
+from udgcli.evaluation.subsets import deal, positions_by_value, thin
+from udgcli.evaluation.tasks import widen
+from udgcli.model.expectation import FEWEST_SAMPLES
+from udgcli.model.held_out import HeldOut
 
 MODES: tuple[Mode, ...] = ("labels", "same-mix")
 LABELS = 20
-MOST_SITES, MOST_ROWS = 20, 1000
+MOST_ROWS = 1000
 # A mean loss within this share of the score's scale is noise: half a point of accuracy.
 TOLERANCE = 0.005
 
 
-@dataclass(frozen=True)
-class HeldOutRun:
-    """A probe, and the sites that it never saw."""
-
-    features: np.ndarray
-    """(the store's rows, width)"""
-    probe: Probe
-    classes: Sequence[str]
-    """The probe's."""
-    source_rows: np.ndarray
-    targets: Sequence[str]
-
-
-def try_adaptations(store: Store, runs: Sequence[HeldOutRun], metric: Metric) -> dict[Mode, Trial]:
+def try_adaptations(held_out: HeldOut, most_sites: int) -> dict[Mode, Trial]:
     """Adapt on each half of each held-out site, with 20 suggested labels or with none, and score the other half."""
-    sites = [(run, name, store.rows([name])) for run in runs for name in run.targets]
-    sites.sort(key=lambda site: -int((store.index.label[site[2]] >= 0).sum()))
+    problem, metric, shift = held_out.problem, held_out.problem.metric, held_out.calibration.shift
+    store = problem.store
+    sites = [
+        (number, store.meta.domains[code], fold.held_out[own])
+        for number, fold in enumerate(held_out.folds if held_out.is_by_site else [])
+        for code, own in positions_by_value(store.index.domain[fold.held_out]).items()
+    ]
+    sites.sort(key=lambda site: -int(problem.is_labelled[site[2]].sum()))
     scores: dict[Mode, dict[str, tuple[float, float]]] = {mode: {} for mode in MODES}
-    for run, name, rows in sites[:MOST_SITES]:
+    for number, name, rows in sites[:most_sites]:
         half = deal(store.groups[rows], store.index.label[rows], 2, 0) == 0
         splits = (rows[half], rows[~half]), (rows[~half], rows[half])
-        if not (found := [both for split in splits for both in adapt_and_score(store, run, *split)]):
+        if not (found := [both for split in splits if (both := _adapt_and_score(held_out, number, *split))]):
             continue
         truth = np.concatenate([truth for truth, _ in found])
-        before, *after = (metric(truth, np.concatenate(parts)) for parts in zip(*(o for _, o in found), strict=True))
+        before, *after = (metric(truth, outputs, shift) for outputs in np.concatenate([each for _, each in found], 1))
         for mode, score in zip(MODES, after, strict=True):
             if before is not None and score is not None:
                 scores[mode][name] = before, score
@@ -52,39 +42,43 @@ def try_adaptations(store: Store, runs: Sequence[HeldOutRun], metric: Metric) ->
         mode: Trial(
             metric=metric.name,
             sites=dict(sorted(found.items())),
-            labels=LABELS * (mode == "labels"),
+            labels=LABELS if mode == "labels" else 0,
             is_harmful=_does_harm(mode, found, metric),
         )
         for mode, found in scores.items()
     }
 
 
-def adapt_and_score(
-    store: Store, run: HeldOutRun, seen: np.ndarray, scored: np.ndarray
-) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
-    """The truth of the `scored` rows, and their outputs before and after each of MODES. Nothing if labels are few."""
-    task, label = TASKS[store.meta.task], store.index.label
-    truth, codes = task.truth(store.index), np.array([store.meta.classes.index(name) for name in run.classes], int)
-    own_truth, is_usable = truth_among(store, run.classes)
+def _adapt_and_score(
+    held_out: HeldOut, number: int, seen: np.ndarray, scored: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The truth of the `scored` rows, and their outputs before and after each of MODES. None if labels are few."""
+    problem, calibration, main = (
+        held_out.problem,
+        held_out.calibration,
+        held_out.members[held_out.main][number].prepared,
+    )
+    classes = problem.task.classes(problem.truth[main.labelled])
+    # Adapting knows only the classes of the fold's own model.
+    truth = classes.searchsorted(problem.truth) if problem.classes else problem.truth
+    is_usable = problem.is_labelled & np.isin(problem.truth, classes) if problem.classes else problem.is_labelled
     seen = np.union1d(thin(seen, MOST_ROWS, "trials"), thin(seen[is_usable[seen]], 5 * LABELS, "trials"))
-    scored = thin(scored[label[scored] >= 0], 5 * MOST_ROWS, "trials")
+    scored = thin(scored[problem.is_labelled[scored]], MOST_ROWS, "trials")
     if min(is_usable[seen].sum(), len(scored)) < FEWEST_SAMPLES:
-        return
-    adapter = ADAPTERS[task.name](run.probe, np.asarray(run.features[seen]))
+        return None
+
+    def logits(rows: np.ndarray) -> np.ndarray:
+        found = calibration.logits(held_out.fold_outputs(number, rows))
+        return found[:, classes] if problem.classes else found
+
+    adapter = ADAPTERS[problem.task.name](logits(seen), main.at(seen))
     asked = adapter.suggest(LABELS, np.flatnonzero(is_usable[seen]))
-    mix = adapter.mix(own_truth[run.source_rows[is_usable[run.source_rows]]], len(codes))
-    probes = run.probe, adapter.with_labels(asked, own_truth[seen[asked]]), adapter.with_same_mix(np.array(mix))
-    count = len(store.meta.classes)
-    yield truth[scored], [widen(probe.outputs_at(run.features, scored), codes, count) for probe in probes]
-
-
-def truth_among(store: Store, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's position among a probe's `classes`, or with none its value, and whether it has one."""
-    if not classes:
-        return TASKS[store.meta.task].truth(store.index), store.index.label >= 0
-    own = {name: place for place, name in enumerate(classes)}
-    truth = np.array([*(own.get(name, -1) for name in store.meta.classes), -1])[store.index.label]
-    return truth, truth >= 0
+    training_mix = np.array(adapter.mix(truth[main.labelled], len(classes)))
+    corrections = adapter.with_labels(asked, truth[seen[asked]]), adapter.with_same_mix(training_mix)
+    before = logits(scored)
+    versions = [before, *(correction.apply(before, main.at(scored)) for correction in corrections)]
+    outputs = [widen(calibration.outputs(each), classes, len(problem.classes)) for each in versions]
+    return problem.truth[scored], np.array(outputs)
 
 
 def _does_harm(mode: Mode, sites: dict[str, tuple[float, float]], metric: Metric) -> bool:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from udgcli.deploy.manifest import FEWEST_SAMPLES
 from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.model.expectation import FEWEST_SAMPLES
 
 MOST_AXES = 256
 WIDEST_COVARIANCE = 1024

@@ -1,7 +1,6 @@
 """What held-out rows say about a probe's certainty: a temperature for classes, and an interval for numbers."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,17 +10,11 @@ COVERAGE = 0.9
 TEMPERATURES = (0.02, 50.0)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """For `Probe.with_temperature` and `Task.predictions`. The defaults change nothing."""
+def fit_temperature(truth: np.ndarray, log_probabilities: np.ndarray, prior: np.ndarray | float = 0) -> float:
+    """The temperature of least cross-entropy. A class that the probe lacks, at -inf, is ignored.
 
-    temperature: float = 1.0
-    margin: float | None = None
-    """A value's 90% interval reaches this far on each side."""
-
-
-def fit_temperature(truth: np.ndarray, log_probabilities: np.ndarray) -> float:
-    """The temperature of least cross-entropy. A class that the probe lacks, at -inf, is ignored."""
+    The `prior` (classes,) is added to the logits after the temperature.
+    """
     from scipy.optimize import minimize_scalar
 
     is_known = np.isfinite(log_probabilities[np.arange(len(truth)), truth])
@@ -30,7 +23,7 @@ def fit_temperature(truth: np.ndarray, log_probabilities: np.ndarray) -> float:
         return 1.0
 
     def loss(log_temperature: float) -> float:
-        right = log_softmax(logits / math.exp(log_temperature))[np.arange(count), truth]
+        right = log_softmax(logits / math.exp(log_temperature) + prior)[np.arange(count), truth]
         wrong = np.log(np.maximum(-np.expm1(right), 1e-300))
         # Platt's one doubted answer: a few rows that are all right must not give certainty.
         return -float(((count + 1) * right + wrong).mean()) / (count + 2)

@@ -1,7 +1,6 @@
 """Scoring a run: fit on the sources' training split, choose on their validation split, score everywhere."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -177,7 +176,7 @@ class Evaluator:
         role = "cv" if self.crossings and len(self._rows("validation")) < FEWEST_CALIBRATION_ROWS else "validation"
         if len(rows := self._rows(role)):
             pooled = np.concatenate([outputs[key] for key in self.scored if key[1] == role])
-            result.calibration = asdict(self.task.calibrate(self.truth[rows], pooled)) | {"role": role, "n": len(rows)}
+            result.calibration = self.task.calibrate(self.truth[rows], pooled) | {"role": role, "n": len(rows)}
 
     def _crossings(self) -> Iterator[tuple[np.ndarray, LabelSubsets, LabelSubsets]]:
         """For each part of a cross-validation: its rows, and the training and validation labels outside it."""

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from udgcli.common.seeds import derive_seed
+from udgcli.evaluation.boosting import Boosting, fit_boosting
+from udgcli.evaluation.expansions import Solver, fit_additive, fit_kernel, fit_within_sites
 from udgcli.evaluation.knn import knn_mean, knn_predict
-from udgcli.evaluation.linear import CosineFitter, LinearFitter, balance
-from udgcli.evaluation.probes import AverageProbe, Probe
+from udgcli.evaluation.linear import WITHOUT_VALIDATION, CosineFitter, LinearFitter, UnscaledFitter, balance
+from udgcli.evaluation.probes import AverageProbe, LinearProbe, Probe
 from udgcli.evaluation.ridge import fit_ridge
 from udgcli.evaluation.spreading import neighbour_graph, spread_classes, spread_values
 from udgcli.evaluation.subsets import deal, thin
@@ -25,6 +27,8 @@ TRUE_LABELS_BONUS = 0.3
 """The extra weight that the true labels share, as a part of all the weight."""
 MOST_GRAPH_ROWS = 100_000
 RIDGE_PARTS = 5
+ADDITIVE_STRENGTH, KERNEL_STRENGTH = 0.1, 3.0
+MOST_EXPANDED_VALUES = 2**25
 
 
 @dataclass(frozen=True)
@@ -43,15 +47,27 @@ class Sources:
 class ProbeFitter(ABC):
     """Fits probes on one feature layer. What needs no labels is computed once, when it is first used."""
 
-    def __init__(self, features: np.ndarray, sources: Sources, settings: ProbeSettings) -> None:
-        self.features, self.sources, self.settings = features, sources, settings
+    def __init__(
+        self, features: np.ndarray, sources: Sources, settings: ProbeSettings, keeps_rates: bool = False
+    ) -> None:
+        """With `keeps_rates`, even a probe that weights the classes evenly gives probabilities at their true rates."""
+        self.features, self.sources, self.settings, self.keeps_rates = features, sources, settings, keeps_rates
         self.truth, self.is_balanced = sources.truth, settings.class_weight == "balanced"
         self.strength: float | None = None
         """The C of the latest linear classifier."""
 
     def fit(self, names: Sequence[str], rows: np.ndarray, validation: np.ndarray) -> dict[str, Probe]:
         """These storable probes, fitted on the labelled `rows`. Only the linear classifier reads `validation`."""
-        ways = {"cosine": self.cosine, "spread": self.spread, "trees": self.trees}
+        ways = {
+            "cosine": self.cosine,
+            "spread": self.spread,
+            "within-site": self.within_site,
+            "additive": self.additive,
+            "kernel": self.kernel,
+            "trees": self.trees,
+            "boosting": lambda rows: self._boosted(rows, Boosting.deep(len(rows))),
+            "shallow-boosting": lambda rows: self._boosted(rows, Boosting.shallow(len(rows))),
+        }
         parts = dict.fromkeys(part for name in names for part in name.split("+"))
         fitted = {part: self.linear(rows, validation) if part == "linear" else ways[part](rows) for part in parts}
         return {
@@ -85,9 +101,50 @@ class ProbeFitter(ABC):
         is_new = (sureness > 0) & ~np.isin(nodes, rows)
         return nodes[is_new], guesses[is_new], sureness[is_new]
 
-    def _forest(self, rows: np.ndarray, truth: np.ndarray) -> Probe:
+    def trees(self, rows: np.ndarray) -> Probe:
         seed = derive_seed(self.sources.seed, "trees")
-        return fit_trees(self.features, rows, truth, seed, self.settings.leaf_rows, self.is_balanced)
+        return fit_trees(self.features, rows, self._labels(rows), seed, self.settings.leaf_rows, self.is_balanced)
+
+    def within_site(self, rows: np.ndarray) -> Probe:
+        rows = self._that_fit(rows, self.features.shape[1] + 200)
+        solve = self._solver(rows, WITHOUT_VALIDATION)
+        return fit_within_sites(self.standard, rows, self.sources.domain[rows], solve)
+
+    def additive(self, rows: np.ndarray) -> Probe:
+        rows = self._that_fit(rows, 7 * self.features.shape[1])
+        return fit_additive(self.standard, rows, self._solver(rows, ADDITIVE_STRENGTH))
+
+    def kernel(self, rows: np.ndarray) -> Probe:
+        rows, seed = self._that_fit(rows, 500), derive_seed(self.sources.seed, "kernel")
+        return fit_kernel(self.features, rows, seed, self._solver(rows, KERNEL_STRENGTH))
+
+    def _boosted(self, rows: np.ndarray, size: Boosting) -> Probe:
+        seed, labels = derive_seed(self.sources.seed, "boosting"), self._labels(rows)
+        probe = fit_boosting(np.asarray(self.features[rows]), labels, size, seed, self.settings.leaf_rows)
+        if self.is_balanced and len(probe.start) > 1:
+            return replace(probe, start=np.zeros_like(probe.start))
+        return probe
+
+    def _that_fit(self, rows: np.ndarray, width: int) -> np.ndarray:
+        """As many of the rows as fit in memory at this width, and the first of each class."""
+        labels = self._labels(rows)
+        firsts = np.unique(labels, return_index=True)[1] if labels.dtype.kind == "i" else np.zeros(0, int)
+        return np.union1d(thin(rows, MOST_EXPANDED_VALUES // width, "expanded"), rows[firsts])
+
+    def _solver(self, rows: np.ndarray, strength: float) -> Solver:
+        def solve(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            probe = self._penalised(UnscaledFitter(inputs, np.arange(len(rows)), self.is_balanced), rows, strength)
+            return probe.weight, probe.bias - probe.weight @ probe.centre
+
+        return solve
+
+    @abstractmethod
+    def _labels(self, rows: np.ndarray) -> np.ndarray:
+        """Positions among the classes of these rows, or their values."""
+
+    @abstractmethod
+    def _penalised(self, fitter: LinearFitter, rows: np.ndarray, strength: float) -> LinearProbe:
+        """On all of the fitter's features, which belong to `rows`. Numbers choose their own `strength`."""
 
     @abstractmethod
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe: ...
@@ -98,9 +155,6 @@ class ProbeFitter(ABC):
     @abstractmethod
     def spread(self, rows: np.ndarray) -> Probe:
         """A cosine probe on the labelled rows, and on each other row that a label reaches over the graph."""
-
-    @abstractmethod
-    def trees(self, rows: np.ndarray) -> Probe: ...
 
     @abstractmethod
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -125,10 +179,13 @@ class ClassifierFitter(ProbeFitter):
         labels = np.r_[self._labels(rows), guesses]
         counts_as = balance(labels, np.r_[np.full(len(rows), true_weight), leads])
         strength = SPREAD_CLASS_WEIGHT * (labels.max() + 1) / len(labels)
-        return next(self._unit.path(np.r_[rows, others], labels, [strength], counts_as=counts_as))
+        probe = next(self._unit.path(np.r_[rows, others], labels, [strength], counts_as=counts_as))
+        if self.keeps_rates:
+            return replace(probe, bias=probe.bias + np.log(np.bincount(self._labels(rows)), dtype=np.float32))
+        return probe
 
-    def trees(self, rows: np.ndarray) -> Probe:
-        return self._forest(rows, self._labels(rows))
+    def _penalised(self, fitter: LinearFitter, rows: np.ndarray, strength: float) -> LinearProbe:
+        return next(fitter.path(np.arange(len(rows)), self._labels(rows), [strength]))
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows
@@ -152,8 +209,11 @@ class RegressorFitter(ProbeFitter):
         both = np.r_[rows, others]
         return fit_ridge(self._unit, both, np.r_[self.truth[rows], guesses], self._parts(both))
 
-    def trees(self, rows: np.ndarray) -> Probe:
-        return self._forest(rows, self.truth[rows])
+    def _penalised(self, fitter: LinearFitter, rows: np.ndarray, strength: float) -> LinearProbe:
+        return fit_ridge(fitter, np.arange(len(rows)), self.truth[rows], self._parts(rows))
+
+    def _labels(self, rows: np.ndarray) -> np.ndarray:
+        return self.truth[rows]
 
     def knn(self, rows: np.ndarray, scored: Sequence[np.ndarray]) -> list[np.ndarray]:
         k, exact_rows = self.settings.knn_neighbours, self.settings.knn_exact_rows

@@ -60,7 +60,9 @@ class LinearFitter:
 
     def probe(self, weight: np.ndarray, bias: np.ndarray) -> LinearProbe:
         """The probe whose logits are `inputs @ weight.T + bias`."""
-        return self.probe_class(self.centre, (weight / self.scale).astype(np.float32), bias.astype(np.float32))
+        # A number's bias keeps all its digits, since labels may lie far from zero.
+        bias = bias.astype(np.float64 if len(bias) == 1 else np.float32)
+        return self.probe_class(self.centre, (weight / self.scale).astype(np.float32), bias)
 
     def _standardised(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         for chunk in chunks(self.features, rows):
@@ -129,13 +131,17 @@ class LinearFitter:
         return tried[-1][1:]
 
 
-class CosineFitter(LinearFitter):
-    """Fits probes on centred features of unit length."""
-
-    probe_class = CosineProbe
+class UnscaledFitter(LinearFitter):
+    """Fits probes on centred features, whose own scales decide how much each is penalised."""
 
     def _scale(self, rows: np.ndarray) -> np.ndarray:
         return np.ones_like(self.centre)
+
+
+class CosineFitter(UnscaledFitter):
+    """Fits probes on centred features of unit length."""
+
+    probe_class = CosineProbe
 
     def _standardised(self, rows: np.ndarray) -> Iterator[np.ndarray]:
         return map(to_unit_length, super()._standardised(rows))

@@ -1,6 +1,6 @@
 """Each score by its name in results.csv: how it is computed and printed, and which way is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,8 @@ from udgcli.evaluation import scores
 
 RESAMPLES = 400
 MOST_RESAMPLED_ROWS = 4000
+Shift = Sequence[float] | None
+"""What is added to each class's log-probability before the likeliest is chosen."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,11 @@ class Metric:
     style: str = ".3f"
     unit: str = ""
 
-    def __call__(self, truth: np.ndarray, outputs: np.ndarray) -> float | None:
+    def __call__(self, truth: np.ndarray, outputs: np.ndarray, shift: Shift = None) -> float | None:
         """None where it is undefined."""
         if len(truth) == 0 or (self.reads == "probabilities" and outputs.ndim == 1):
             return None
-        value = self.function(truth, predicted(outputs) if self.reads == "predictions" else outputs)
+        value = self.function(truth, predicted(outputs, shift) if self.reads == "predictions" else outputs)
         return value if value is not None and np.isfinite(value) else None
 
     @property
@@ -38,11 +40,13 @@ class Metric:
 
     def format(self, value: float | None) -> str:
         """The value with its unit, or a dash."""
-        return "-" if value is None or np.isnan(value) else f"{value:{self.style}}{self.unit}"
+        if value is None or np.isnan(value):
+            return "-"
+        return plain_number(value) if self.style.endswith("g") else f"{value:{self.style}}{self.unit}"
 
-    def interval(self, truth: np.ndarray, outputs: np.ndarray) -> tuple[float, float] | None:
+    def interval(self, truth: np.ndarray, outputs: np.ndarray, shift: Shift = None) -> tuple[float, float] | None:
         """The 95% interval over samples: Wilson's for accuracy, or else a bootstrap. None where rows cannot tell."""
-        if (value := self(truth, outputs)) is None:
+        if (value := self(truth, outputs, shift)) is None:
             return None
         if self.name == "accuracy":
             from udgcli.evaluation.statistics import sampling_interval
@@ -50,7 +54,7 @@ class Metric:
             return sampling_interval(value, len(truth))
         random, size = np.random.default_rng(0), min(len(truth), MOST_RESAMPLED_ROWS)
         draws = (random.integers(len(truth), size=size) for _ in range(RESAMPLES))
-        found = [score for rows in draws if (score := self(truth[rows], outputs[rows])) is not None]
+        found = [score for rows in draws if (score := self(truth[rows], outputs[rows], shift)) is not None]
         if not found or np.ptp(found) == 0:
             return None
         # Smaller resamples vary more than the whole does.
@@ -58,9 +62,16 @@ class Metric:
         return value + min(float(low), 0), value + max(float(high), 0)
 
 
-def predicted(outputs: np.ndarray) -> np.ndarray:
+def plain_number(value: float) -> str:
+    """Four significant digits, or all the whole ones, and never a power of ten."""
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return np.format_float_positional(value, 4, fractional=False, trim="-")
+
+
+def predicted(outputs: np.ndarray, shift: Shift = None) -> np.ndarray:
     """Each row's class or value, (n,)."""
-    return outputs.argmax(1) if outputs.ndim == 2 else outputs
+    return (outputs + np.array(shift or 0)).argmax(1) if outputs.ndim == 2 else outputs
 
 
 METRICS = {

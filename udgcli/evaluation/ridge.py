@@ -13,7 +13,7 @@ MOST_ROWS_TO_CHOOSE = 3000
 
 def fit_ridge(fitter: LinearFitter, rows: np.ndarray, values: np.ndarray, parts: np.ndarray) -> LinearProbe:
     """On the fitter's inputs. The penalty has the least absolute error when each of the `parts` (n,) is held out."""
-    kept = thin(np.arange(len(rows)), CACHED_BYTES // (8 * fitter.features.shape[1]), "ridge")
+    kept = thin(np.arange(len(rows)), CACHED_BYTES // (32 * fitter.features.shape[1]), "ridge")
     inputs, values, parts = fitter.inputs(rows[kept]).astype(np.float64), values[kept], parts[kept]
     penalties = PENALTIES * max(np.einsum("ij,ij->", inputs, inputs) / len(inputs), 1e-12)
     sample, errors = thin(np.arange(len(inputs)), MOST_ROWS_TO_CHOOSE, "ridge"), np.zeros(len(penalties))

@@ -61,9 +61,16 @@ def reliability(
 
 
 def calibration_error(truth: np.ndarray, log_probabilities: np.ndarray) -> float:
-    """The expected calibration error (Guo et al.): how far confidence lies from accuracy, over 15 bins."""
-    confidence, right, counts = reliability(truth, log_probabilities)
-    return float(np.average(np.abs(confidence - right), weights=counts))
+    """How far the probabilities lie from the true rates, from 0 to 1.
+
+    Each class's probabilities are put in 15 bins. Their gaps from that class's rate are summed over the classes and
+    halved, since what one class has too much another lacks.
+    """
+    gaps = 0.0
+    for code, shares in enumerate(np.exp(log_probabilities).T):
+        bins = np.ceil(shares * CONFIDENCE_BINS).clip(1, CONFIDENCE_BINS).astype(int)
+        gaps += np.abs(np.bincount(bins, shares - (truth == code))).sum()
+    return float(gaps / len(truth) / 2)
 
 
 def mae(truth: np.ndarray, predicted: np.ndarray) -> float:

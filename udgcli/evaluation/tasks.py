@@ -5,15 +5,14 @@ A task's *truth* is (n,) positions among the classes, or values. Its *outputs* a
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import Index
-from udgcli.evaluation.calibration import Calibration, fit_temperature, residual_margin
-from udgcli.evaluation.metrics import METRICS, Metric
+from udgcli.evaluation.calibration import fit_temperature, residual_margin
+from udgcli.evaluation.metrics import METRICS, Metric, Shift
 
 if TYPE_CHECKING:
     from udgcli.evaluation.fitting import ProbeFitter
@@ -38,9 +37,9 @@ class Task(ABC):
         choices = ", ".join(metric.name for metric in self.metrics)
         raise InputError(f"`metric` cannot be {name} where `task` is {self.name}. Choose from: auto, {choices}.")
 
-    def scores(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
+    def scores(self, truth: np.ndarray, outputs: np.ndarray, shift: Shift = None) -> dict[str, float | None]:
         """Every metric by name. Those that are undefined on these rows are None."""
-        return {metric.name: metric(truth, outputs) for metric in self.metrics}
+        return {metric.name: metric(truth, outputs, shift) for metric in self.metrics}
 
     def probe_title(self, name: str) -> str:
         """A probe's name in a sentence."""
@@ -67,19 +66,8 @@ class Task(ABC):
         """The one answer that `truth` suggests for every row, with no features."""
 
     @abstractmethod
-    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
-        """From the outputs, at temperature 1, of rows that the probe was not fitted on."""
-
-    @abstractmethod
-    def predictions(
-        self,
-        outputs: np.ndarray,
-        classes: Sequence[str] = (),
-        margin: float | None = None,
-        probabilities: bool = False,
-        threshold: float | None = None,
-    ) -> dict[str, np.ndarray]:
-        """The columns that `udg predict` writes, each (n,)."""
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
+        """The `temperature` and the `margin`, from the outputs of rows that the probe was not fitted on."""
 
 
 class Classification(Task):
@@ -105,27 +93,8 @@ class Classification(Task):
     def floor(self, truth: np.ndarray) -> float:
         return int(np.bincount(truth).argmax())
 
-    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
-        return Calibration(temperature=fit_temperature(truth, outputs))
-
-    def predictions(
-        self,
-        outputs: np.ndarray,
-        classes: Sequence[str] = (),
-        margin: float | None = None,
-        probabilities: bool = False,
-        threshold: float | None = None,
-    ) -> dict[str, np.ndarray]:
-        """`label`, `confidence` and perhaps `p_<class>`. The second of two classes wins from `threshold` up."""
-        shares, chosen = np.exp(outputs), outputs.argmax(1)
-        if threshold is not None:
-            if len(classes) != 2:
-                raise InputError(f"A threshold needs two classes, and this model has {len(classes)}. Leave it out.")
-            if not 0 <= threshold <= 1:
-                raise InputError(f"The threshold is a probability, so it cannot be {threshold}. Give 0 to 1.")
-            chosen = (shares[:, 1] >= threshold).astype(int)
-        columns = {"label": np.array(classes, object)[chosen], "confidence": shares[np.arange(len(chosen)), chosen]}
-        return columns | {f"p_{name}": shares[:, place] for place, name in enumerate(classes) if probabilities}
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
+        return {"temperature": fit_temperature(truth, outputs), "margin": None}
 
 
 class Regression(Task):
@@ -153,22 +122,8 @@ class Regression(Task):
     def floor(self, truth: np.ndarray) -> float:
         return float(truth.mean())
 
-    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> Calibration:
-        return Calibration(margin=residual_margin(truth, outputs))
-
-    def predictions(
-        self,
-        outputs: np.ndarray,
-        classes: Sequence[str] = (),
-        margin: float | None = None,
-        probabilities: bool = False,
-        threshold: float | None = None,
-    ) -> dict[str, np.ndarray]:
-        """`value`, `low` and `high`. Without a margin, the last two are empty."""
-        if probabilities or threshold is not None:
-            raise InputError("This model predicts a number, so it has no probabilities or threshold. Leave them out.")
-        margin = np.nan if margin is None else margin
-        return {"value": outputs, "low": outputs - margin, "high": outputs + margin}
+    def calibrate(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float | None]:
+        return {"temperature": 1.0, "margin": residual_margin(truth, outputs)}
 
 
 def widen(outputs: np.ndarray, classes: np.ndarray, count: int) -> np.ndarray:

@@ -1,13 +1,14 @@
 """What a kind of data is asked by `udg fit`, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings
+from udgcli.settings.methods import RAW
 from udgcli.settings.schema import flatten
 
-Effort = Literal["quick", "normal", "full"]
+MANY_UNLABELLED = 500
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Candidate:
     settings: Settings
     method: str = ""
     """The method that trains its encoder. Empty where it has no encoder."""
-    features: str = ""
+    reads: str = ""
     """Without an encoder, the name of the kind's `Features` that it reads."""
 
 
@@ -31,14 +32,34 @@ class Request:
     """The names of the settings that the user chose."""
     samples: int
     labels: int
-    effort: Effort = "normal"
+    effort: str = "normal"
+    """quick, normal or full."""
     is_offline: bool = False
 
-    def recipe(self, **advice: Any) -> Settings:
-        """The settings with these values, except where the user chose otherwise. A section is a dictionary."""
-        changes = {key: value for key, value in flatten(advice).items() if key not in self.given}
-        return build_settings(flatten(self.settings.as_dict()) | changes)
+    def candidate(self, name: str, method: str = "", reads: str = "", **advice: Any) -> Candidate:
+        """Its settings take the `advice`, except where the user chose otherwise. A section is a dictionary."""
+        if "probe" in self.given:
+            advice["probes"] = [self.settings.probe]
+        changes = {key: value for key, value in flatten(advice | {"probe": "auto"}).items() if key not in self.given}
+        settings = build_settings(flatten(self.settings.as_dict()) | changes).of(name)
+        return Candidate(name, settings, method, reads)
 
     def methods(self, *usual: str) -> list[str]:
-        """The methods that the user listed, or else the `usual` ones."""
+        """The methods and variants that the user listed, or else the `usual` ones."""
         return list(self.settings.methods if "methods" in self.given else usual)
+
+    @property
+    def row_probes(self) -> list[str]:
+        """The members for features that are like a table's columns, from the most preferred."""
+        if self.effort == "quick":
+            return ["linear", "boosting", "additive"]
+        return ["linear", "boosting", "kernel", "additive", "trees", "shallow-boosting", "within-site"]
+
+    def is_raw(self, name: str) -> bool:
+        """Whether this name in `methods` stands for the samples themselves, with no encoder."""
+        return self.settings.method_of(name) == RAW
+
+    @property
+    def has_unlabelled_samples(self) -> bool:
+        """Whether so many samples lack a label that an encoder can learn from them what the labels cannot teach."""
+        return self.samples - self.labels >= max(MANY_UNLABELLED, 2 * self.labels)

@@ -6,7 +6,10 @@ from pydantic import AfterValidator, Field
 
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, SomeItems
 
-StoredProbe = Literal["linear", "cosine", "spread", "trees", "linear+trees", "cosine+spread", "finetune"]
+StoredProbe = Literal[
+    "linear", "within-site", "cosine", "spread", "additive", "kernel", "trees", "boosting", "shallow-boosting",
+    "linear+trees", "cosine+spread", "finetune",
+]  # fmt: skip
 FINETUNE = "finetune"
 MetricName = Literal["accuracy", "balanced_accuracy", "auroc", "f1", "calibration_error", "mae", "rmse", "r2"]
 
@@ -42,7 +45,7 @@ class ProbeSettings(Group):
     cv_folds: Annotated[int, Field(ge=0, le=100), AfterValidator(_check_parts)] = 5
     """Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it."""
     probes: SomeItems[Literal[StoredProbe, "knn"]] = ["linear", "knn"]
-    """Any of linear, knn, cosine, spread, trees and finetune, and the averages linear+trees and cosine+spread."""
+    """The predictors that are fitted on the features, such as linear, knn, kernel, trees, boosting or finetune."""
     probe: Literal["auto", StoredProbe] = "auto"
     """The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first."""
     metric: Literal["auto", MetricName] = "auto"
@@ -53,8 +56,8 @@ class ProbeSettings(Group):
     """The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding."""
     score_all_layers: bool = True
     """false scores the `features` layer alone, and skips the diagnostics."""
-    leaf_rows: Annotated[int, Field(ge=2, le=10**6)] = 2
-    """The fewest rows that a leaf of the trees probe sums up. More reveal less about any one row."""
+    leaf_rows: Annotated[int, Field(ge=2, le=10**6)] = 10
+    """The fewest rows that a leaf of a tree sums up. Fewer can tell who was in the training data."""
     knn_neighbours: Annotated[int, Field(ge=1, le=2000)] = 1
     """k of the kNN probe."""
     knn_exact_rows: Annotated[int, Field(ge=1, le=10**9)] = 10_000

@@ -1,34 +1,36 @@
 """From a run's folder to a bundle."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from safetensors.torch import load_file
+import torch
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import TRAIN, Store
 from udgcli.deploy.adaptation import ADAPTERS
+from udgcli.deploy.assembly import disclosures
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.folder import CARDS, check_destination
-from udgcli.deploy.manifest import EXPORT_AGAIN, FEWEST_SAMPLES, MANIFEST, Manifest
-from udgcli.deploy.summary import SiteSummary
-from udgcli.deploy.trials import HeldOutRun, truth_among
+from udgcli.deploy.manifest import MANIFEST, Description, Provenance
+from udgcli.deploy.summary import SiteSummary, site_members, summary_layer
+from udgcli.encoders.encoder import Encoder
 from udgcli.encoders.trunk import find_trunk
-from udgcli.evaluation.calibration import Calibration
 from udgcli.evaluation.probes import PROBE_WEIGHTS, Probe
-from udgcli.evaluation.results import TUNED, TUNED_ENCODER, probe_file
+from udgcli.evaluation.results import TUNED, TUNED_ENCODER
 from udgcli.kinds import open_store
+from udgcli.model.calibration import Calibration, Origin
+from udgcli.model.expectation import FEWEST_SAMPLES
+from udgcli.model.extractors import EncoderExtractor, Extractor
+from udgcli.model.model import Member, Model
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.extract import load_encoder
 from udgcli.stages.records import RECORDS, Record, open_record
 
 _REMEDY = "RUN_DIR is a folder that `udg pretrain` wrote, such as out/pretrain/scl-none-0."
-_ABSOLUTE_FOLDER = re.compile(r"^(local-dir:)?(?:[/~]|[A-Za-z]:[\\/])(?:.*[\\/](?=.))?")
 
 
 def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path | None = None) -> Bundle:
@@ -36,8 +38,6 @@ def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path |
     check_destination(destination, ())
     if (run_folder / MANIFEST).exists():
         bundle = Bundle.load(run_folder)
-        if bundle.manifest.format_version == 1:
-            raise InputError(f"{run_folder} is a bundle of format 1, and a copy would gain nothing. {EXPORT_AGAIN}")
         cards = {name: (run_folder / name).read_text("utf-8") for name in CARDS if (run_folder / name).exists()}
     else:
         bundle, cards = bundle_of(run_folder, store=open_store(data) if data else None), {}
@@ -45,38 +45,31 @@ def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path |
     return bundle
 
 
-def bundle_of(run_folder: Path, probe: str | None = None, store: Store | None = None) -> Bundle:
-    """The unsaved bundle of a run's pretrain folder, with the probe of this name or else the headline's."""
+def bundle_of(run_folder: Path, store: Store | None = None) -> Bundle:
+    """The unsaved bundle of a run's pretrain folder, with its headline probe."""
     run_folder = run_folder.resolve() if run_folder.name in ("", "..") else run_folder
     trained = open_record(run_folder, "pretrain", _REMEDY)
-    encoder = load_encoder(trained, run_folder, _REMEDY)
-    if encoder.spec.trunk:
-        encoder.trunk = find_trunk(encoder.spec.trunk, trained["settings"]["pretrained"], run_folder)
-    scored = _scores(run_folder, trained)
-    manifest = Manifest(
-        **(trained | (scored or {}))["data"],
-        encoder=_without_folders(trained["encoder"]),
-        features=scored["headline"]["features"] if scored else trained["settings"]["features"],
-        origin={key: trained[key] for key in ("method", "sources", "held_out", "seed", "versions")},
-    )
-    bundle = Bundle(manifest, encoder, None)
-    if scored:
-        _add_probe(bundle, run_folder, scored, probe or scored["headline"]["probe"])
+    scored, name = _scores(run_folder, trained), trained["method"]
+    layer = scored["headline"]["features"] if scored else trained["settings"]["features"]
+    origin = Provenance(**{key: trained[key] for key in Provenance.model_fields})
+    task = scored.get("task", "classification") if scored else "classification"
+    description = Description(**(trained | (scored or {}))["data"], task=task, origin=origin)
+    model = Model(run_extractors(name, trained, run_folder, layer), (name, layer))
+    bundle = Bundle(description, _with_probe(model, run_folder, scored) if scored else model)
     _add_summary(bundle, run_folder, trained, scored, store)
     return bundle
 
 
-def held_out_run(run_folder: Path, probe: str, store: Store) -> HeldOutRun:
-    """A probed run's features and the probe of this name, for trying adaptations on its targets."""
-    folder, rerun = _beside(run_folder, "probe"), _rerun(run_folder)
-    scored = open_record(folder, "probe", rerun)
-    return HeldOutRun(
-        _features(run_folder, scored["headline"]["features"], probe),
-        Probe.load(folder / probe_file(probe), rerun),
-        scored["probe_classes"],
-        store.rows(store.source_domains(scored["target"]), TRAIN),
-        store.target_domains(scored["target"]),
-    )
+def run_extractors(
+    name: str, trained: Record, folder: Path, layer: str, device: torch.device | str = "cpu"
+) -> dict[str, Extractor]:
+    """A run's encoder under this name, after its trunk if it has one. `layer` is the one that probes read."""
+    encoder = load_encoder(trained, folder, _REMEDY)
+    encoder.is_joined = layer == "joined"
+    if not (spec := encoder.spec.trunk):
+        return {name: EncoderExtractor(encoder, device)}
+    trunk, trunk_name = find_trunk(spec, trained["settings"]["pretrained"], folder), f"trunk-{spec.weights_hash[:8]}"
+    return {trunk_name: EncoderExtractor(trunk, device), name: EncoderExtractor(encoder, device, reads=trunk_name)}
 
 
 def _beside(run_folder: Path, stage: str) -> Path:
@@ -104,28 +97,23 @@ def _scores(run_folder: Path, trained: Record) -> Record | None:
     return scored
 
 
-def _add_probe(bundle: Bundle, run_folder: Path, scored: Record, name: str) -> None:
-    manifest, is_headline = bundle.manifest, name == scored["headline"]["probe"]
-    file = PROBE_WEIGHTS if is_headline else probe_file(name)
-    if file not in scored["files"]:
+def _with_probe(model: Model, run_folder: Path, scored: Record) -> Model:
+    (name, layer), probe, folder = model.main, scored["headline"]["probe"], _beside(run_folder, "probe")
+    if PROBE_WEIGHTS not in scored["files"]:
         notice("This run has no linear probe, which needs labels, so the bundle can embed but not predict.")
-        return
-    bundle.probe = Probe.load(_beside(run_folder, "probe") / file, _rerun(run_folder))
-    manifest.task, manifest.classes = scored.get("task", manifest.task), scored["probe_classes"]
-    manifest.origin["probe"] = name
-    if name == FINETUNE:
-        bundle.encoder.load_state_dict(load_file(_beside(run_folder, "probe") / TUNED_ENCODER))
-    if "trees" in name and (rows := scored["inputs"]["settings"]["leaf_rows"]) < FEWEST_SAMPLES:
-        manifest.disclosures.append(
-            f"A leaf of the trees may sum up as few as {rows} training samples. Before the bundle leaves your "
-            f"institution, consider setting leaf_rows to {FEWEST_SAMPLES}."
-        )
-    # The sources' own rows give a number its interval. Their temperature would not hold at another site.
-    if is_headline and (found := scored.get("calibration")) and found["margin"] is not None:
-        is_crossed = found["role"] == "cv"
-        bundle.calibrate(
-            Calibration(margin=found["margin"]), "cross-validation" if is_crossed else "the validation split"
-        )
+        return model
+    if probe == FINETUNE:
+        extractor = model.extractors[name]
+        assert isinstance(extractor, EncoderExtractor)
+        tuned = Encoder.load(extractor.encoder.spec, folder / TUNED_ENCODER, _rerun(run_folder))
+        tuned.is_joined = extractor.encoder.is_joined
+        model = replace(model, extractors={name: EncoderExtractor(tuned)})
+    # The sources' own rows give a number a range. Their temperature would not hold at another site.
+    if (found := scored.get("calibration")) and found["margin"] is not None:
+        origin: Origin = "cross-validation" if found["role"] == "cv" else "the validation split"
+        model = replace(model, calibration=Calibration(origin=origin, margin=found["margin"]))
+    member = Member(f"{name}, {probe}", name, layer, Probe.load(folder / PROBE_WEIGHTS, _rerun(run_folder)))
+    return replace(model, members=(member,), classes=scored["probe_classes"])
 
 
 def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Record | None, store: Store | None) -> None:
@@ -135,7 +123,7 @@ def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Reco
         extracted = open_record(_beside(run_folder, "extract"), "extract", "")
     except InputError:
         extracted = {}
-    layer = "joined" if bundle.manifest.features == "joined" else "backbone"
+    layer = summary_layer(bundle.model.main[1])
     if extracted.get("model") != trained["model"] or layer not in extracted["layers"]:
         return notice(f"{lack}. {_rerun(run_folder)}")
     if not extracted["files"]:
@@ -149,10 +137,14 @@ def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Reco
     else:
         return notice(f"{lack}: the store that it was made from has changed or moved. Name it with --data.")
     rows = candidate.rows(trained["sources"], TRAIN)
-    mix = _label_mix(bundle, candidate, rows, scored["headline"]["label_fraction"]) if scored and bundle.probe else []
-    bundle.summary = SiteSummary.fit(
-        candidate, rows, _features(run_folder, layer, bundle.manifest.origin.get("probe")), layer, mix
+    mix = (
+        _label_mix(bundle, candidate, rows, scored["headline"]["label_fraction"])
+        if scored and bundle.model.members
+        else []
     )
+    features = _features(run_folder, layer, scored["headline"]["probe"] if scored and bundle.model.members else None)
+    bundle.summary = SiteSummary.fit(candidate, rows, lambda own: np.asarray(features[own]), layer, mix)
+    bundle.description.origin.sources = list(site_members(candidate, rows))
     if bundle.summary is None:
         notice(f"{lack}: it was trained on fewer than {FEWEST_SAMPLES} samples.")
 
@@ -167,18 +159,10 @@ def _stores_near(run_folder: Path) -> Iterator[Store]:
 
 def _label_mix(bundle: Bundle, store: Store, rows: np.ndarray, fraction: float) -> list[float]:
     """Of the labels among these rows, of which the probe saw a `fraction`. It also notes where those are very few."""
-    truth, is_usable = truth_among(store, classes := bundle.classes)
-    truth = truth[rows[is_usable[rows]]]
-    if fraction * (np.bincount(truth, minlength=len(classes)).min() if classes else len(truth)) < FEWEST_SAMPLES:
-        bundle.manifest.disclosures.append(
-            f"The probe rests on fewer than {FEWEST_SAMPLES} labels{' of some class' * bool(classes)}, "
-            "so its weights say something of those samples."
-        )
-    return ADAPTERS[bundle.manifest.task].mix(truth, len(classes))
-
-
-def _without_folders(spec: Any) -> Any:
-    """A local model is rebuilt from its record, so the folder that it lay in stays on this machine."""
-    if isinstance(spec, dict):
-        return {key: _without_folders(value) for key, value in spec.items()}
-    return _ABSOLUTE_FOLDER.sub(r"\1./", spec) if isinstance(spec, str) else spec
+    rows, classes = rows[store.index.label[rows] >= 0], bundle.classes
+    truth = bundle.task.truth(store.index)[rows]
+    if classes:
+        positions = np.array([classes.index(name) if name in classes else -1 for name in store.meta.classes])
+        truth = positions[truth][positions[truth] >= 0]
+    bundle.description.disclosures += disclosures(truth, classes, fraction)
+    return ADAPTERS[bundle.description.task].mix(truth, len(classes))

@@ -1,135 +1,138 @@
-"""`udg fit`: the grid with every site held out in turn, a choice, and the winner again on all the data."""
+"""`udg fit`: try a kind's candidates with each site held out, weight them, and fit them again on all the data."""
 
-from dataclasses import replace
+import math
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from udgcli.common.console import notice, quiet, without_repeats
+from udgcli.common.console import notice, without_repeats
 from udgcli.common.errors import InputError
 from udgcli.common.files import exclusive, hash_json, state_folder
 from udgcli.datasets.store import Store
+from udgcli.deploy.assembly import bundle_from
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.folder import check_destination
-from udgcli.deploy.onnx_export import check_exportable
-from udgcli.kinds.detect import detect_source
-from udgcli.methods.registry import method_entry
+from udgcli.kinds import kind_named
+from udgcli.kinds.candidates import Candidate, Request
+from udgcli.kinds.defaults import detect_settings
+from udgcli.kinds.source import Survey
+from udgcli.model.members import Prepared, PreparedFeatures
+from udgcli.model.problem import Fold, Problem
+from udgcli.model.search import Outcome, Search
 from udgcli.report.pages.card import Card
 from udgcli.settings import Settings
-from udgcli.settings.backbones import DownloadFailed
-from udgcli.settings.loading import build_settings
-from udgcli.settings.schema import NO_TARGET
-from udgcli.stages.contest import hold_contest
-from udgcli.stages.estimate import announce_time
-from udgcli.stages.export import bundle_of
-from udgcli.stages.grid import failure_summary, run_grid
+from udgcli.settings.backbones import DownloadFailed, is_published, model_folder
 from udgcli.stages.prepare import prepare_data
-from udgcli.stages.recommended import Values, for_fit, needs_download
-from udgcli.stages.workspace import Run, Workspace, is_frozen
+from udgcli.stages.workspace import Workspace, check_name
 
-SITE_GROUPS = 5
-UNEVEN = 2
-"""Classes are uneven where the largest has this many times the labels of the smallest."""
-# Every row trains and every label counts, since held-out sites take the place of a validation and a test split.
-PROTOCOL: Values = {"splits": False, "label_fractions": [1], "score_all_layers": False}
+# Every row trains, since held-out sites take the place of a validation and a test split.
+PROTOCOL = {"splits": False}
+NOT_FOR_FIT = ("source", "targets", "splits", "label_fractions", "labels_per_class", "score_all_layers")
+FOLDS = {"quick": 3, "normal": 5, "full": 5}
+TRIAL_SITES = {"quick": 2, "normal": 8, "full": 20}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `udg fit` takes besides settings."""
+
+    effort: str = "normal"
+    offline: bool = False
+    onnx: bool = False
+    time_limit: float | None = None
+    """In seconds, from when the options were made."""
+    began: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        if self.effort not in FOLDS:
+            raise InputError(f"The effort cannot be '{self.effort}'. Choose quick, normal or full.")
+        if self.time_limit is not None and not self.time_limit > 0:
+            raise InputError(f"The time limit cannot be {self.time_limit}. Give a number of seconds above 0.")
+
+    @property
+    def deadline(self) -> float:
+        return self.began + (self.time_limit or math.inf)
 
 
 @without_repeats()
-def fit(
-    source: Path, destination: Path, given: Values, effort: str = "normal", offline: bool = False, onnx: bool = False
-) -> tuple[Bundle, Card]:
-    """`given` holds the user's settings, under dotted keys."""
+def fit(source: Path, destination: Path, given: dict[str, Any], options: Options) -> tuple[Bundle, Card]:
+    """`given` holds the user's settings, as `-S` spells them."""
     check_destination(destination)
-    settings = plan(source, given, effort, offline)
-    if onnx:
+    if options.onnx:
+        from udgcli.deploy.onnx_export import check_exportable
+
         check_exportable()
+    candidates, survey = plan(source, given, options)
+    settings = candidates[0].settings
     # By the source's place and not its content, so that new labels find the encoders of the old ones.
-    folder = state_folder() / "fit" / hash_json([settings.source, given, effort, offline])[:12]
-    workspace = Workspace(settings, folder, folder / "data")
+    folder = state_folder() / "fit" / hash_json([settings.source, given, options.offline])[:12]
     with exclusive(folder / ".lock", "this fit"):
-        store = prepare_data(workspace, only_if_stale=True)
-        try:
-            bundle, card = _fit(workspace, store)
-        except DownloadFailed as error:
-            raise DownloadFailed(
-                f"{error} Or add --offline, which trains from scratch, and scores far lower."
-            ) from None
-    bundle.save(destination, onnx, card.files())
+        workspace = Workspace(settings.model_copy(update={"methods": []}), folder, folder / "data")
+        store = prepare_data(workspace, only_if_stale=True, source=survey.source)
+        # The parsed source can be many times the size of the store.
+        del survey
+        outcome = search(store, candidates, options, folder)
+        bundle = bundle_from(outcome, TRIAL_SITES[options.effort])
+        card = Card(bundle, outcome, Path(settings.source).name)
+        bundle.save(destination, options.onnx, card.files())
     return bundle, card
 
 
-def plan(source: Path, given: Values, effort: str = "normal", offline: bool = False) -> Settings:
-    """The candidates for this source, as a grid that lacks only its targets."""
-    if effort not in ("normal", "full"):
-        raise InputError(f"The effort cannot be '{effort}'. Choose normal or full.")
-    if fixed := sorted(given.keys() & {"source", "targets", "labels_per_class", *PROTOCOL}):
+def plan(source: Path, given: dict[str, Any], options: Options) -> tuple[list[Candidate], Survey]:
+    """Survey the source, and ask its kind for candidates."""
+    if fixed := sorted(given.keys() & NOT_FOR_FIT):
         raise InputError(
             f"`udg fit` holds out every site and uses every label, so it takes no `{fixed[0]}`. Use `udg run`."
         )
-    path = source.expanduser().absolute()
-    found = detect_source(path, given)
-    for note in found.notes:
+    settings, survey = detect_settings(source.expanduser().absolute(), given | PROTOCOL)
+    for note in survey.notes:
         notice(note)
-    values = given | found.overrides | PROTOCOL | {"source": str(path), "keep_features": True}
-    counts = found.class_counts.values()
-    if "metric" not in values and counts and max(counts) >= UNEVEN * min(counts):
-        values["metric"] = "balanced_accuracy"
-        notice("The classes are uneven, so the choice goes by balanced accuracy. `-S metric=accuracy` changes that.")
-    settings = build_settings(for_fit(values, effort == "full", offline) | values)
-    if len(settings.seeds) > 1:
+    samples = sum(survey.domains.values())
+    request = Request(settings, frozenset(given), samples, survey.labels, options.effort, options.offline)
+    return candidates_for(request), survey
+
+
+def candidates_for(request: Request) -> list[Candidate]:
+    """Whatever is wrong with them is refused before any work."""
+    if len(request.settings.seeds) > 1:
         raise InputError("`udg fit` makes one model, so `seeds` takes one number.")
-    if settings.probe != "auto":
-        settings = settings.model_copy(update={"probes": [settings.probe]})
-    if not settings.stored_probes:
-        raise InputError("A bundle cannot hold the knn probe, which would carry the samples along. Add to `probes`.")
-    if offline and any(needs_download(settings.of(name)) for name in settings.methods):
-        raise InputError("--offline allows no download. Set `backbone` to a model's folder, or leave out --offline.")
-    return settings
+    candidates = kind_named(request.settings.dataset).candidates(request)
+    for candidate in candidates:
+        if not candidate.settings.stored_probes:
+            raise InputError("A bundle cannot hold the knn probe, which would carry the samples. Add to `probes`.")
+        if candidate.method:
+            check_name(candidate.method, candidate.settings)
+            if request.is_offline and _needs_download(candidate.settings):
+                raise InputError("--offline allows no download. Set `backbone` to a model's folder, or leave it out.")
+    return candidates
 
 
-def _fit(workspace: Workspace, store: Store) -> tuple[Bundle, Card]:
-    settings, contest = workspace.settings, None
-    groups, has_labels = site_groups(store), bool((store.index.label >= 0).any())
-    if not has_labels:
-        workspace = _narrowed(workspace, methods=[_for_embedding(settings)])
-    announce_time(_narrowed(workspace, targets=[*groups, NO_TARGET]), store)
-    if groups:
-        contest = hold_contest(_narrowed(workspace, targets=groups), store)
-    if has_labels and contest is None:
-        contest = hold_contest(_narrowed(workspace, targets=[NO_TARGET]), store)
-    name = contest.winner.method if contest else workspace.settings.methods[0]
-    if not (contest and contest.is_crossed):
-        notice(f"Fitting {contest.winner.name if contest else name} on all the data.")
-        with quiet():
-            if failures := run_grid(_narrowed(workspace, methods=[name], targets=[NO_TARGET], cv_folds=0)):
-                raise failure_summary(failures)
-    run = Run(name, NO_TARGET, settings.seeds[0])
-    bundle = bundle_of(workspace.folder("pretrain", run), contest.winner.probe if contest else None, store)
-    if contest:
-        contest.record_in(bundle)
-    return bundle, Card(bundle.manifest, store, Path(settings.source).name, contest.results() if contest else None)
+def _needs_download(settings: Settings) -> bool:
+    if is_published(settings.backbone):
+        return model_folder(settings.backbone) is None
+    return settings.pretrained is True or (settings.freeze and settings.backbone == "auto")
 
 
-def _narrowed(workspace: Workspace, **values: object) -> Workspace:
-    return replace(workspace, settings=workspace.settings.model_copy(update=values))
+def search(store: Store, candidates: list[Candidate], options: Options, folder: Path) -> Outcome:
+    """Encoders are trained in `folder`, where a repeat finds them again."""
+    problem = Problem.of(store, candidates[0].settings)
+    for note in problem.notes:
+        notice(note)
+    if not any(candidate.method for candidate in candidates):
+        return Search(problem, candidates, PreparedFeatures, FOLDS[options.effort], options.deadline).run()
+    # Imported on demand: members without an encoder need no torch.
+    from udgcli.stages.estimate import announce_time
+    from udgcli.stages.fit_encoders import PreparedEncoder
 
+    def prepare(candidate: Candidate, problem: Problem, fold: Fold) -> Prepared:
+        if candidate.method:
+            return PreparedEncoder(candidate, problem, fold, folder)
+        return PreparedFeatures(candidate, problem, fold)
 
-def _for_embedding(settings: Settings) -> str:
-    """With no labels to choose by: a published model's own features, or else the first method that learns any."""
-
-    def is_useful(name: str) -> bool:
-        method = settings.method_of(name)
-        return method_entry(method).trains != is_frozen(settings.of(name), method)
-
-    return next(filter(is_useful, settings.methods), settings.methods[0])
-
-
-def site_groups(store: Store) -> list[str]:
-    """Targets that hold out each labelled site once, in groups of about equal size where there are many."""
-    sizes = np.bincount(store.index.domain[store.index.label >= 0], minlength=len(store.meta.domains))
-    labelled = [code for code in np.argsort(-sizes, kind="stable") if sizes[code]]
-    groups: list[list[int]] = [[] for _ in range(min(SITE_GROUPS, len(labelled)))]
-    for code in labelled:
-        min(groups, key=lambda group: sizes[group].sum()).append(code)
-    slugs = [store.meta.slugs[name] for name in store.meta.domains]
-    return sorted("+".join(slugs[code] for code in sorted(group)) for group in groups) if len(groups) > 1 else []
+    try:
+        runs = 1 + len(problem.site_folds(FOLDS[options.effort]))
+        announce_time([candidate for candidate in candidates if candidate.method], store, runs)
+        return Search(problem, candidates, prepare, FOLDS[options.effort], options.deadline).run()
+    except DownloadFailed as error:
+        raise DownloadFailed(f"{error} Or add --offline, which downloads nothing, and scores far lower.") from None

@@ -16,7 +16,7 @@ from udgcli.deploy.bundle import Bundle
 from udgcli.kinds.detect import detect_source
 from udgcli.settings.loading import build_settings, project_path, read_params
 from udgcli.settings.schema import NO_TARGET, flatten
-from udgcli.stages.fit import fit
+from udgcli.stages.fit import Options, fit
 from udgcli.stages.grid import failure_summary, run_grid
 from udgcli.stages.outputs import REPORT, check_outputs
 from udgcli.stages.prepare import prepare_data
@@ -47,16 +47,14 @@ def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, 
     return study.scores
 
 
-def fit_from_python(
-    source: Any, to: str | Path, given: dict[str, Any], effort: str, offline: bool, onnx: bool
-) -> Bundle:
+def fit_from_python(source: Any, to: str | Path, given: dict[str, Any], options: Options) -> Bundle:
     with explained():
         values = plain_settings(
             given | {"source": source}, state_folder() / "fit" / hash_json(str(Path(to).absolute()))[:12]
         )
         if not isinstance(path := values.pop("source"), str):
             raise InputError("`source` should be a path or a pandas DataFrame.")
-        return fit(Path(path), Path(to), values, effort, offline, onnx)[0]
+        return fit(Path(path), Path(to), values, options)[0]
 
 
 def plain_settings(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:

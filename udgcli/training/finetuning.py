@@ -45,8 +45,11 @@ class TunedProbe(LinearProbe):
         """The run's frozen `features` are not read."""
         return self.outputs(_embed(self.encoder, self.layer, self.samples, rows, self.device, len(self.centre)))
 
+    def as_linear(self) -> LinearProbe:
+        return LinearProbe(self.centre, self.weight, self.bias)
+
     def arrays(self) -> dict[str, np.ndarray]:
-        return LinearProbe(self.centre, self.weight, self.bias, temperature=self.temperature).arrays()
+        return self.as_linear().arrays()
 
 
 def _embed(
@@ -86,7 +89,7 @@ class Supervised(Method):
         counts_as = np.ones(len(rows), np.float32)
         counts_as = balance(truth, counts_as) if fitter.is_balanced and not self.is_numeric else counts_as
         self.weight = nn.Parameter(torch.tensor(probe.weight * scale / self.unit))
-        self.bias = nn.Parameter(torch.tensor((probe.bias - self.offset) / self.unit))
+        self.bias = nn.Parameter(torch.tensor((probe.bias - self.offset) / self.unit, dtype=torch.float32))
         for name, values in {"centre": probe.centre, "scale": scale, "counts_as": counts_as}.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("truth", torch.tensor(truth, dtype=torch.float32 if self.is_numeric else torch.long))

@@ -41,4 +41,18 @@ class Graphs(Kind):
         return super().data_settings(settings) | pick(settings, GraphSettings)
 
     def candidates(self, request: Request) -> list[Candidate]:
-        raise NotImplementedError
+        """Fixed features of each graph, and beside them the embeddings of encoders where those can help."""
+        encoders: list[str] = []
+        if request.effort == "full":
+            encoders = ["scl", "domclp", "simclr"]
+        elif request.effort == "normal" and request.has_unlabelled_samples:
+            encoders = ["scl"]
+        candidates = []
+        for name in request.methods("raw", *encoders) if request.labels else request.methods("scl"):
+            if request.is_raw(name):
+                candidates.append(
+                    request.candidate(name, reads="counts", probes=["cosine", "linear", "trees", "boosting"])
+                )
+            else:
+                candidates.append(request.candidate(name, name, features="joined", probes=["cosine", "trees"]))
+        return candidates

@@ -8,6 +8,7 @@ from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
 from udgcli.methods.registry import method_entry
 from udgcli.settings import Settings
+from udgcli.settings.backbones import is_published
 from udgcli.settings.fingerprints import pick, pick_changed
 from udgcli.settings.loading import project_path
 from udgcli.settings.schema import flatten
@@ -19,7 +20,11 @@ _FROZEN_CONTROL: dict[str, Any] = {
     "probes": ["cosine+spread", "cosine", "spread"],
 }
 _FROZEN_HEAD = _FROZEN_CONTROL | {"steps": 400, "learning_rate": 0.003}
-FROZEN_RECIPE = _FROZEN_HEAD | {"tau_s": 0.5, "simclr": {"temperature": 0.5}, "domclp": {"temperature": 0.5}}
+FROZEN_RECIPE: dict[str, Any] = _FROZEN_HEAD | {
+    "tau_s": 0.5,
+    "simclr": {"temperature": 0.5},
+    "domclp": {"temperature": 0.5},
+}
 """For a small network on the features of a frozen, published model."""
 
 
@@ -82,7 +87,31 @@ class Images(Kind):
             )
 
     def candidates(self, request: Request) -> list[Candidate]:
-        raise NotImplementedError
+        """A frozen published model under the papers' heads, or else small networks from random weights."""
+        if not _starts_frozen(request):
+            probes = ["linear", "cosine", "finetune"] if request.effort == "full" else ["linear", "cosine"]
+            usual = ["domclp", "untrained"] if request.effort == "quick" else ["domclp", "simclr", "scl", "untrained"]
+            return [
+                request.candidate(name, name, features="backbone", probes=probes) for name in request.methods(*usual)
+            ]
+        heads = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}[request.effort]
+        names = request.methods(*heads, "untrained") if request.labels else request.methods("untrained")
+        candidates = [request.candidate(name, name, **FROZEN_RECIPE) for name in names]
+        if request.effort == "full" and "methods" not in request.given:
+            supervised: dict[str, Any] = {"probes": ["finetune"], "finetune_steps": 200, "finetune_batch_size": 32}
+            candidates.append(
+                request.candidate("supervised", "untrained", freeze=True, features="backbone", **supervised)
+            )
+        return candidates
+
+
+def _starts_frozen(request: Request) -> bool:
+    settings = request.settings
+    if "freeze" in request.given:
+        return settings.freeze
+    if settings.backbone == "auto":
+        return not request.is_offline
+    return bool(settings.pretrained) or is_published(settings.backbone)
 
 
 class Digits(Images):

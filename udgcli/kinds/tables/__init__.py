@@ -36,4 +36,19 @@ class Tables(Kind):
         return np.asarray(samples)
 
     def candidates(self, request: Request) -> list[Candidate]:
-        raise NotImplementedError
+        """The columns themselves, and beside them the embeddings of encoders where those can help."""
+        encoders: list[str] = []
+        if request.effort == "full":
+            encoders = ["scl", "domclp", "simclr", "supervised"]
+        elif request.effort == "normal" and request.has_unlabelled_samples:
+            encoders = ["scl"]
+        names = request.methods("raw", *encoders) if request.labels else request.methods("scl")
+        return [self._candidate(request, name) for name in names]
+
+    def _candidate(self, request: Request, name: str) -> Candidate:
+        if request.is_raw(name):
+            return request.candidate(name, reads="columns", probes=request.row_probes)
+        if name == "supervised" and name not in request.settings.variants:
+            return request.candidate(name, "untrained", features="backbone", probes=["finetune"])
+        probes = ["linear", "kernel", "trees"]
+        return request.candidate(name, name, features="joined", probes=probes, steps=300, batch_size=128)

@@ -68,15 +68,13 @@ def confusion_matrix(counts: list[list[int]], classes: list[str], known: int) ->
 
 
 @house_style()
-def predicted_against_true(points: list[tuple[float, float]], margin: float | None) -> Picture:
+def predicted_against_true(points: list[tuple[float, float]]) -> Picture:
     figure, (axes,) = panels(1, 4.6, 4.2)
     ends = np.array([np.min(points), np.max(points)])
-    if margin is not None:
-        axes.fill_between(ends, ends - margin, ends + margin, color=FAINT, alpha=0.4, linewidth=0)
     axes.plot(ends, ends, color=GREY, linewidth=1, linestyle="--")
     axes.plot(*np.transpose(points), "o", color=HERE, markersize=3.5, alpha=0.6, markeredgewidth=0)
     axes.set(xlabel="True value", ylabel="Predicted value")
-    caption = "Exact answers lie on the dashed line." + " The band is the 90% interval." * (margin is not None)
+    caption = "Exact answers lie on the dashed line."
     return picture(figure, "predicted-against-true", "Predicted against true", caption)
 
 

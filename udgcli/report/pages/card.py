@@ -1,17 +1,20 @@
 """The model card of a bundle from `udg fit`, as a page and as Markdown."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from udgcli.common.errors import some
+from udgcli.common.text import counted
 from udgcli.datasets.store import Store
-from udgcli.deploy.manifest import FEWEST_SAMPLES, Manifest
-from udgcli.evaluation.metrics import METRICS, Metric
-from udgcli.evaluation.tasks import TASKS
+from udgcli.deploy.saved import SavedModel
+from udgcli.deploy.summary import site_members
+from udgcli.evaluation.metrics import METRICS, plain_number
 from udgcli.kinds import KINDS
-from udgcli.networks.factory import IDENTITY
+from udgcli.model.expectation import FEWEST_SAMPLES
+from udgcli.model.extractors import EncoderExtractor
+from udgcli.model.held_out import HeldOut
+from udgcli.model.search import Outcome
 from udgcli.report.toolkit.blocks import NOTHING, Row, Section, Table
 from udgcli.report.toolkit.markup import markdown_table, markdown_text
 from udgcli.report.toolkit.measure import capital
@@ -19,33 +22,21 @@ from udgcli.report.toolkit.page import Page
 
 CARD_FILES = ("card.html", "card.md")
 FEW_LABELS, MOST_CLASS_COLUMNS = 200, 12
-LAYERS = {"backbone": "backbone", "projection": "projection", "joined": "joined: the inputs beside what was learnt"}
-
-
-@dataclass(frozen=True)
-class Results:
-    """Of the candidates, by their names and the sites'."""
-
-    metric: Metric
-    winner: str
-    scores: dict[str, dict[str, float | None]]
-    means: dict[str, float | None]
-    intervals: dict[str, tuple[float, float] | None]
-    """Of the winner's score."""
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
 class Card:
-    manifest: Manifest
-    store: Store
+    bundle: SavedModel
+    outcome: Outcome
     subject: str
-    results: Results | None
-    """None where nothing could be scored."""
+
+    @property
+    def store(self) -> Store:
+        return self.outcome.main.problem.store
 
     def files(self) -> dict[str, str]:
         sections = [section for section in self._sections() if section.blocks]
-        footer = "No candidate was scored on labels that it had seen. The winner was then fitted on all the data."
+        footer = "No member was scored on labels that it had seen. They were then fitted again on all the data."
         page = Page(
             self.subject,
             self._facts(),
@@ -70,71 +61,67 @@ class Card:
         return dict(zip(CARD_FILES, (page.html(), "\n\n".join(filter(None, paragraphs)) + "\n"), strict=True))
 
     def finding(self) -> list[str]:
-        expected, results = self.manifest.expected, self.results
-        if not (expected and results and expected.score is not None):
-            if "probe" not in self.manifest.origin:
-                return ["This model embeds but cannot predict, for lack of labels."]
-            return [
-                "This model predicts, but had too few labels to be scored.",
-                "Label two samples of each class or more.",
-            ]
-        metric, score = results.metric, results.metric.format(expected.score)
-        place = "at a new site" if expected.sites else "on new samples from the same site"
-        sentences = [f"Expected {metric.title} {place}: {score}."]
-        if expected.is_nested:
-            sentences.append(
-                "That is from an outer hold-out: each site scored the candidate that the other sites chose."
-            )
-        else:
-            sentences.append("That score also chose the winner, so it may be a little too good.")
-        sentences.append(f"The winner of {len(results.means)} candidates is {results.winner}.")
-        own = results.means[results.winner]
-        if own is not None and metric.sign * (own - expected.score) > 0 and metric.format(own) != score:
-            sentences.append(f"Its own mean is {metric.format(own)}, but that was used to choose it, and flatters it.")
-        scores = {site: each for site, each in self._shown(results.scores[results.winner]).items() if each is not None}
-        if expected.sites and scores:
+        expected = self.bundle.description.expected
+        if not self.bundle.model.members:
+            return ["This model embeds but cannot predict, for lack of labels."]
+        if expected is None:
+            return ["This model predicts, but had too few labels to be scored.", "Label two of each class or more."]
+        if expected.score is None:
+            return ["This model predicts, but there is no expected score.", expected.reason or ""]
+        metric, place = METRICS[expected.metric], "at a new site" if expected.is_by_site else "on new samples"
+        sentences = [f"Expected {metric.title} {place}: {metric.format(expected.score)}."]
+        if expected.constant is not None:
+            is_better = metric.sign * (expected.score - expected.constant) > 0
+            guess = f"always answering {self.bundle.task.floor_title} ({metric.format(expected.constant)})"
+            sentences.append(f"That is better than {guess}." if is_better else f"That is no better than {guess}.")
+        scores = {site: score for site, own in expected.sites.items() if (score := own[metric.name]) is not None}
+        if len(scores) > 1:
             worst = min(scores, key=lambda site: metric.sign * scores[site])
             sentences.append(f"The worst site is {worst}, where it scored {metric.format(scores[worst])}.")
+        if self.bundle.model.calibration.shift:
+            sentences.append(
+                "The probabilities follow the classes' true rates. So that each class counts the same, the label is "
+                "the class whose probability lies furthest above its rate."
+            )
         return sentences
 
     def warnings(self) -> list[str]:
-        found = [
-            *self.store.meta.warnings,
-            *(self.results.warnings if self.results else []),
-            *self.manifest.disclosures,
-        ]
-        expected, labels = self.manifest.expected, int((self.store.index.label >= 0).sum())
-        if expected and not expected.sites:
+        expected, labels = self.bundle.description.expected, int(self.outcome.main.problem.is_labelled.sum())
+        found = [*self.store.meta.warnings, *self.outcome.warnings, *self.bundle.description.disclosures]
+        if expected and not expected.is_by_site:
             found.append(
                 "No site could be held out, so the score is from cross-validation and says nothing of a new site."
             )
         if expected and labels < FEW_LABELS:
-            found.append(f"Only {labels} samples have a label, so the scores and the choice are noisy.")
+            found.append(f"Only {labels} samples have a label, so the scores and the weights are noisy.")
         return found
 
-    @cached_property
-    def _small_sites(self) -> set[str]:
-        """The card travels with the bundle, so it says nothing of so few labels."""
-        index, names = self.store.index, self.store.meta.domains
-        counts = np.bincount(index.domain[index.label >= 0], minlength=len(names))
-        return {name for name, count in zip(names, counts, strict=True) if count < FEWEST_SAMPLES}
-
-    def _shown(self, scores: dict[str, float | None]) -> dict[str, float | None]:
-        return {site: score for site, score in scores.items() if site not in self._small_sites}
+    def as_dict(self) -> dict[str, object]:
+        """What `udg fit --json` prints."""
+        expected, metric = self.bundle.description.expected, self.outcome.main.problem.metric.name
+        return {
+            "metric": metric,
+            "expected_score": expected and expected.score,
+            "constant_score": expected and expected.constant,
+            "sites": {site: scores[metric] for site, scores in expected.sites.items()} if expected else {},
+            "weights": {member.name: member.weight for member in self.bundle.model.members},
+            "warnings": [*filter(None, [expected and expected.reason]), *self.warnings()],
+        }
 
     def _facts(self) -> list[str]:
-        meta, labels = self.store.meta, int((self.store.index.label >= 0).sum())
+        meta, problem = self.store.meta, self.outcome.main.problem
+        labels = int(problem.is_labelled.sum())
         return [
             f"{len(self.store.index.ids):,} samples of {KINDS[meta.dataset].describe(meta.shape)}",
             f"{labels:,} labelled",
-            f"{len(meta.domains)} site{'s' * (len(meta.domains) > 1)}",
-            f"{len(meta.classes):,} classes" if meta.classes else meta.task if labels else "no labels",
+            counted(len(meta.domains), "site"),
+            f"{len(problem.classes):,} classes" if problem.classes else meta.task if labels else "no labels",
         ]
 
     def _sections(self) -> list[Section]:
-        scores = [self._sites(self.results), self.candidates(self.results)] if self.results else []
+        held_out = self.outcome.held_out
         return [
-            Section.of("scores", "Scores", *scores),
+            Section.of("scores", "Scores", *([self._sites(held_out), self.members(held_out)] if held_out else [])),
             Section.of("adapting", "Adapting", self._trials()),
             Section.of("data", "Data", self._data()),
             Section.of("model", "Model", self._model()),
@@ -142,7 +129,7 @@ class Card:
 
     def _trials(self) -> Table:
         rows, notes = [], []
-        for mode, trial in self.manifest.trials.items():
+        for mode, trial in self.bundle.description.trials.items():
             verdict = "declined without --force" if trial.is_harmful else "accepted" if trial.sites else "not tried"
             scores = map(METRICS[trial.metric].format, trial.means if trial.sites else (None, None))
             rows.append(Row([f"udg adapt --{mode}", verdict, *scores]))
@@ -152,89 +139,68 @@ class Card:
             "adapting", "Adapting to a new site", caption, ["Command", "Status", "Before", "After"], rows, 2, notes
         )
 
-    def _sites(self, results: Results) -> Table:
-        sites = self.manifest.expected.sites if self.manifest.expected else {}
-        metrics, form = TASKS[self.manifest.task].metrics, results.metric.format
-        rows = [
-            Row(
-                [
-                    site,
-                    *(metric.format(scores[metric.name]) for metric in metrics),
-                    " to ".join(map(form, results.intervals[site] or ())) or NOTHING,
-                ]
-            )
-            for site, scores in sites.items()
-            if site not in self._small_sites
-        ]
-        caption = f"The interval is of the {results.metric.title}, over that site's labelled samples."
-        header = ["Held-out site", *(capital(metric.title) for metric in metrics), "95% interval"]
-        return Table("sites", "The winner at each site", caption, header, rows)
+    def _sites(self, held_out: HeldOut) -> Table:
+        problem, shift, rows = held_out.problem, held_out.calibration.shift, []
+        for site, own in held_out.sites.items():
+            truth, answers = held_out.truth[own], held_out.answers[own]
+            scores = [metric.format(metric(truth, answers, shift)) for metric in problem.task.metrics]
+            interval = " to ".join(map(problem.metric.format, problem.metric.interval(truth, answers, shift) or ()))
+            rows.append(Row([site, *scores, interval or NOTHING]))
+        caption = f"The interval is of the {problem.metric.title}, over that site's labelled samples."
+        header = ["Held-out site", *(capital(metric.title) for metric in problem.task.metrics), "95% interval"]
+        return Table("sites", "The model at each site", caption, header, rows)
 
-    def candidates(self, results: Results) -> Table:
-        sites, form = list(self._shown(results.scores[results.winner])), results.metric.format
+    def members(self, held_out: HeldOut) -> Table:
+        metric = held_out.problem.metric
         rows = [
-            Row(
-                [name, form(results.means[name]), *(form(scores[site]) for site in sites)],
-                frozenset({0, 1} if name == results.winner else ()),
-            )
-            for name, scores in results.scores.items()
+            Row([name, f"{weight:.0%}" if weight else NOTHING, metric.format(held_out.score(outputs))])
+            for name, weight, outputs in zip(held_out.members, held_out.weights, held_out.outputs, strict=True)
         ]
-        caption = (
-            f"The {results.metric.title} of each method and probe. They are listed from the most preferred, "
-            "and the first that is within the noise of the best wins."
-        )
-        return Table("candidates", "Every candidate", caption, ["Candidate", "Mean", *sites], rows)
+        caption = "The model is the weighted mean of these. Each score is that member's alone, at held-out sites."
+        return Table("members", "Every member", caption, ["Member", "Weight", capital(metric.title)], rows)
 
     def _data(self) -> Table:
-        meta, index = self.store.meta, self.store.index
-        shown = meta.classes if len(meta.classes) <= MOST_CLASS_COLUMNS else []
-        rows = []
-        for code, name in enumerate(meta.domains):
-            labels = index.label[index.domain == code]
-            known = labels[labels >= 0]
-            counts = np.bincount(known, minlength=len(shown))[: len(shown)]
-            cells = [NOTHING if name in self._small_sites else f"{count:,}" for count in counts]
-            rows.append(Row([name, f"{len(labels):,}", f"{len(known):,}", *cells]))
-        notes = [f"Features: {some((column.name for column in meta.columns), 40)}."] * bool(meta.columns)
-        notes += [f"Classes: {some(meta.classes, 100)}."] * (shown != meta.classes)
-        if self.results and self._small_sites:
-            notes.append(f"A site with under {FEWEST_SAMPLES} labels shows neither its classes nor its scores.")
-        return Table(
-            "data", "Training data", f"From {self.subject}.", ["Site", "Samples", "Labelled", *shown], rows, 1, notes
-        )
+        problem, meta, rows = self.outcome.main.problem, self.store.meta, []
+        shown = problem.classes if len(problem.classes) <= MOST_CLASS_COLUMNS else []
+        for name, own in site_members(self.store, np.arange(len(problem.truth))).items():
+            labels = problem.truth[own[problem.is_labelled[own]]]
+            # The card travels with the bundle, so it says nothing of so few labels.
+            counts = [
+                f"{(labels == code).sum():,}" if len(labels) >= FEWEST_SAMPLES else NOTHING
+                for code in range(len(shown))
+            ]
+            rows.append(Row([name, f"{len(own):,}", f"{len(labels):,}", *counts]))
+        notes = [f"Features: {some((column.name for column in meta.columns), 40)}."] if meta.columns else []
+        if shown != problem.classes:
+            notes.append(f"Classes: {some(problem.classes, 100)}.")
+        header = ["Site", "Samples", "Labelled", *shown]
+        return Table("data", "Training data", f"From {self.subject}.", header, rows, 1, notes)
 
     def _model(self) -> Table:
-        manifest, origin = self.manifest, self.manifest.origin
-        first = manifest.encoder.trunk or manifest.encoder
-        facts = {
-            "Method": origin["method"],
-            "Network": "none: the probe reads the inputs themselves" if first.backbone == IDENTITY else first.backbone,
-            "Probe": TASKS[manifest.task].probe_title(origin["probe"]) if "probe" in origin else None,
-            "Layer": None if manifest.encoder.backbone == IDENTITY else LAYERS[manifest.features],
-        }
-        if base := first.published:
-            facts["Network"] = (
-                f"{base.name}, pretrained and {'frozen' if manifest.encoder.trunk else 'trained further'}"
-            )
-            facts |= {
-                "Its revision": base.revision,
-                "Its licence": base.licence or "not stated: see its own model card",
-            }
-        if calibration := manifest.calibration:
-            is_value = calibration.margin is not None
-            amount = f"± {calibration.margin:.4g}" if is_value else f"temperature {calibration.temperature:.2f}"
-            facts["90% interval" if is_value else "Confidence"] = f"{amount}, from {calibration.origin}"
-        versions = origin["versions"] | ({base.library: base.library_version} if base else {})
-        facts |= {
-            "Seed": str(origin["seed"]),
-            "Versions": ", ".join(f"{name} {number}" for name, number in versions.items()),
-        }
-        rows = [Row([name, value]) for name, value in facts.items() if value]
+        model, origin = self.bundle.model, self.bundle.description.origin
+        facts, versions = [], dict(origin.versions)
+        for extractor in model.extractors.values():
+            if not isinstance(extractor, EncoderExtractor) or extractor.reads:
+                continue
+            spec = extractor.encoder.spec.first
+            if not (base := spec.published):
+                facts.append(("Network", spec.backbone))
+                continue
+            facts += [
+                ("Network", f"{base.name}, pretrained and {'frozen' if spec.weights_hash else 'trained further'}"),
+                ("Its revision", base.revision or NOTHING),
+                ("Its licence", base.licence or "not stated: see its own model card"),
+            ]
+            versions[base.library] = base.library_version
+        facts = list(dict.fromkeys(facts)) or [("Network", "none: the members read the inputs themselves")]
+        calibration = model.calibration
+        if calibration.margin is not None:
+            facts.append(("90% interval", f"usually ± {plain_number(calibration.margin)}, from {calibration.origin}"))
+        elif calibration.origin:
+            facts.append(("Confidence", f"temperature {calibration.temperature:.2f}, from {calibration.origin}"))
+        facts.append(("Seed", str(origin.seed)))
+        facts.append(("Versions", ", ".join(f"{name} {number}" for name, number in versions.items())))
+        caption = "It needs no network connection, and holds no training sample."
         return Table(
-            "model",
-            "What the bundle holds",
-            "It needs no network connection, and holds no training sample.",
-            ["Part", "Description"],
-            rows,
-            2,
+            "model", "What the bundle holds", caption, ["Part", "Description"], [Row(list(each)) for each in facts], 2
         )

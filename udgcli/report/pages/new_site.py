@@ -11,7 +11,7 @@ from udgcli.common.files import replacing_file
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix
 from udgcli.deploy.samples import NewSamples
-from udgcli.evaluation.metrics import METRICS
+from udgcli.evaluation.metrics import METRICS, plain_number
 from udgcli.report.toolkit.blocks import NOTHING, Picture, Row, Section, Table
 from udgcli.report.toolkit.measure import capital
 from udgcli.report.toolkit.page import Page
@@ -37,7 +37,7 @@ class SitePages:
 
         if path:
             check_suffix(path, ".html")
-            check_file(path, self.bundle.inputs(self.samples), is_ours, force, refusal)
+            check_file(path, self.samples.inputs(), is_ours, force, refusal)
 
     @staticmethod
     def write(page: Page, path: Path) -> Path:
@@ -93,12 +93,12 @@ class SitePages:
         if answer.classes:
             figure = site.confusion_matrix(answer.confusion, answer.classes, len(self.bundle.classes))
         else:
-            figure = site.predicted_against_true(answer.points, self.bundle.margin)
+            figure = site.predicted_against_true(answer.points)
         title = f"The {'most confident' if answer.classes else 'largest'} mistakes"
         caption = "Look at their labels first: some may be wrong."
         cells_of = {
             each["id"]: [
-                cell if isinstance(cell, str) else f"{cell:.4g}" for cell in (each["label"], each["predicted"])
+                cell if isinstance(cell, str) else plain_number(cell) for cell in (each["label"], each["predicted"])
             ]
             + [f"{each.get('confidence', 0):.0%}"] * bool(answer.classes)
             for each in answer.mistakes
@@ -125,10 +125,10 @@ class SitePages:
         return self._page(SUGGEST, sentences, f"from {len(self.samples.listing.ids):,} images", sections)
 
     def _page(self, kind: str, sentences: list[str], size: str, sections: list[Section], footer: str = "") -> Page:
-        manifest = self.bundle.manifest
+        description = self.bundle.description
         facts = [size, f"model: {self.bundle.path.resolve().name}" if self.bundle.path else ""]
-        facts += [f"trained on {some(manifest.origin['sources'], 4)}"]
-        facts += [f"adapted to {each.site}" for each in manifest.adaptations]
+        facts += [f"trained on {some(description.origin.sources, 4)}"]
+        facts += [f"adapted to {each.site}" for each in description.adaptations]
         sections = [section for section in sections if section.blocks]
         return Page(
             self.samples.name,
