@@ -110,13 +110,13 @@ kernel: gaussian                # HSIC's kernel: gaussian, laplacian, linear, po
 labels_per_class: []            # Labels for each class and source, such as [1, 5], in place of the fractions.
 folds: 3                        # How often the labelled subset is drawn at each fraction below 1. Each draw is a fold.
 cv_folds: 5                     # Parts of the cross-validation that scores the target none when it has under 20 labelled test rows. 0 skips it.
-probes: [linear, knn]           # Any of linear, knn, cosine, spread, trees and finetune, and the averages linear+trees and cosine+spread.
+probes: [linear, knn]           # The predictors that are fitted on the features, such as linear, knn, kernel, trees, boosting or finetune.
 probe: auto                     # The probe of the headline score and of a bundle; never knn. auto: linear if it is listed, or else the first.
 metric: auto                    # The score of the headline, the paired tests and `udg fit`'s choice. auto: accuracy, or mae for regression.
 class_weight: none              # balanced makes every class count the same when a probe is fitted. kNN ignores it.
 features: projection            # The layer of the headline score and of a bundle. joined is the network's inputs beside its embedding.
 score_all_layers: true          # false scores the `features` layer alone, and skips the diagnostics.
-leaf_rows: 2                    # The fewest rows that a leaf of the trees probe sums up. More reveal less about any one row.
+leaf_rows: 10                   # The fewest rows that a leaf of a tree sums up. Fewer can tell who was in the training data.
 knn_neighbours: 1               # k of the kNN probe.
 knn_exact_rows: 10000           # kNN is exact up to this many labelled rows, and approximate above.
 finetune_steps: 1000            # The finetune probe's length, capped at 100 passes over its labelled rows.
