@@ -94,13 +94,11 @@ def test_a_model_of_format_1_keeps_seeing_what_it_was_trained_on(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["1.tif", "1.png"])
-def test_a_fourth_band_that_passes_for_alpha_is_named_and_can_be_dropped(tmp_path, name):
+def test_a_fourth_band_that_passes_for_alpha_is_left_out(tmp_path, name):
     image = Image.fromarray(np.rint(np.dstack([COLOUR, RAMP / 2 + 0.2]) * 255).astype("u1"))
-    _, store = pixels(tmp_path, {name: encoded(image, "PNG" if "png" in name else "TIFF")})
-    assert "`bands: [1, 2, 3]`" in said(store)
-    found, store = pixels(tmp_path, {}, bands=[1, 2, 3])
+    found, store = pixels(tmp_path, {name: encoded(image, "PNG" if "png" in name else "TIFF")})
     assert is_near(found[name], COLOUR)
-    assert "alpha" not in said(store)
+    assert "`bands`" in said(store)
     assert is_near(pixels(tmp_path, {}, bands=[4])[0][name], RAMP / 2 + 0.2)
 
 
@@ -149,7 +147,6 @@ def test_dicom_looks_alike_however_it_is_stored(tmp_path):
     found, store = pixels(tmp_path, files | {"DICOMDIR": bytes(128) + b"DICM"})
     assert [name for name in files if not is_near(found[name], RAMP)] == []
     assert "several (1): g/frames.dcm" in said(store)
-    assert not any("ranges differ" in warning for warning in store.meta.warnings)
     assert np.array_equal(prepare(write_zip(tmp_path / "x.zip", files)).samples, store.samples)
 
 
@@ -253,14 +250,6 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, content):
     monkeypatch.setattr(rasters, "find_spec", lambda module: None)
     with pytest.raises(InputError, match=r"pip install 'udgcli\[medical\]'\.$"):
         pixels(tmp_path, {name: content})
-
-
-def test_domains_of_different_depths_are_warned_of(tmp_path):
-    files = {"north/1.tif": tiff(RAMP * 4095, "u2"), "south/1.tif": tiff(RAMP.T * 3000, "u2")}
-    assert pixels(tmp_path, files)[1].meta.warnings == []
-    (warning,) = pixels(tmp_path, {"west/1.tif": tiff(RAMP * 60000, "u2")})[1].meta.warnings
-    assert "'north' takes 0 to 4095 and 'west' takes 0 to 65535. `pixel_range: auto`" in warning
-    assert pixels(tmp_path, {}, pixel_range=[0, 4095])[1].meta.warnings == []
 
 
 def test_crop_and_pad_keep_the_proportions(tmp_path):

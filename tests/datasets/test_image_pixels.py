@@ -61,7 +61,7 @@ def test_deep_images_share_one_scale_with_new_ones(tmp_path):
 
 def test_a_new_image_outside_the_range_is_named(tmp_path, capsys):
     _, store = pixels(tmp_path, {"1.tif": deep(RAMP * 4095, "u2")})
-    read_new(store, write_tree(tmp_path / "new", {"hot.tif": deep(RAMP * 65535, "u2")}))
+    read_new(store, write_tree(tmp_path / "new", {"hot.tif": deep(RAMP * 5000, "u2")}))
     assert "hot.tif" in capsys.readouterr().err
 
 

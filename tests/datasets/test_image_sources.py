@@ -25,9 +25,8 @@ from tests.datasets.generated import (
 )
 from udgcli.common.errors import InputError
 from udgcli.datasets.files.ignoring import is_ignored
-from udgcli.kinds.images.new_images import read_new_images
-from udgcli.kinds.images.new_listing import describe_new_images
-from udgcli.kinds.images.survey import survey_images
+from udgcli.datasets.store import Schema
+from udgcli.kinds.images.source import ImageSource
 from udgcli.settings.loading import build_settings
 
 FILES = picture_files()
@@ -40,7 +39,11 @@ def pictures(*names):
 
 
 def surveyed(source, **values):
-    return survey_images(source, build_settings(values))[0]
+    return ImageSource(source, settings=build_settings(values)).survey(values).overrides
+
+
+def new_images(source, classes=(), schema=None):
+    return ImageSource(source, schema or Schema(kind="images", shape=[3, 16, 16]), classes)
 
 
 @pytest.mark.parametrize(
@@ -61,11 +64,11 @@ def test_masks_are_warned_of_and_the_suggested_setting_drops_them(tmp_path, imag
     source = write_tree(tmp_path / "source", images | drawn)
     globs = surveyed(source)["ignore_files"]
     (warning,) = prepare(source).meta.warnings
-    assert warning.startswith(f"{len(drawn)} of") and f"`ignore_files: {globs}`" in warning
+    assert warning.startswith(f"{len(drawn)} of") and str(globs) in warning and "case" not in warning
     store, clean = prepare(source, ignore_files=globs), prepare(write_tree(tmp_path / "clean", images))
     assert (store.meta.fingerprint, store.meta.warnings) == (clean.meta.fingerprint, [])
     assert store.meta.source_fingerprint == clean.meta.source_fingerprint
-    assert read_new(store, source)[0] == sorted(images)
+    assert read_new(store, source)[0] == read_new(clean, source)[0] == sorted(images)
 
 
 def test_classes_that_speak_of_masks_or_labels_are_kept(tmp_path):
@@ -88,7 +91,7 @@ def test_ignore_files_reaches_manifests_and_lists(tmp_path):
         prepare(source / "list.csv", ignore_files="1.*"),
     ):
         assert sorted(store.index.ids) == NAMES[::2]
-    with pytest.raises(InputError, match="leaves out every image"):
+    with pytest.raises(InputError, match="leaves out every file"):
         prepare(source, ignore_files="*")
 
 
@@ -104,7 +107,7 @@ def test_a_folder_that_repeats_the_splits_is_left_out(tmp_path, pattern, whole):
     store = prepare(write_tree(tmp_path / "source", files))
     assert (store.meta.domains, store.meta.classes, store.meta.warnings) == (["a", "b"], ["cat", "dog"], [])
     assert Counter(store.index.split) == {"train": 4, "validation": 4, "test": 4}
-    assert "Left out 12 images" in said(store)
+    assert "Left out 12 files" in said(store)
 
 
 @pytest.mark.parametrize(
@@ -127,7 +130,7 @@ def test_a_few_labelled_images_among_many_without(tmp_path, labelled, rest, doma
     store = prepare(source, **surveyed(source))
     assert {name: label for name, (_, label, _) in index_of(store).items()} == labels
     assert store.meta.domains == domains
-    new = describe_new_images(source, {}, ["cat", "dog"])
+    new = new_images(source, ["cat", "dog"]).listing
     assert dict(zip(new.ids, new.labels, strict=True)) == labels
 
 
@@ -178,9 +181,9 @@ def test_image_parquet_as_a_source_and_as_new_samples(tmp_path, has_paths, label
     assert [entry[:2] for entry in index_of(store).values()] == list(zip("aaaabbbb", labels, strict=True))
     assert np.array_equal(store.samples.transpose(0, 2, 3, 1), [noise(name) for name in NAMES])
     ids, samples = read_new(store, source)
-    new = describe_new_images(source, store.meta.reading, keep=["domain"])
+    new = new_images(source, schema=store.meta).listing.rows
     assert np.array_equal(samples, store.samples)
-    assert (new.ids, new.labels, new.columns) == (ids, labels, {"domain": list("aaaabbbb")})
+    assert (new.ids, new.classes([]), new.text("domain")) == (ids, labels, list("aaaabbbb"))
 
 
 def test_a_folder_of_shards_gives_domains_and_splits(tmp_path):
@@ -209,24 +212,35 @@ def test_a_manifest_of_new_images(tmp_path):
     store = prepare(tmp_path / "old.csv", path_column="photo", label_column="dx")
     source = write_tree(tmp_path, {"new.csv": "\n".join(["File,DX,site,Patient ID", *rows])}) / "new.csv"
     ids, samples = read_new(store, source)
-    new = describe_new_images(source, store.meta.reading, ["cat"], keep=["patient_id"])
+    new = new_images(source, schema=store.meta).listing.rows
     assert ids == new.ids == NAMES and np.array_equal(samples, store.samples)
-    assert (new.labels[1:3], new.columns["patient_id"][:2]) == (["cat", "DOG"], ["000", "001"])
+    assert (new.classes(["cat"])[1:3], new.text("patient_id")[:2]) == (["cat", "DOG"], ["000", "001"])
     with pytest.raises(InputError, match="lists none"):
         read_new(store, tmp_path / "table.csv")
-    with pytest.raises(InputError, match="no column 'age'"):
-        describe_new_images(tmp_path / "a", {}, keep=["age"])
 
 
 @pytest.mark.parametrize("pattern", ["{}/1.png", "site/{}/1.png", "w/test/{}/day/1.png", "{}/site/1.png"])
 def test_the_labels_of_new_images_come_from_the_folders_named_like_classes(tmp_path, pattern):
     files = pictures(*map(pattern.format, ("Cat", "dog", "eel")))
     for source in (write_tree(tmp_path / "new", files), write_zip(tmp_path / "new.zip", under("new/", files))):
-        assert describe_new_images(source, {}, ["cat", "dog"]).labels == ["cat", "dog", "eel"]
+        assert new_images(source, ["cat", "dog"]).listing.labels == ["cat", "dog", "eel"]
 
 
 def test_only_the_chosen_new_images_are_read(tmp_path):
     write_tree(tmp_path, FILES | {"broken.png": b"x"})
-    ((ids, samples),) = read_new_images(tmp_path, (3, 16, 16), {}, False, only=[NAMES[5], NAMES[2]])
-    assert ids == [NAMES[2], NAMES[5]]
-    assert np.array_equal(samples[1].transpose(1, 2, 0), noise(NAMES[5]))
+    shown = new_images(tmp_path).show([NAMES[5], NAMES[2]])
+    assert list(shown) == [NAMES[2], NAMES[5]]
+    assert np.array_equal(shown[NAMES[5]].transpose(1, 2, 0), noise(NAMES[5]).resize((192, 192)))
+
+
+def test_no_file_name_is_recorded_for_new_images(tmp_path):
+    source = write_tree(tmp_path / "source", FILES | pictures("a/cat/Jane.png", "a/cat/Jane_mask.png", "b/cat/Joe.png"))
+    meta = prepare(source, ignore_files=["Joe.png", "*.bak"]).meta
+    assert meta.reading["ignore_files"] == ["*.bak"]
+    assert len(meta.warnings) == 1 and "Jane" not in meta.warnings[0]
+
+
+def test_one_level_of_folders_is_in_doubt_unless_the_layout_is_given(tmp_path):
+    source = write_tree(tmp_path / "scans", pictures("ill/1.png", "well/2.png"))
+    assert "layout=class" in ImageSource(source, settings=build_settings({})).survey([]).source.doubt
+    assert not ImageSource(source, settings=build_settings({"layout": "domain"})).survey(["layout"]).source.doubt

@@ -5,14 +5,13 @@ from PIL import Image
 
 from tests.datasets.generated import encoded, noise, prepare, prepare_text, read_new, write_tree, write_zip
 from udgcli.common.errors import InputError
-from udgcli.kinds.images import new_images
 
 TRAINED = "site;label;dose;Hair Colour\na;p;1,5;red\nb;q;-999;blue\n"
 
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_new_images_get_the_stores_bytes(tmp_path, monkeypatch, channels):
-    monkeypatch.setattr(new_images, "CHUNK_BYTES", 2 * channels * 16 * 16)
+    monkeypatch.setattr("udgcli.kinds.images.source.CHUNK_BYTES", 2 * channels * 16 * 16)
     files = {name: encoded(noise(name, 150), "JPEG") for name in ("a/c/1.jpg", "b/c/2.jpg", "b/c/deep/3.jpg")}
     folder = write_tree(tmp_path / "source", files)
     store = prepare(folder, image_size=16, channels=channels)

@@ -12,7 +12,7 @@ from tests.datasets.generated import encoded, index_of, noise, prepare, prepare_
 from udgcli.common.errors import InputError
 from udgcli.datasets.tables import numbers, statistics
 from udgcli.kinds.detect import detect_source
-from udgcli.kinds.images.manifest import read_manifest
+from udgcli.kinds.images.source import ImageSource
 from udgcli.settings.data import SourceSettings
 
 COUNT = 120
@@ -168,12 +168,13 @@ def test_a_manifest_with_bare_ids_and_repeating_patients(tmp_path, column):
         column,
         "patient_id",
     )
-    listed, catalogue = read_manifest(source, SourceSettings())
+    opened = ImageSource(source, settings=SourceSettings())
+    listed, catalogue = opened.listed_files(), opened.catalogue
     assert [file.path for file in listed] == [str(tmp_path / name) for name in files]
     assert "`group_column: patient_id`" in catalogue.warnings[0]
     write_tree(tmp_path, {"images/003.png": b""})
     with pytest.raises(InputError, match=r"003\.JPG.*003\.png"):
-        read_manifest(source, SourceSettings())
+        ImageSource(source, settings=SourceSettings()).find()
 
 
 def test_a_table_of_features_stays_a_table_beside_images_named_by_its_ids(tmp_path):

@@ -7,7 +7,7 @@ from udgcli.common.errors import InputError
 from udgcli.datasets.tables.columnar import write_frame
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.datasets.tables.new_rows import open_rows
-from udgcli.kinds.images.manifest import open_manifest
+from udgcli.kinds.images.source import ImageSource
 from udgcli.kinds.tables.source import TableSource
 
 GLUCOSE = np.random.default_rng(0).normal(100, 15, 60)
@@ -47,8 +47,9 @@ def test_a_model_that_recorded_no_label_column_takes_a_usual_name(store):
 def test_a_manifest_of_new_images_has_the_stores_ids(tmp_path):
     files = picture_files()
     write_tree(tmp_path, files | {"m.csv": "scan,who,label\n" + "".join(f"{name},007,CAT\n" for name in files)})
-    rows = open_manifest(tmp_path / "m.csv", {})
-    assert rows.ids == prepare(tmp_path / "m.csv").index.ids
+    store = prepare(tmp_path / "m.csv")
+    rows = ImageSource(tmp_path / "m.csv", store.meta).listing.rows
+    assert rows.ids == store.index.ids
     assert (rows.text("who"), rows.classes(["cat"])) == (["007"] * 8, ["cat"] * 8)
 
 

@@ -11,7 +11,7 @@ from tests.helpers import CPU, TRAINED, run_steps, same_state
 from udgcli.augment.draws import Draws
 from udgcli.common.errors import InputError
 from udgcli.kinds.graphs.batches import GraphBatch
-from udgcli.kinds.graphs.molecules import parse_molecules
+from udgcli.kinds.graphs.molecules import Conventions, parse_molecules
 from udgcli.kinds.graphs.packed import PackedGraphs
 from udgcli.kinds.graphs.views import GraphPolicy
 from udgcli.settings import load_settings
@@ -20,6 +20,10 @@ from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run
 from udgcli.training.learner import Learner
 from udgcli.training.trainer import Trainer
+
+
+def parsed(strings):
+    return parse_molecules(dict(enumerate(strings)), str, Conventions()).graphs
 
 
 def as_batch(graphs):
@@ -66,7 +70,7 @@ def test_a_method_learns_unless_it_needs_pixels(method, molecules):
 def test_neither_the_numbering_of_nodes_nor_the_batch_changes_an_embedding(backbone, molecules):
     model = trained(molecules, "scl", f"backbone={backbone}")
     spellings = ["N[C@@H](C)C(=O)Oc1ccncc1", "c1cc(ccn1)OC(=O)[C@H](C)N", "C", "[Na+].[Cl-]", "CC=O"]
-    graphs = parse_molecules(spellings, str).graphs
+    graphs = parsed(spellings)
     together = embed(model, graphs)
     np.testing.assert_allclose(together[0], together[1], rtol=1e-4, atol=1e-5)
     assert not np.allclose(together[0], together[4], atol=1e-2)
@@ -120,7 +124,7 @@ def test_raw_is_the_specialists_control(molecules):
 
     smiles = "CC(=O)Oc1ccccc1C(=O)O"
     counts = GetMorganGenerator(radius=2, fpSize=2048).GetCountFingerprintAsNumPy(Chem.MolFromSmiles(smiles))
-    found = embed(learner(molecules, "raw"), parse_molecules(["C", smiles], str).graphs)
+    found = embed(learner(molecules, "raw"), parsed(["C", smiles]))
     np.testing.assert_allclose(found[1], np.log1p(counts), rtol=1e-6)
 
     store = prepare(write_tudataset())

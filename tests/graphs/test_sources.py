@@ -128,7 +128,7 @@ def test_a_graph_past_the_limit_is_named(monkeypatch):
 def test_a_matrix_reads_the_same_however_it_was_saved(write):
     write("saved.csv")
     np.save("saved.npy", MATRIX)
-    parsed = parse_matrices([DiskFile(name, name) for name in ("saved.csv", "saved.npy")], "ab", "auto")
+    parsed = parse_matrices({0: DiskFile("a.csv", "saved.csv"), 1: DiskFile("b.npy", "saved.npy")}, "ab", "auto")
     assert not parsed.failures
     for _, edges, weights in parsed.graphs.each():
         np.testing.assert_array_equal(edges, np.argwhere(np.triu(MATRIX)))
@@ -146,7 +146,7 @@ def test_a_matrix_reads_the_same_however_it_was_saved(write):
 )
 def test_a_symmetric_matrix_keeps_its_first_node_unless_that_row_holds_codes(text, nodes):
     Path("saved.csv").write_text(text)
-    assert len(parse_matrices([DiskFile("saved.csv", "saved.csv")], "a", "auto").graphs.nodes) == nodes
+    assert len(parse_matrices({0: DiskFile("saved.csv", "saved.csv")}, "a", "auto").graphs.nodes) == nodes
 
 
 def test_a_nodes_identity_counts_only_where_all_matrices_have_one_size():

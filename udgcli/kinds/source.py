@@ -193,8 +193,14 @@ class Source(ABC):
     def review(self, catalogue: Catalogue, samples: Any) -> None:  # noqa: B027 (it is optional)
         """Refuse, or remark on, the collected samples beside their labels."""
 
-    split_key: ClassVar[Callable[[str], str] | None] = None
-    """From an id to the name by which its split is drawn. Without one, that goes by its place in its domain."""
+    def split_key(self) -> Callable[[str], str] | None:
+        """From an id to the name by which its split is drawn. Without one, that goes by its place in its domain."""
+        return None
+
+    @property
+    def doubt(self) -> str:
+        """Where the samples seem to have no labels but may well have: the cause, and the remedy."""
+        return ""
 
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         """These samples, by id, as a page shows them."""
@@ -245,7 +251,7 @@ class Source(ABC):
         self.review(catalogue, samples)
         splits = [TRAIN] * len(rows)
         if settings.splits:
-            splits = draw_splits(catalogue, settings.data_seed, type(self).split_key)
+            splits = draw_splits(catalogue, settings.data_seed, self.split_key())
         draft = Draft(
             self.schema.kind,
             catalogue.ids,

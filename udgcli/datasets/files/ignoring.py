@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from udgcli.common.errors import InputError, some
+from udgcli.common.errors import InputError
 from udgcli.datasets.names import fold, quoted
 
 _MASK_WORDS = r"masks?|seg[sm]?|segmentations?|segmented|gt|ground[ _-]?truths?|labels?|anno(?:tations?)?|superpixels"
 # With the number of a second mask, as in case_mask_1.png.
 _MASK = re.compile(rf"(?<![a-z])(?P<word>{_MASK_WORDS})(?![a-z])(?P<number>_\d$)?")
+FEWEST_FILES = 10
 _PLAIN_WORDS = frozenset(("image", "images", "img", "imgs", "jpegimages", "raw", "sat"))
 
 
@@ -19,14 +20,20 @@ def is_ignored(path: str, globs: Sequence[str]) -> bool:
 
 
 def kept_rows(ids: Sequence[str], globs: Sequence[str], notices: list[str]) -> Sequence[int]:
-    """The positions of the images that `ignore_files` leaves."""
+    """The positions of the files that `ignore_files` leaves."""
     if not globs:
         return range(len(ids))
     rows = [row for row, path in enumerate(ids) if not is_ignored(path, globs)]
     if not rows:
-        raise InputError(f"`ignore_files` ({quoted(globs)}) leaves out every image, such as {ids[0]}. Narrow it.")
-    notices.append(f"`ignore_files` ({quoted(globs)}) leaves out {len(ids) - len(rows):,} of {len(ids):,} images.")
+        raise InputError(f"`ignore_files` ({quoted(globs)}) leaves out every file, such as {ids[0]}. Narrow it.")
+    notices.append(f"`ignore_files` ({quoted(globs)}) leaves out {len(ids) - len(rows):,} of {len(ids):,} files.")
     return rows
+
+
+def general_globs(ids: Sequence[str], globs: Sequence[str]) -> list[str]:
+    """Without those that pick out a few files, whose names they may well hold."""
+    counts = {glob: sum(is_ignored(path, [glob]) for path in ids) for glob in globs}
+    return [glob for glob, count in counts.items() if count >= FEWEST_FILES or (count == 0 and "*" in glob)]
 
 
 def mask_globs(ids: Sequence[str]) -> list[str]:
@@ -43,13 +50,13 @@ def mask_globs(ids: Sequence[str]) -> list[str]:
     return sorted(globs)
 
 
-def mask_warnings(ids: Sequence[str], ignored: Sequence[str]) -> list[str]:
+def mask_warnings(ids: Sequence[str]) -> list[str]:
     if not (globs := mask_globs(ids)):
         return []
-    masks = [path for path in ids if is_ignored(path, globs)]
+    count = sum(is_ignored(path, globs) for path in ids)
     return [
-        f"{len(masks):,} of {len(ids):,} images look like segmentation masks, and were read as samples: "
-        f"{some(masks, 3)}. `ignore_files: {[*ignored, *globs]}` leaves them out."
+        f"{count:,} of {len(ids):,} images look like segmentation masks, and were read as samples. "
+        f"Add {globs} to `ignore_files` to leave them out."
     ]
 
 
@@ -68,11 +75,16 @@ def _without_mask_words(path: str) -> str:
 def _globs_of(path: str) -> Iterator[str]:
     """One for each mask word in the path, from the top folder to the file's name."""
     *folders, name = path.lower().split("/")
-    yield from (f"{folder}/*" for folder in folders if _MASK.search(folder))
+    for folder in folders:
+        yield from (f"{glob}/*" for glob in _around_mask_words(folder))
     stem, suffix = re.split(r"(?=\.[^.]+(?:\.gz)?$)", name, maxsplit=1) if "." in name else (name, "")
-    for found in _MASK.finditer(stem):
-        before, after = stem[: found.start()], stem[found.end("word") :]
-        yield f"{_any_up_to(before[::-1])[::-1]}{found['word']}{_any_up_to(after)}{suffix}"
+    yield from (glob + suffix for glob in _around_mask_words(stem))
+
+
+def _around_mask_words(name: str) -> Iterator[str]:
+    for found in _MASK.finditer(name):
+        before, after = name[: found.start()], name[found.end("word") :]
+        yield f"{_any_up_to(before[::-1])[::-1]}{found['word']}{_any_up_to(after)}"
 
 
 def _any_up_to(rest: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading domains, classes and splits from the folders that images lie in."""
+"""Reading domains, classes and splits from the folders that files lie in."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,10 +22,10 @@ _OTHER_READING = {
     "domain/class": "`layout: class/domain` swaps the two",
     "domain": "If they are classes, set `layout: class`",
     "class": "If they are domains, set `layout: domain`",
-    "flat": "Sort the images into <domain>/<class>/ folders, or list them in a manifest, to give them either",
+    "flat": "Sort the files into <domain>/<class>/ folders, or list them in a manifest, to give them either",
 }
 _FILLERS = ("images", "image", "imgs", "img", "data", "files", "jpegimages")
-# Beside folders of splits, these hold the same images once more.
+# Beside folders of splits, these hold the same files once more.
 _WHOLE = re.compile(r"full|all|complete|whole|total|combined|train(ing)?[\W_]*(val(id|idation)?|test)")
 _UNLABELLED = re.compile(r"[\W_]*(un|no[nt]?|without|to)[\W_]*(label(l?ed|s)?|annotated)([\W_]*(data|images))?[\W_]*")
 _LABELLED = re.compile(r"[\W_]*(labell?ed|annotated)([\W_]*(data|images))?[\W_]*")
@@ -56,9 +56,9 @@ def unlabelled_folders(ids: Iterable[str], classes: Iterable[str] = ()) -> list[
 def read_layout(
     ids: list[str], layout: str, notices: list[str], no_label: Collection[str] = ()
 ) -> tuple[str, dict[str, Place]]:
-    """The layout taken, and what each folder means. Folders whose images are left out are absent from the result.
+    """The layout taken, and what each folder means. Folders whose files are left out are absent from the result.
 
-    Images below a folder whose folded name is in `no_label` have no class.
+    Files below a folder whose folded name is in `no_label` have no class.
     """
     counts = Counter(map(folder_of, ids))
     if layout == "flat":
@@ -77,7 +77,7 @@ def read_layout(
     levels = _LEVELS[taken]
     if depth < len(levels):
         raise InputError(
-            f"`layout: {layout}` needs images {len(levels)} folders deep, and they lie like {ids[0]}. "
+            f"`layout: {layout}` needs files {len(levels)} folders deep, and they lie like {ids[0]}. "
             "Choose another layout, or auto."
         )
     places = {}
@@ -95,11 +95,11 @@ def read_layout(
         notices.append("Took the splits from the folders named after them.")
     if repeats:
         notices.append(
-            f"Left out {sum(counts[folder] for folder in repeats):,} images in folders such as {min(repeats)}, taken "
+            f"Left out {sum(counts[folder] for folder in repeats):,} files in folders such as {min(repeats)}, taken "
             f"for a second copy of the splits' {sum(counts[folder] for folder in splits):,}. Move any that are not."
         )
     if unlabelled:
-        notices.append(f"By `missing_values`, the images in {quoted(sorted(set(unlabelled.values())))} have no label.")
+        notices.append(f"By `missing_values`, the files in {quoted(sorted(set(unlabelled.values())))} have no label.")
     if depth > len(levels) > 0:
         deepest = max(paths, key=lambda folder: len(paths[folder]))
         notices.append(f"Folders below the {levels[-1]} level, such as {deepest}, count as part of their parent.")
@@ -107,15 +107,15 @@ def read_layout(
         hint = " If the folders are classes, `layout: class` reads these as unlabelled." if taken == "domain" else ""
         if 2 * len(strays) >= len(ids):
             raise InputError(
-                f"{len(strays):,} of {len(ids):,} images, such as {strays[0]}, lie in no domain's folder. "
+                f"{len(strays):,} of {len(ids):,} files, such as {strays[0]}, lie in no domain's folder. "
                 f"Move them into one, or set `layout: flat` to ignore the folders.{hint}"
             )
-        notices.append(f"Left out images that lie in no domain's folder ({len(strays):,}): {some(strays, 3)}.{hint}")
+        notices.append(f"Left out files that lie in no domain's folder ({len(strays):,}): {some(strays, 3)}.{hint}")
     return taken, places
 
 
 def _unwrap(paths: dict[str, list[str]], counts: Counter[str], layout: str) -> dict[str, list[str]]:
-    """Descend through folders that have no sibling, past any stray image beside them."""
+    """Descend through folders that have no sibling, past any stray file beside them."""
     needed = len(_LEVELS.get(layout, ()))
     while True:
         inner = {folder: parts for folder, parts in paths.items() if parts}
@@ -127,7 +127,7 @@ def _unwrap(paths: dict[str, list[str]], counts: Counter[str], layout: str) -> d
 
 
 def _take_unlabelled(paths: dict[str, list[str]], no_label: Collection[str]) -> dict[str, str]:
-    """Remove the levels that only say whether images have labels. Returns that name for each folder without."""
+    """Remove the levels that only say whether files have labels. Returns that name for each folder without."""
     found = {folder: part for folder, parts in paths.items() for part in parts if fold(part) in no_label}
     for parts in paths.values() if found else []:
         parts[:] = [part for part in parts if fold(part) not in no_label and not _LABELLED.fullmatch(fold(part))]

@@ -26,6 +26,10 @@ _STRAY_WORD_REMEDY = (
 )
 
 
+class NoFeatures(InputError):
+    """A table has no column to learn from, which is no fault where its rows point to other samples."""
+
+
 @dataclass
 class FeatureColumns:
     """A table's features, with their cells scanned. Any kind whose samples come with a table can use them."""
@@ -110,7 +114,7 @@ def choose_features(
             left_out["empty"].append(name)
     reasons = "; ".join(f"{quoted(names)} as {kind}" for kind, names in left_out.items())
     if not columns:
-        raise InputError(
+        raise NoFeatures(
             f"{table.name} has no feature columns{f' after leaving out {reasons}' if reasons else ''}. "
             "Name them in `feature_columns`, or set `dataset: images` if the table lists images."
         )

@@ -4,9 +4,23 @@ from collections import Counter
 
 import numpy as np
 
+from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import SINGLE_DOMAIN
+from udgcli.kinds.graphs.parsed import Parsed
 
 DOMAINS = 4
+
+
+def made_domains(parsed: Parsed, rule: str, notices: list[str]) -> list[str]:
+    """One for each graph, by the rule that `graph_domains` names."""
+    if rule == "none":
+        return [SINGLE_DOMAIN] * len(parsed.rows)
+    notices[:] = [notice for notice in notices if f"the domain '{SINGLE_DOMAIN}'" not in notice]
+    if rule == "size":
+        return size_domains(parsed.graphs.sizes[:, 0], notices)
+    if not parsed.scaffolds:
+        raise InputError("`graph_domains: scaffold` needs molecules in a column of SMILES. Set it to size or none.")
+    return scaffold_domains(parsed.scaffolds, notices)
 
 
 def size_domains(nodes: np.ndarray, notices: list[str]) -> list[str]:

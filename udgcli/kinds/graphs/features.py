@@ -1,15 +1,19 @@
-"""The scaling of nodes and edges, and the fixed vector of a whole graph."""
+"""The scaling of nodes and edges, and the fixed vectors of a whole graph."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
+from udgcli.common.errors import InputError
 from udgcli.datasets.store import Column, Store
 from udgcli.kinds.features import Features
 from udgcli.kinds.graphs.packed import DEGREE, IDENTITY, MORGAN_BITS, MORGAN_COLUMNS, WEIGHT, PackedGraphs
+from udgcli.kinds.tables.scaling import TableScaling, fit_scaling
 from udgcli.settings import Settings
+from udgcli.settings.evaluation import ScalingSettings
 
 MOST_CATEGORIES = 2000
 # In standard deviations.
@@ -33,10 +37,12 @@ class GraphFeatures(Features):
     weight_scale: float | None = None
     """What weights are divided by, where the edges have any."""
     control: Literal["fingerprint", "matrix", "counts", "degrees"]
+    scaling: TableScaling | None = None
+    """Of the table's other columns, which follow the graph's own vector."""
 
     @classmethod
     def fit(cls, store: Store, rows: np.ndarray, settings: Settings) -> "GraphFeatures":
-        return fit_graph_features(store.samples[rows], store.meta.columns)
+        return fit_graph_features(store.samples[rows], store.meta.columns, settings)
 
     def __call__(self, graphs: PackedGraphs) -> np.ndarray:
         if self.control == "matrix":
@@ -53,6 +59,8 @@ class GraphFeatures(Features):
             # Plain counts grow with a graph's size, and a linear probe on them fails at other sizes.
             sums = np.add.reduceat(encode(graphs.nodes, counted), graphs.offsets[:, 0])
             vectors = np.sign(sums) * np.log1p(np.abs(sums))
+        if self.scaling:
+            vectors = np.hstack([vectors, self.scaling(graphs.cells)])
         return vectors.astype(np.float32)
 
     @property
@@ -61,8 +69,40 @@ class GraphFeatures(Features):
         return [sum(len(feature.codes) or 1 for feature in features) for features in (self.nodes, self.edges)]
 
 
-def fit_graph_features(graphs: PackedGraphs, columns: Sequence[Column]) -> GraphFeatures:
+class Descriptors(Features):
+    """A table with a row for each graph: the other columns, RDKit's descriptors of a molecule, and a few sizes."""
+
+    averaged: list[Feature]
+    """The node features whose mean over a graph stands in for descriptors, where there are none."""
+    scaling: TableScaling
+
+    @classmethod
+    def fit(cls, store: Store, rows: np.ndarray, settings: Settings) -> "Descriptors":
+        graphs, columns = store.samples[rows], store.meta.columns
+        others, own = columns[: graphs.cells.shape[1]], columns[graphs.cells.shape[1] :]
+        averaged = [] if graphs.descriptors.shape[1] else _fit(graphs.nodes, own[: graphs.shape[1]])
+        averaged = [feature for feature in averaged if own[feature.column].name != IDENTITY]
+        table = _as_table(graphs, averaged)
+        numbers = [Column(name=str(place), kind="number") for place in range(len(others), table.shape[1])]
+        return cls(averaged=averaged, scaling=fit_scaling(table, np.arange(len(table)), others + numbers, settings))
+
+    def __call__(self, graphs: PackedGraphs) -> np.ndarray:
+        return self.scaling(_as_table(graphs, self.averaged)).astype(np.float32)
+
+
+def _as_table(graphs: PackedGraphs, averaged: Sequence[Feature]) -> np.ndarray:
+    nodes, edges = graphs.sizes.T
+    means = np.add.reduceat(encode(graphs.nodes, averaged), graphs.offsets[:, 0]) / nodes[:, None]
+    sizes = np.column_stack([np.log(nodes), np.log1p(edges), edges / nodes])
+    return np.hstack([graphs.cells, graphs.descriptors, sizes, means]).astype(np.float32)
+
+
+def fit_graph_features(graphs: PackedGraphs, columns: Sequence[Column], settings: ScalingSettings) -> GraphFeatures:
     """A category that these graphs lack will have no indicator."""
+    others, columns, scaling = columns[: graphs.cells.shape[1]], columns[graphs.cells.shape[1] :], None
+    # The other columns may be absent, or constant in these rows.
+    with suppress(InputError):
+        scaling = fit_scaling(graphs.cells, np.arange(len(graphs)), others, settings)
     names, split = [column.name for column in columns], graphs.shape[1]
     by_column = {MORGAN_COLUMNS[0]: "fingerprint", IDENTITY: "matrix", DEGREE: "degrees"}
     strength = 2 * np.abs(graphs.edge_values).sum(dtype=np.float64) / len(graphs.nodes)
@@ -71,6 +111,7 @@ def fit_graph_features(graphs: PackedGraphs, columns: Sequence[Column]) -> Graph
         edges=_fit(graphs.edge_values, columns[split:]),
         weight_scale=(strength / USUAL_STRENGTH or 1) if WEIGHT in names else None,
         control=next((control for name, control in by_column.items() if name in names), "counts"),
+        scaling=scaling,
     )
 
 

@@ -37,7 +37,7 @@ class GraphInputs(Inputs):
 
     @classmethod
     def fit(cls, store: Store, rows: np.ndarray, network: Network) -> Self:
-        return cls(features=fit_graph_features(store.samples[rows], store.meta.columns))
+        return cls(features=fit_graph_features(store.samples[rows], store.meta.columns, network))
 
     @property
     def shape(self) -> list[int]:
@@ -62,7 +62,9 @@ class GraphInputs(Inputs):
 
     def batch(self, samples: PackedGraphs) -> Tensor:
         """A GraphBatch passes for a tensor."""
-        return cast(Tensor, GraphBatch(samples.sizes, samples.nodes, samples.edges, samples.edge_values))
+        return cast(
+            Tensor, GraphBatch(samples.sizes, samples.nodes, samples.edges, samples.edge_values, cells=samples.cells)
+        )
 
     @property
     def rows_in_a_chunk(self) -> int:

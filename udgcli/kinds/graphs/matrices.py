@@ -4,33 +4,58 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from udgcli.common.errors import some
+from udgcli.common.errors import InputError, some
 from udgcli.datasets.files.entries import Entry
+from udgcli.datasets.formats import is_matrix
 from udgcli.datasets.store import Column
+from udgcli.datasets.tables.table import Table
 from udgcli.kinds.graphs.files import decode, read_bytes
 from udgcli.kinds.graphs.packed import IDENTITY, WEIGHT, PackedGraphs, ranges
 from udgcli.kinds.graphs.parsed import DEGREE_COLUMNS, Parsed, Unreadable, degree_values, parse_each
+from udgcli.settings.data import SourceSettings
 
 COLUMNS = [*DEGREE_COLUMNS, Column(name="strength", kind="number"), Column(name=WEIGHT, kind="number")]
+FILES_TRIED, CELLS_TRIED = 10, 100
 _MISSING = ("", "na", "nan", "n/a")
 _NOT_SYMMETRIC = "Averaged the two directions of each edge in matrices that are not symmetric"
 _HAS_GAPS = "Read empty and NaN cells as no edge in some matrices"
 
 
-def parse_matrices(
-    matrices: Sequence[Entry | np.ndarray], ids: Sequence[str], encoding: str, size: int | None = None
-) -> Parsed:
-    """The diagonal is ignored, and a zero is no edge. Given `size`, a matrix of any other is unreadable."""
+def find_matrix_column(table: Table, settings: SourceSettings) -> str | None:
+    """The one that `path_column` names, or else the first, if it holds the names of matrix files."""
+    if settings.smiles_column not in ("", "auto"):
+        return None
+    is_named = settings.path_column not in ("", "auto")
+    for name in [table.require(settings.path_column, "path_column")] if is_named else table.columns:
+        first = [] if (written := table.columns[name].written) is None else written[:CELLS_TRIED].to_pylist()
+        if 2 * sum(map(is_matrix, first)) > len(first):
+            return name
+    return None
+
+
+def are_matrices(files: Sequence[Entry], encoding: str) -> bool:
+    """Whether a few of these files, evenly spaced, hold several square matrices."""
+    tried = dict(enumerate(files[:: max(1, len(files) // FILES_TRIED)]))
+    with suppress(InputError):
+        sizes = parse_matrices(tried, [file.id for file in tried.values()], encoding).graphs.sizes
+        return bool((sizes[:, 0] > 1).sum() > 1)
+    return False
+
+
+def parse_matrices(matrices: Mapping[int, Any], ids: Sequence[str], encoding: str, size: int | None = None) -> Parsed:
+    """Files or arrays, by row. The diagonal is ignored, and a zero is no edge. Any other `size` is unreadable."""
     remarks = defaultdict(list)
 
     def parse(row: int) -> PackedGraphs:
         given = matrices[row]
-        matrix = _checked(given if isinstance(given, np.ndarray) else read_matrix(given, encoding))
+        matrix = _checked(read_matrix(given, encoding) if hasattr(given, "open") else np.asarray(given))
         if size and len(matrix) != size:
             raise Unreadable(f"{len(matrix):,} nodes, where the model knows {size:,}")
         if np.isnan(matrix).any():
@@ -46,9 +71,23 @@ def parse_matrices(
         nodes = np.column_stack([degree_values(edges, len(matrix)), strength])
         return PackedGraphs.single(nodes, edges, weights[weights != 0][:, None])
 
-    parsed = parse_each(range(len(ids)), parse, ids.__getitem__, COLUMNS)
+    parsed = parse_each(matrices, parse, ids.__getitem__, COLUMNS)
     parsed.notices += [f"{remark} ({len(names):,}): {some(names, 3)}." for remark, names in remarks.items()]
     return parsed
+
+
+def settle_identity(parsed: Parsed, ids: Sequence[str]) -> bool:
+    """Whether a node's row in its matrix is a feature, as it is where all matrices have one size."""
+    nodes = parsed.graphs.sizes[:, 0]
+    if nodes.min() == nodes.max():
+        parsed.notices.append(f"Every matrix has {nodes[0]:,} nodes, so a node's identity is a feature.")
+        return True
+    smallest, largest = ids[parsed.rows[nodes.argmin()]], ids[parsed.rows[nodes.argmax()]]
+    parsed.notices.append(
+        f"The matrices have {nodes.min():,} ({smallest}) to {nodes.max():,} nodes ({largest}), so a node's identity "
+        "is no feature."
+    )
+    return False
 
 
 def with_identity(parsed: Parsed) -> Parsed:

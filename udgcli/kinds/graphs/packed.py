@@ -2,18 +2,25 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-ARRAY_FILES = {"nodes": "nodes.npy", "edges": "edges.npy", "edge_values": "edge_values.npy"}
+_PART_FILES = {"nodes": "nodes.npy", "edges": "edges.npy", "edge_values": "edge_values.npy"}
+# With a row for each graph.
+_ROW_FILES = {"cells": "cells.npy", "descriptors": "descriptors.npy"}
+ARRAY_FILES = _PART_FILES | _ROW_FILES
 # The columns that have a meaning of their own.
-IDENTITY, DEGREE, NODE_LABEL, WEIGHT = "identity", "degree", "node label", "weight"
+ELEMENT, IDENTITY, DEGREE, NODE_LABEL, WEIGHT = "element", "identity", "degree", "node label", "weight"
 MORGAN_COLUMNS = ("Morgan bit at radius 0", "Morgan bit at radius 1", "Morgan bit at radius 2")
 MORGAN_BITS = 2048
+
+
+def _nothing() -> np.ndarray:
+    return np.zeros((0, 0), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,15 @@ class PackedGraphs:
     """int32 (edges, 2): each edge once, with its ends counted from its own graph's first node."""
     edge_values: np.ndarray
     """float32 (edges, edge columns)."""
+    cells: np.ndarray = field(default_factory=_nothing, kw_only=True)
+    """float32 (graphs, table columns): the other columns of a table of molecules."""
+    descriptors: np.ndarray = field(default_factory=_nothing, kw_only=True)
+    """float32 (graphs, descriptors)."""
+
+    def __post_init__(self) -> None:
+        for name in _ROW_FILES:
+            if not getattr(self, name).shape[1]:
+                object.__setattr__(self, name, np.zeros((len(self), 0), np.float32))
 
     @classmethod
     def single(cls, nodes: Any, edges: Any, edge_values: Any) -> Self:
@@ -37,14 +53,17 @@ class PackedGraphs:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in ("sizes", *ARRAY_FILES)}
+        names = ("sizes", *ARRAY_FILES)
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
         return replace(parts[0], **arrays)
 
     @classmethod
     def open(cls, samples_path: Path) -> Self:
         """What `save` wrote, memory-mapped."""
-        arrays = (np.asarray(np.load(samples_path.with_name(name), mmap_mode="r")) for name in ARRAY_FILES.values())
-        return cls(np.load(samples_path)[:, :2], *arrays)
+        arrays = (np.asarray(np.load(samples_path.with_name(name), mmap_mode="r")) for name in _PART_FILES.values())
+        paths = {name: samples_path.with_name(file) for name, file in _ROW_FILES.items()}
+        rows = {name: np.load(path) for name, path in paths.items() if path.exists()}
+        return cls(np.load(samples_path)[:, :2], *arrays, **rows)
 
     def save(self, samples_path: Path) -> None:
         """Each graph's row in `samples_path` is its sizes and its digest, so that file's hash covers the others."""
@@ -54,7 +73,9 @@ class PackedGraphs:
 
     def digests(self) -> np.ndarray:
         """int64 (graphs, 2): a hash of each graph as it is numbered."""
-        hashes = (hashlib.blake2b(b"".join(part.tobytes() for part in graph), digest_size=16) for graph in self.each())
+        rows = zip(self.each(), self.cells, self.descriptors, strict=True)
+        contents = (b"".join(part.tobytes() for part in (*graph, *values)) for graph, *values in rows)
+        hashes = (hashlib.blake2b(content, digest_size=16) for content in contents)
         return np.frombuffer(b"".join(found.digest() for found in hashes), "<i8").reshape(-1, 2)
 
     def each(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -74,6 +95,8 @@ class PackedGraphs:
             nodes=self.nodes.take(nodes, 0),
             edges=self.edges.take(edges, 0),
             edge_values=self.edge_values.take(edges, 0),
+            cells=np.atleast_2d(self.cells[rows]),
+            descriptors=np.atleast_2d(self.descriptors[rows]),
         )
 
     def take(self, rows: np.ndarray, axis: int = 0) -> Self:

@@ -38,6 +38,9 @@ class TuDataset:
                 raise InputError(f"The TUDataset layout needs {names[0]}_{part}.txt. Add it to the source.")
         return cls(parts, encoding)
 
+    def count(self) -> int:
+        return int(self._graph_of_node().max()) + 1
+
     def parse(self) -> Parsed:
         graph = self._graph_of_node()
         order, counts = np.argsort(graph, kind="stable"), np.bincount(graph)

@@ -12,6 +12,8 @@ class Conventions:
     """What is read of colour images with more than 8 bits to a band."""
     no_data: Literal["black", "black if deep", "ignored"] = "black"
     """A GeoTIFF's no-data value."""
+    partial_alpha: Literal["dropped", "blended"] = "dropped"
+    """A last band that passes for transparency, and is partial nearly everywhere."""
     grey_tiff: Literal["tifffile", "pillow"] = "tifffile"
     """Who reads deep or signed TIFFs of one band. Pillow gets some signs and byte orders wrong."""
     band_axis: Literal["named", "shortest"] = "named"

@@ -4,10 +4,10 @@ import logging
 import re
 import threading
 import warnings
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, TypeVar
@@ -19,11 +19,12 @@ from udgcli.common.errors import InputError, some
 from udgcli.datasets import formats, limits
 from udgcli.datasets.files.entries import DICOM_HEADER_BYTES, Entry, is_dicom
 from udgcli.kinds.images import rasters
-from udgcli.kinds.images.pixels import Picture, Recipe, render
+from udgcli.kinds.images.pixels import Recipe
 from udgcli.kinds.images.rasters import Raster, Refusal
 
 T = TypeVar("T")
 R = TypeVar("R")
+Use = Callable[[Image.Image | Raster, Recipe], R]
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "DIB", "GIF", "WEBP", "AVIF", "HEIF", "JPEG2000", "PPM", "TGA")
 MOST_THREADS = 16
@@ -49,30 +50,16 @@ class Unreadable:
         return f"{self.id} ({self.cause})"
 
 
-@dataclass
-class Remarks:
-    """The ids of the images that each notice is about."""
-
-    ids: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
-    paged: list[str] = field(default_factory=list)
-
-    def add(self, name: str, picture: Picture, *more: str) -> None:
-        self.paged += [name] * picture.has_more_pages
-        for remark in (*picture.remarks, *more):
-            self.ids[remark].append(name)
-
-    def notices(self) -> list[str]:
-        found = [remark.format(count=len(ids), names=some(ids, 3)) for remark, ids in self.ids.items()]
-        return found + report_pages(self.paged)
-
-
-def decode(entry: Entry, recipe: Recipe) -> Picture | Unreadable:
+def with_image(given: Entry | Image.Image, name: str, recipe: Recipe, use: Use[R]) -> R | Unreadable:
+    """Open a file, or take an image from Python, and pass it to `use` with the recipe."""
     # Image.draft would be faster on large JPEGs, but an image opened in Python would then give other pixels.
-    return _with_image(entry, recipe, lambda image: render(image, recipe))
+    if isinstance(given, Image.Image):
+        return _with_opened(given, name, recipe, use)
+    return _with_file(given, recipe, use)
 
 
-def decode_opened(image: Image.Image, name: str, recipe: Recipe) -> Picture | Unreadable:
-    """An image from Python. Where Pillow lost some of its bits or bands, they are read again from its file."""
+def _with_opened(image: Image.Image, name: str, recipe: Recipe, use: Use[R]) -> R | Unreadable:
+    """Where Pillow lost some of the image's bits or bands, they are read again from its file."""
     # The caller's image may be listed twice and not loaded yet, and loading is not thread-safe.
     with _LOADING:
         image.load()
@@ -81,16 +68,12 @@ def decode_opened(image: Image.Image, name: str, recipe: Recipe) -> Picture | Un
         if image.format in ("TIFF", "PNG") and image.tell() == 0 and path.is_file():
             with path.open("rb") as file:
                 whole = _read_whole(image, file, recipe)
-        return render(whole or image, recipe)
+        return use(whole or image, recipe)
     except Refusal as refusal:
         return Unreadable(name, *refusal.args)
 
 
-def shorter_side(entry: Entry, recipe: Recipe | None = None) -> int | Unreadable:
-    return _with_image(entry, recipe or Recipe(1, 1, {}), lambda image: min(image.size))
-
-
-def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+def in_parallel(function: Callable[[T], R], items: Sequence[T]) -> Generator[R]:
     """Results in order, with only a few waiting at any time. Threads suffice, as Pillow releases the GIL."""
     _formats()
     threads = min(usable_cores(), MOST_THREADS)
@@ -123,16 +106,7 @@ def report_unreadable(failures: list[Unreadable], total: int, skip: bool, remedy
     return [f"Skipped as unreadable {listed}"]
 
 
-def report_pages(ids: list[str]) -> list[str]:
-    if not ids:
-        return []
-    return [
-        f"Read only the first page or frame of files that have several ({len(ids):,}): {some(ids, 3)}. "
-        "Save each page as a file to use them all, or set `bands` if a TIFF's pages are its bands."
-    ]
-
-
-def _with_image(entry: Entry, recipe: Recipe, use: Callable[[Image.Image | Raster], R]) -> R | Unreadable:
+def _with_file(entry: Entry, recipe: Recipe, use: Use[R]) -> R | Unreadable:
     name = entry.id.lower()
     if name.endswith(formats.FOREIGN_IMAGE_SUFFIXES):
         return Unreadable(entry.id, "convert this format to PNG or TIFF")
@@ -140,7 +114,7 @@ def _with_image(entry: Entry, recipe: Recipe, use: Callable[[Image.Image | Raste
         with entry.open() as file:
             if not file.read(1):
                 return Unreadable(entry.id, "an empty file")
-            return use(_open(file, name, recipe))
+            return use(_open(file, name, recipe), recipe)
     except InputError:
         raise
     except Refusal as refusal:

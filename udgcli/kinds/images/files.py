@@ -1,10 +1,8 @@
 """Finding the images and list files of a folder or an archive, without reading them."""
 
-import errno
-import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -15,7 +13,7 @@ from udgcli.common.errors import InputError, some
 from udgcli.datasets import formats, limits
 from udgcli.datasets.files.archives import list_archive
 from udgcli.datasets.files.entries import DICOM_HEADER_BYTES, DiskFile, Entry, file_name, is_dicom, system_name
-from udgcli.datasets.files.own_files import is_output_folder, is_own_file
+from udgcli.datasets.files.walking import folder_files
 
 E = TypeVar("E", bound=Entry)
 # Scanners name their files IM0001 or 1.2.840.1, beside an index.
@@ -34,10 +32,6 @@ class Contents(Generic[E]):
     """Parquet files that hold the images. Where there are any, nothing else counts."""
 
 
-def is_manifest(source: Path) -> bool:
-    return formats.is_table(source.name) and source.is_file() and not _holds_images(str(source))
-
-
 def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str]) -> Contents[Entry]:
     """The contents of a folder, with its archives opened, or of one archive. Readable until `stack` closes."""
     entries: list[Entry]
@@ -50,7 +44,7 @@ def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str
             entries += _as_folder(archive.id, list_archive(Path(archive.path), encoding, stack, notices))
     elif formats.is_archive(source.name):
         entries = list_archive(source, encoding, stack, notices)
-    elif _holds_images(str(source)):
+    elif is_image_parquet(str(source)):
         return Contents(shards=[DiskFile(system_name(source.name), str(source))])
     else:
         raise InputError(
@@ -74,10 +68,10 @@ def find_images(source: Path, encoding: str, stack: ExitStack, notices: list[str
 
 def folder_contents(folder: Path, encoding: str) -> Contents[DiskFile]:
     """`archives` holds those that stand in for folders. Among loose images, an archive is taken for a copy."""
-    contents = _sort_out(_walk(f"{folder}{os.sep}", "", encoding, ()))
+    contents = _sort_out(folder_files(folder, encoding))
     packed = [file for file in contents.others if file.id.lower().endswith(formats.PARQUET_SUFFIXES)]
     # A data set's page may come with a few figures.
-    if len(contents.images) <= len(packed) and (shards := [file for file in packed if _holds_images(file.path)]):
+    if len(contents.images) <= len(packed) and (shards := [file for file in packed if is_image_parquet(file.path)]):
         return Contents(shards=shards)
     if len(contents.images) > len(contents.archives):
         contents.others += contents.archives
@@ -116,11 +110,11 @@ def _is_bare_dicom(entry: Entry) -> bool:
         return False
 
 
-def _holds_images(path: str) -> bool:
+def is_image_parquet(path: str) -> bool:
     if not path.lower().endswith(formats.PARQUET_SUFFIXES):
         return False
     # Imported on demand: only Parquet needs the table libraries.
-    from udgcli.kinds.images.parquet import holds_images
+    from udgcli.datasets.files.parquet import holds_images
 
     return holds_images(Path(path))
 
@@ -130,31 +124,6 @@ def _no_images(source: Path, others: list[E]) -> InputError:
     return InputError(
         f"{source} holds no images{found}. Give a folder of JPEG, PNG, TIFF or similar files, or a table's own path."
     )
-
-
-def _walk(root: str, prefix: str, encoding: str, ancestors: tuple[Path, ...]) -> Iterator[DiskFile]:
-    folder = root + prefix
-    real = Path(folder).resolve()
-    if any(ancestor.is_relative_to(real) for ancestor in ancestors):
-        raise InputError(f"{folder} is a symlink loop: it leads back to {real}. Remove the link.")
-    limits.check_limit(folder, len(ancestors), limits.FOLDER_DEPTH, "nested folders", "Move its images up.")
-    try:
-        with os.scandir(folder) as listing:
-            items = {item.name: item for item in listing}
-        here = Path(folder)
-        if prefix and is_output_folder(here, items):
-            return
-        for item in items.values():
-            if formats.is_junk(item.name) or is_own_file(here, item.name, items):
-                continue
-            name = prefix + item.name
-            if item.is_dir():
-                yield from _walk(root, f"{name}/", encoding, (*ancestors, real))
-            elif item.is_file() or (item.is_symlink() and not Path(item.path).exists()):
-                yield DiskFile(system_name(name, encoding), name, root)
-    except OSError as error:
-        cause = "it is a symlink loop" if error.errno == errno.ELOOP else error.strerror
-        raise InputError(f"Cannot list {error.filename or folder}: {cause}. Repair or remove it.") from None
 
 
 def _as_folder(archive_id: str, entries: list[Entry]) -> list[Entry]:

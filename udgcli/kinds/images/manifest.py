@@ -1,161 +1,49 @@
-"""A table that lists images: a path, and optionally a domain, a label, a split and a group."""
+"""A table that lists images."""
 
-import os
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from udgcli.common.errors import InputError
-from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.files.entries import DiskFile
-from udgcli.datasets.formats import is_image, is_junk
-from udgcli.datasets.names import quoted, tidy, words
-from udgcli.datasets.tables.loading import Dialect, load_table
-from udgcli.datasets.tables.new_rows import NewRows, open_rows
-from udgcli.datasets.tables.roles import expected_names, find_path_column, find_roles, read_catalogue
+from udgcli.datasets.files.manifest import FILE_WORDS, find_stem_column, listed_files
+from udgcli.datasets.formats import is_image
+from udgcli.datasets.names import words
+from udgcli.datasets.store import Schema
+from udgcli.datasets.tables.features import choose_features
+from udgcli.datasets.tables.roles import find_path_column
+from udgcli.datasets.tables.survey import guess_roles
 from udgcli.datasets.tables.table import Table
 from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
-
-# Enough paths to tell which folder they start from.
-PATHS_TRIED = 50
-IMAGE_WORDS = {"image", "img", "file", "filename", "path", "photo", "picture", "scan"}
 
 
-def read_manifest(source: Path, settings: SourceSettings) -> tuple[list[DiskFile], Catalogue]:
-    table = load_table(source, Dialect(settings.sheet, settings.encoding), expected_names(settings))
-    column = find_path_column(table, settings) or find_stem_column(source, table)
+def lists_images(path: Path, table: Table, settings: SourceSettings) -> bool:
+    """Whether the table is a manifest, and not a table of measurements."""
+    if find_path_column(table, settings):
+        return True
+    column = find_stem_column(path, table, is_image)
+    if column is None or FILE_WORDS & set(words(column)):
+        return column is not None
+    # A plain id may only link a table of measurements to pictures of the same samples.
+    trial = replace(table, notices=[])
+    try:
+        choose_features(trial, guess_roles(trial, settings, column).names(), settings)
+    except InputError:
+        return True
+    table.notices.append(f"'{column}' also names images beside the table. `dataset: images` reads those instead.")
+    return False
+
+
+def listed_images(
+    path: Path, table: Table, settings: SourceSettings, trained: Schema | None
+) -> tuple[str, list[DiskFile]]:
+    """The column of paths, and the file of each row."""
+    column = table.find(trained.reading.get("path_column", "")) if trained else None
+    column = column or find_path_column(table, settings) or find_stem_column(path, table, is_image)
+    if column is None and trained:
+        raise InputError(f"This model reads images, and {path} lists none. Add a column of their paths.")
     if column is None:
         raise InputError(
-            f"{source} has no column of image paths. Set `path_column`, or `dataset: table` if its rows are the "
+            f"{path} has no column of image paths. Set `path_column`, or `dataset: table` if its rows are the "
             "samples. For list files, set `source` to the folder that holds them and `split_lists` to true."
         )
-    catalogue = read_catalogue(table, find_roles(table, settings, is_manifest=True), settings)
-    files = _listed_files(source, table, column)
-    catalogue.ids = [file.id for file in files]
-    catalogue.reading["path_column"] = column
-    return files, catalogue
-
-
-def open_manifest(source: Path, reading: dict[str, Any]) -> NewRows:
-    """A manifest of new images, with the ids that a store would give them."""
-    trained = [reading[key] for key in ("path_column", "label_column") if reading.get(key)]
-    rows = open_rows(source, [*trained, *expected_names(SourceSettings())], reading)
-    column = rows.table.find(reading.get("path_column", "")) or find_path_column(rows.table, SourceSettings())
-    column = column or find_stem_column(source, rows.table)
-    if column is None:
-        raise InputError(f"This model reads images, and {source} lists none. Add a column of their paths.")
-    rows.files = _listed_files(source, rows.table, column)
-    rows.ids = [file.id for file in rows.files]
-    rows.show_notices()
-    return rows
-
-
-def _listed_files(source: Path, table: Table, column: str) -> list[DiskFile]:
-    paths = [path.replace("\\", "/") for path in table.columns[column].texts()]
-    if "" in paths:
-        raise InputError(f"{table.where(paths.index(''))}: '{column}' is empty. Fill it in, or remove the row.")
-    if not any(map(is_image, paths)) and (files := _by_stem(source, paths)):
-        return files
-    start = _starting_folder(source, paths)
-    ids = _relative_ids(paths, source)
-    return [DiskFile(name, _locate(start, path)) for name, path in zip(ids, paths, strict=True)]
-
-
-def find_stem_column(source: Path, table: Table) -> str | None:
-    """A column of ids that are the names of images without their endings."""
-    find = _stem_finder(source)
-    named = [name for name in table.columns if (IMAGE_WORDS | {"id", "name"}) & set(words(name))]
-    for name in sorted(named, key=lambda name: IMAGE_WORDS.isdisjoint(words(name))):
-        first = table.columns[name].text[:PATHS_TRIED].to_pylist()
-        if 2 * sum(bool(find(stem.replace("\\", "/"))) for stem in set(first)) > len(first):
-            return name
-    return None
-
-
-def _by_stem(source: Path, stems: list[str]) -> list[DiskFile]:
-    """Empty if no stem names an image. One that names none stays as it is, and is reported as unreadable."""
-    matches = list(map(_stem_finder(source), stems))
-    if not any(matches):
-        return []
-    files = []
-    for name, stem, found in zip(_relative_ids(stems, source), stems, matches, strict=True):
-        if len(found) > 1:
-            raise InputError(f"'{stem}' in {source.name} could be any of {quoted(found)}. Write the paths in full.")
-        path = found[0] if found else source.parent / stem
-        files.append(DiskFile(name + path.name.removeprefix(_stem(path.name)) if found else name, str(path)))
-    return files
-
-
-def _stem_finder(source: Path) -> Callable[[str], list[Path]]:
-    """Looks in the manifest's folder, and then in those beside the manifest."""
-
-    @cache
-    def images_in(folder: Path) -> dict[str, list[Path]]:
-        found = defaultdict(list)
-        with suppress(OSError, ValueError):
-            for path in sorted(path for path in folder.iterdir() if is_image(path.name) and not is_junk(path.name)):
-                found[tidy(_stem(path.name))].append(path)
-        return found
-
-    @cache
-    def beside() -> list[Path]:
-        return [item for item in sorted(source.parent.iterdir()) if not is_junk(item.name) and os.path.isdir(item)]  # noqa: PTH112
-
-    def find(stem: str) -> list[Path]:
-        folder, slash, name = stem.rpartition("/")
-
-        def within(start: Path) -> list[Path]:
-            return images_in(start / (folder + slash)).get(tidy(name), [])
-
-        return within(source.parent) or [path for start in beside() for path in within(start)]
-
-    return find
-
-
-def _stem(name: str) -> str:
-    return Path(name.removesuffix(".gz")).stem
-
-
-def _starting_folder(source: Path, paths: list[str]) -> Path:
-    """The manifest's folder, or else the project's, or else the one folder beside the manifest that has the files."""
-    tried = paths[:: max(1, len(paths) // PATHS_TRIED)]
-
-    def holds_some(folder: Path) -> bool:
-        return any(_is_file(_locate(folder, path)) for path in tried)
-
-    for folder in (source.parent, project_path("")):
-        if holds_some(folder):
-            return folder
-    beside = [item for item in sorted(source.parent.iterdir()) if not is_junk(item.name) and holds_some(item)]
-    if len(beside) != 1:
-        raise InputError(
-            f"The images that {source} lists, such as {paths[0]}, are not in {source.parent}. "
-            "Write the paths relative to the manifest's folder."
-        )
-    return beside[0]
-
-
-def _locate(start: Path, path: str) -> str:
-    """macOS and other systems write accents differently, so a copied file may not match its listed name."""
-    spellings = [path] if path.isascii() else [path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD"))]
-    found = [str(start / spelling) for spelling in spellings]
-    return found[0] if len(found) == 1 else next(filter(_is_file, found), found[0])
-
-
-def _is_file(path: str) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 (unlike Path.is_file, it answers False for any error)
-
-
-def _relative_ids(paths: list[str], source: Path) -> list[str]:
-    """Ids reach reports, so absolute paths lose the part that they share with the manifest."""
-    absolute = [path for path in paths if re.match(r"/|[A-Za-z]:/", path)]
-    folder = f"{source.parent.absolute().as_posix()}/"
-    if not all(path.startswith(folder) for path in absolute):
-        folder = os.path.commonprefix(absolute).rpartition("/")[0] + "/"  # noqa: RUF071 (they may be Windows paths)
-    return [path.removeprefix(folder).removeprefix("./") for path in paths]
+    return column, listed_files(path, table, column, is_image)

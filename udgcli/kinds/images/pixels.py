@@ -1,14 +1,15 @@
 """One image as the upright, opaque, 8-bit square that the store holds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from udgcli.common.text import counted
 from udgcli.kinds.images.conventions import Conventions
+from udgcli.kinds.images.depths import BYTES, Range, Span, usual_range
 from udgcli.kinds.images.rasters import (
     NO_DATA_TAG,
     ORIENTATION_TAG,
@@ -18,74 +19,49 @@ from udgcli.kinds.images.rasters import (
     Refusal,
 )
 
-# The values that become black and white, for each kind of deep image.
-Ranges = Mapping[str, Sequence[float]]
-KINDS = ("integer", "float", "scan")
-USUAL_BITS = (8, 10, 12, 14, 16)
+# An image's peak is taken from this many points on each side, at any depth and before it is resized.
+PEAK_GRID = 64
 # True transparency is partial only along edges.
 MOST_PARTIAL_ALPHA = 0.8
 PARTIAL_ALPHA = (
-    "The last band of some images was taken for transparency (alpha), but is partial nearly everywhere, which washes "
-    "them out ({count:,}): {names}. If it is a measurement such as near-infrared, set `bands: [1, 2, 3]`."
+    "Left out the last band of images where it is too even for transparency, and may be near-infrared or the like "
+    "({count:,}): {names}. `bands` picks others."
+)
+FIRST_PAGE = (
+    "Read only the first page or frame of files that have several ({count:,}): {names}. "
+    "Save each page as a file to use them all, or set `bands` if a TIFF's pages are its bands."
 )
 MORE_BANDS = "Read only red, green and blue of images with more bands ({count:,}): {names}. `bands` picks others."
-
-
-@dataclass(frozen=True)
-class Span:
-    """The values of an image with more than 8 bits to a pixel."""
-
-    kind: str
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
 class Recipe:
     size: int
     channels: int
-    ranges: Ranges
-    stretch: bool = False
-    """Scale each deep image by its own darkest and brightest value."""
     resize: str = "squash"
     bands: Sequence[int] = ()
     """Counted from 1."""
     conventions: Conventions = field(default_factory=Conventions)
-
-    def as_reading(self) -> dict[str, Any]:
-        return {
-            "ranges": {kind: list(ends) for kind, ends in self.ranges.items()},
-            "stretch": self.stretch,
-            "resize": self.resize,
-            "bands": list(self.bands),
-            "conventions": asdict(self.conventions),
-        }
-
-    @classmethod
-    def from_reading(cls, reading: Mapping[str, Any], shape: Sequence[int]) -> "Recipe":
-        chosen = {key: reading[key] for key in ("stretch", "resize", "bands") if key in reading}
-        conventions = Conventions(**reading.get("conventions", {}))
-        return cls(shape[1], shape[0], reading.get("ranges", {}), **chosen, conventions=conventions)
+    ends: Range | None = None
+    """The values of a deep image that become black and white. Without them, its own darkest and brightest."""
 
 
 @dataclass(frozen=True)
 class Picture:
     pixels: np.ndarray
     """uint8 (channels, size, size)."""
-    span: Span | None
-    has_more_pages: bool
+    span: Span
     remarks: tuple[str, ...] = ()
     """Notices that it gives cause for, with places for the `count` and `names` of such images."""
 
 
-def usual_range(span: Span) -> tuple[float, float]:
-    """The smallest customary range that holds these values, so that 12 bits stored in 16 are not nearly black."""
-    is_counted = span.kind == "integer" or (span.kind == "scan" and span.high > 255)
-    if span.low >= 0 and is_counted and span.high <= 2 ** USUAL_BITS[-1] - 1:
-        return 0, next(2**bits - 1 for bits in USUAL_BITS if span.high <= 2**bits - 1)
-    if span.low >= 0:
-        return 0, next((top for top in (1, 255) if top / 8 < span.high <= top), span.high or 1)
-    return span.low, span.high
+def measure(image: Image.Image | Raster, recipe: Recipe) -> Span | None:
+    """Of a deep image. Others are not even decoded."""
+    source = image if isinstance(image, Raster) else _as_raster(image, recipe)
+    if not isinstance(source, Raster) or not _is_deep(source):
+        return None
+    raster = _with_chosen_bands(source, recipe.bands)
+    return _span(raster, _measurements(raster))
 
 
 def render(image: Image.Image | Raster, recipe: Recipe) -> Picture:
@@ -97,15 +73,23 @@ def render(image: Image.Image | Raster, recipe: Recipe) -> Picture:
         has_more_pages, remarks = source.has_more_pages, source.remarks
     else:
         image, span, has_more_pages, remarks = source, None, _has_more_pages(source), ()
+    if has_more_pages:
+        remarks += (FIRST_PAGE,)
     image = ImageOps.exif_transpose(image)
     if image.has_transparency_data:
         image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-        if sum(image.getchannel("A").histogram()[1:-1]) > MOST_PARTIAL_ALPHA * image.width * image.height:
+        is_partial = sum(image.getchannel("A").histogram()[1:-1]) > MOST_PARTIAL_ALPHA * image.width * image.height
+        if is_partial and recipe.conventions.partial_alpha == "dropped":
             remarks += (PARTIAL_ALPHA,)
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-    image = _square(image.convert("L" if image.mode in ("1", "L") else "RGB"), recipe)
+        else:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    image = image.convert("L" if image.mode in ("1", "L") else "RGB")
+    if span is None:
+        grid = image.resize((min(image.width, PEAK_GRID), min(image.height, PEAK_GRID)), Image.Resampling.NEAREST)
+        span = Span(BYTES, 0, 255, int(np.asarray(grid).max()))
+    image = _square(image, recipe)
     pixels = np.atleast_3d(np.asarray(image.convert("L" if recipe.channels == 1 else "RGB")))
-    return Picture(np.ascontiguousarray(pixels.transpose(2, 0, 1)), span, has_more_pages, remarks)
+    return Picture(np.ascontiguousarray(pixels.transpose(2, 0, 1)), span, remarks)
 
 
 def _has_more_pages(image: Image.Image) -> bool:
@@ -155,17 +139,17 @@ def _with_chosen_bands(raster: Raster, bands: Sequence[int]) -> Raster:
     )
 
 
+def _is_deep(raster: Raster) -> bool:
+    return raster.values.dtype != np.uint8 or raster.is_scan
+
+
 def _to_8_bits(raster: Raster, recipe: Recipe) -> tuple[Image.Image, Span | None]:
     values, alpha = (raster.values[..., :-1], raster.values[..., -1]) if raster.has_alpha else (raster.values, None)
     span, gaps = None, None
-    if values.dtype != np.uint8 or raster.is_scan:
-        kind = "scan" if raster.is_scan else "float" if values.dtype.kind == "f" else "integer"
-        values = _measurements(values, raster.no_data)
-        gaps = np.isnan(values)
-        finite = values[np.isfinite(values)]
-        extremes = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-        span = Span(kind, *extremes)
-        values = _scale(values, *(extremes if recipe.stretch else recipe.ranges.get(kind) or usual_range(span)))
+    if _is_deep(raster):
+        values = _measurements(raster)
+        span, gaps = _span(raster, values), np.isnan(values)
+        values = _scale(values, *(recipe.ends or (span.low, span.high)))
     elif raster.no_data and recipe.conventions.no_data == "black":
         # Among only 256 values, a single band often has this one by chance.
         gaps = _is_gap(values, raster.no_data).all(2, keepdims=True)
@@ -175,19 +159,27 @@ def _to_8_bits(raster: Raster, recipe: Recipe) -> tuple[Image.Image, Span | None
         values = np.where(gaps, np.uint8(0), values)
     image = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
     if alpha is not None:
-        opaque = usual_range(Span("float" if alpha.dtype.kind == "f" else "integer", 0, float(np.nanmax(alpha))))[1]
+        opaque = usual_range("float" if alpha.dtype.kind == "f" else "integer", 0, float(np.nanmax(alpha)))[1]
         image.putalpha(Image.fromarray(_scale(alpha.astype(np.float32), 0, opaque)))
     image.getexif()[ORIENTATION_TAG] = raster.orientation
     return image, span
 
 
-def _measurements(values: np.ndarray, no_data: str | None) -> np.ndarray:
-    """As float32, with NaN for a GeoTIFF's no-data value."""
+def _measurements(raster: Raster) -> np.ndarray:
+    """As float32 and without alpha, with NaN for a GeoTIFF's no-data value."""
     with np.errstate(over="ignore"):
-        values = values.astype(np.float32)
-    if no_data:
-        values[_is_gap(values, no_data)] = np.nan
+        values = (raster.values[..., :-1] if raster.has_alpha else raster.values).astype(np.float32)
+    if raster.no_data:
+        values[_is_gap(values, raster.no_data)] = np.nan
     return values
+
+
+def _span(raster: Raster, values: np.ndarray) -> Span:
+    kind = "scan" if raster.is_scan else "float" if raster.values.dtype.kind == "f" else "integer"
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    grid = values[:: math.ceil(len(values) / PEAK_GRID), :: math.ceil(values.shape[1] / PEAK_GRID)]
+    return Span(kind, low, high, float(grid.max(where=np.isfinite(grid), initial=low)))
 
 
 def _is_gap(values: np.ndarray, no_data: str) -> np.ndarray:

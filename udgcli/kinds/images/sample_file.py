@@ -1,10 +1,23 @@
 """samples.npy, written one image at a time so that memory does not grow with the data."""
 
 import math
-from collections.abc import Sequence
+import shutil
+from pathlib import Path
 from typing import IO
 
 import numpy as np
+
+from udgcli.common.errors import InputError
+from udgcli.datasets.limits import GIB
+
+
+def check_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"The prepared images need {needed / GIB:.1f} GiB, and the disk has {free / GIB:.1f} GiB free. "
+            "Lower `image_size`, choose fewer `classes`, or free some space."
+        )
 
 
 class SampleFile:
@@ -13,22 +26,21 @@ class SampleFile:
         self._start = self._write_header(count, shape)
 
     def write(self, row: int, pixels: np.ndarray) -> None:
+        """One image, or several from this row on."""
         self._file.seek(self._start + row * math.prod(self._shape))
         self._file.write(pixels.tobytes())
 
-    def keep(self, rows: Sequence[int], count: int, channels: int) -> None:
-        """Shrink the file in place to these of its `count` rows, and to their first channels."""
+    def keep(self, count: int, channels: int) -> None:
+        """Shrink the file in place to its first rows, and to their first channels."""
         shape = (channels, *self._shape[1:])
-        if len(rows) == count and shape == self._shape:
-            return
-        for position, row in enumerate(rows):
+        for row in range(count) if shape != self._shape else ():
             self._file.seek(self._start + row * math.prod(self._shape))
             pixels = self._file.read(math.prod(shape))
-            self._file.seek(self._start + position * len(pixels))
+            self._file.seek(self._start + row * len(pixels))
             self._file.write(pixels)
-        self._file.truncate(self._start + len(rows) * math.prod(shape))
+        self._file.truncate(self._start + count * math.prod(shape))
         # NumPy pads the header, so that it keeps its length when the row count changes.
-        self._write_header(len(rows), shape)
+        self._write_header(count, shape)
 
     def _write_header(self, count: int, shape: tuple[int, ...]) -> int:
         self._file.seek(0)

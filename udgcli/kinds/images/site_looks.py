@@ -79,6 +79,7 @@ class SiteLooksSource(DigitSource):
         return replace(found, domains=dict(domains), notes=[f"Found {found.labels:,} MNIST digits."])
 
     def draft(self, path: Path | None) -> tuple[Draft, Any]:
+        assert path, "The digits are always stored in a file."
         settings = self.settings
         images, labels, order = load_for_dealing(settings, fewest=2 * settings.sites)
         dealt = deal_sites(len(order), settings)
@@ -96,7 +97,7 @@ class SiteLooksSource(DigitSource):
             for row, place in enumerate(places):
                 digit, (domain, site) = order[place], dealt[place]
                 picture = looks[site].draw(images[digit]).convert(mode).resize((size, size), BILINEAR)
-                samples.write(row, np.atleast_3d(picture).transpose(2, 0, 1))
+                samples.write(row, np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1))
                 draft.ids.append(str(digit))
                 draft.domains.append(domain)
                 draft.labels.append(str(labels[digit]))

@@ -7,13 +7,13 @@ import numpy as np
 
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.catalogue import Catalogue
+from udgcli.datasets.files.parquet import holds_images
 from udgcli.datasets.leakage import repeats_by_chance, table_warnings
 from udgcli.datasets.names import quoted
 from udgcli.datasets.source import source_path
 from udgcli.datasets.store import Schema
 from udgcli.datasets.tables.features import FeatureColumns
 from udgcli.datasets.tables.ranges import code_warnings, range_warnings, usual_ranges
-from udgcli.kinds.images.parquet import holds_images
 from udgcli.kinds.source import Listing, Source
 from udgcli.settings.data import SourceSettings
 

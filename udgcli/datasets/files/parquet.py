@@ -10,9 +10,9 @@ import threading
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -20,15 +20,12 @@ import pyarrow.parquet as pq
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import formats, limits
-from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.files.entries import DiskFile, Entry, file_name
 from udgcli.datasets.files.split_lists import split_of
 from udgcli.datasets.names import fold, quoted
-from udgcli.datasets.splits import SPLIT_WORDS, pool_held_out
-from udgcli.datasets.tables.new_rows import NewRows
-from udgcli.datasets.tables.roles import DOMAIN_NAMES, LABEL_NAMES, find_roles, read_catalogue
+from udgcli.datasets.splits import SPLIT_WORDS
+from udgcli.datasets.tables.roles import DOMAIN_NAMES, LABEL_NAMES
 from udgcli.datasets.tables.table import Cells, Table
-from udgcli.settings.data import SourceSettings
 
 ROWS_IN_A_BATCH = 32
 BUFFER_BYTES = 2**20
@@ -69,7 +66,7 @@ class _Row:
 
 
 @dataclass
-class _Shards:
+class Shards:
     """The rows of one or more files."""
 
     entries: list[Entry]
@@ -77,8 +74,24 @@ class _Shards:
     """The other columns, with class numbers replaced by their names."""
     files: list[str]
     """The id of each row's file."""
-    label_column: str
-    """The only column of named classes, where no column has a usual name for the label. Otherwise `auto`."""
+    image_column: str
+    label_column: str | None
+    """The only column of named classes, where no column has a usual name for the label."""
+
+    def add_domains(self) -> None:
+        """Where the files lie in several folders and no column names the domain, the folders do."""
+        folders = {name: _folder_name(name) for name in set(self.files)}
+        if len(set(folders.values())) > 1 and not any(map(self.table.find, DOMAIN_NAMES)):
+            columns = self.table.columns | {"domain": Cells.of([folders[name] or "_" for name in self.files])}
+            self.table = replace(self.table, columns=columns)
+            self.table.notices.append("The folders that the Parquet files lie in stand in for a column 'domain'.")
+
+    def splits(self) -> dict[str, str]:
+        """By id, as the files' names give them. Empty where those do not differ."""
+        found = {name: split_of(name) or "" for name in set(self.files)}
+        if len(set(found.values())) == 1:
+            return {}
+        return {entry.id: found[name] for entry, name in zip(self.entries, self.files, strict=True)}
 
 
 def holds_images(path: Path) -> bool:
@@ -89,7 +102,7 @@ def holds_images(path: Path) -> bool:
         return bool(_image_columns(file))
 
 
-def _list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_required: bool = True) -> _Shards:
+def list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_required: bool) -> Shards:
     """`wanted` is `path_column`. The images can be read until `stack` closes."""
     spool = _Spool(stack.enter_context(tempfile.TemporaryFile()))  # noqa: SIM115
     entries: list[Entry] = []
@@ -120,37 +133,7 @@ def _list_shards(files: Sequence[DiskFile], wanted: str, stack: ExitStack, is_re
     table = Table(title, {name: Cells.of(values) for name, values in columns.items()}, np.arange(1, len(entries) + 1))
     others = named_classes - set(map(table.find, (*DOMAIN_NAMES, "split")))
     is_label = len(others) == 1 and not any(map(table.find, LABEL_NAMES))
-    return _Shards(entries, table, sources, others.pop() if is_label else "auto")
-
-
-def read_shards(files: Sequence[DiskFile], settings: SourceSettings, stack: ExitStack) -> tuple[list[Entry], Catalogue]:
-    """Columns give the domain, label and split. Failing that, file names give the split, and folders the domain."""
-    shards = _list_shards(files, settings.path_column, stack)
-    if settings.label_column == "auto" and shards.label_column not in ("auto", settings.domain_column):
-        settings = settings.model_copy(update={"label_column": shards.label_column})
-        shards.table.notices.append(f"`label_column: auto` chose '{shards.label_column}'.")
-    folders = {file.id: _folder_name(file.id) for file in files}
-    has_domains = settings.domain_column != "auto" or any(map(shards.table.find, DOMAIN_NAMES))
-    if not has_domains and len(set(folders.values())) > 1:
-        shards.table.columns["domain"] = Cells.of([folders[name] or "_" for name in shards.files])
-        shards.table.notices.append("The folders that the Parquet files lie in stand in for a column 'domain'.")
-    roles = find_roles(shards.table, settings, is_manifest=True)
-    catalogue = read_catalogue(shards.table, roles, settings)
-    catalogue.ids = [entry.id for entry in shards.entries]
-    catalogue.reading["path_column"] = settings.path_column
-    splits = {file.id: split_of(file.id) or "" for file in files}
-    if roles.split is None and settings.split_column == "auto" and len(set(splits.values())) > 1:
-        catalogue.splits = pool_held_out(catalogue.domains, [splits[name] for name in shards.files])
-        catalogue.notices.append("Took the splits from the names of the Parquet files.")
-    return shards.entries, catalogue
-
-
-def open_shards(files: Sequence[DiskFile], reading: dict[str, Any], stack: ExitStack) -> tuple[list[Entry], NewRows]:
-    """New images, whose columns may have other names than those that the model was trained on."""
-    shards = _list_shards(files, reading.get("path_column", "auto"), stack, is_required=False)
-    if shards.label_column != "auto" and not reading.get("label_column"):
-        reading = reading | {"label_column": shards.label_column}
-    return shards.entries, NewRows(shards.table, reading, [entry.id for entry in shards.entries])
+    return Shards(entries, table, sources, column, others.pop() if is_label else None)
 
 
 @contextmanager
