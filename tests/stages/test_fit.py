@@ -149,7 +149,7 @@ def test_a_mistake_is_refused_before_any_work(words, message):
     assert not list(Path().glob(".udg/fit/*/data"))
 
 
-def test_images_fit_with_no_label_then_with_one_for_each_class_on_the_same_features():
+def test_images_fit_with_no_label_then_with_one_for_each_class_on_the_same_features(monkeypatch):
     write_images("labelled"), write_tiny_model(Path("tiny"))
     for path in Path("labelled").rglob("*.png"):
         Path("images", path.parts[1]).mkdir(parents=True, exist_ok=True)
@@ -160,7 +160,9 @@ def test_images_fit_with_no_label_then_with_one_for_each_class_on_the_same_featu
     for name in ("bar", "pole"):
         Path("images/north", name).mkdir()
         Path(f"images/north/{name}-0.png").rename(f"images/north/{name}/0.png")
-    assert "Reusing the features of 72 of 72" in udg(*command, layout="domain/class")
+    with monkeypatch.context() as patch:
+        patch.delattr("udgcli.encoders.trunk.FeatureCache.embed")
+        udg(*command, layout="domain/class")
     udg("predict", "model", "labelled", "--to", "labels.csv")
     assert {row["label"] for row in read_csv("labels.csv")} == {"bar", "pole"}
     assert "pretrained and frozen" in Path("model/card.md").read_text()
