@@ -73,7 +73,7 @@ def test_cis_and_trans_differ_in_a_ring_and_at_a_double_bond():
 
 def test_a_huge_molecule_is_refused_before_it_is_parsed(monkeypatch):
     monkeypatch.setattr(Chem, "MolFromSmiles", None)
-    with pytest.raises(InputError, match="5,000 atoms"):
+    with pytest.raises(InputError, match="2,000 atoms"):
         parsed("C" * 101_000)
 
 

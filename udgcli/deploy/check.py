@@ -114,7 +114,8 @@ def check(bundle: SavedModel, samples: NewSamples) -> Check:
             answers.append(predicted(model.outputs(chunk.encoded), model.calibration.shift)[~chunk.is_blank])
     changes = []
     if summary.histograms:
-        changes = summary.histograms.changes(np.concatenate(cells), bundle.description.columns, summary.sizes)
+        columns = bundle.description.columns[: cells[0].shape[1]]
+        changes = summary.histograms.changes(np.concatenate(cells), columns, summary.sizes)
     verdict, distance = judge(summary, np.concatenate(vectors), novel, n, bool(changes))
     found, classes = np.concatenate(answers) if answers else np.empty(0), bundle.classes
     is_value = bool(len(found)) and not classes

@@ -24,11 +24,8 @@ class Chunk:
     encoded: Encoded
     cells: np.ndarray | None
     """A table's, (n, columns)."""
-
-    @property
-    def is_blank(self) -> np.ndarray:
-        """The rows that hold no value."""
-        return np.zeros(len(self.ids), bool) if self.cells is None else np.isnan(self.cells).all(1)
+    is_blank: np.ndarray
+    """The samples that hold no value."""
 
 
 def placed_chunks(
@@ -83,7 +80,7 @@ def prediction_chunks(
 
 
 def _encoded(bundle: SavedModel, samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
-    return Chunk(ids, bundle.model.encode(stored), samples.kind.cells(stored))
+    return Chunk(ids, bundle.model.encode(stored), samples.kind.cells(stored), samples.kind.are_blank(stored))
 
 
 def _annotated(

@@ -79,8 +79,15 @@ class Kind(ABC):
         return np.load(path, mmap_mode="r")
 
     def cells(self, samples: Any) -> np.ndarray | None:
-        """The part of some stored samples that is a table: float32 (n, columns), with NaN for a missing cell."""
+        """The part of some stored samples that is a table: float32 (n, columns), with NaN for a missing cell.
+
+        These are the first of the schema's `columns`.
+        """
         return None
+
+    def are_blank(self, samples: Any) -> np.ndarray:
+        """Which of some stored samples hold nothing at all, and so get no prediction."""
+        return np.zeros(len(samples), bool)
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         """The settings that shape the prepared store. The source counts by its content, and not by its path."""

@@ -86,6 +86,8 @@ def plan(source: Path, given: dict[str, Any], options: Options) -> tuple[list[Ca
             f"`udg fit` holds out every site and uses every label, so it takes no `{fixed[0]}`. Use `udg run`."
         )
     settings, survey = detect_settings(source.expanduser().absolute(), given | PROTOCOL)
+    if not survey.labels and survey.source.doubt:
+        raise InputError(survey.source.doubt)
     for note in survey.notes:
         notice(note)
     samples = sum(survey.domains.values())

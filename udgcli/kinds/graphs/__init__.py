@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
 from udgcli.kinds.graphs.packed import ARRAY_FILES, PackedGraphs
@@ -16,7 +18,10 @@ class Graphs(Kind):
     name, noun = "graphs", "graphs"
     source_path = "udgcli.kinds.graphs.source:GraphSource"
     inputs_path = "udgcli.kinds.graphs.inputs:GraphInputs"
-    features_paths = {"counts": "udgcli.kinds.graphs.features:GraphFeatures"}
+    features_paths = {
+        "counts": "udgcli.kinds.graphs.features:GraphFeatures",
+        "descriptors": "udgcli.kinds.graphs.features:Descriptors",
+    }
     views = {
         "graph": "One of dropped nodes, dropped edges, masked nodes and a subgraph, each of 20% (graphs)",
         "graph-mild": "The same, each of 10% (graphs)",
@@ -37,6 +42,9 @@ class Graphs(Kind):
     def load_samples(self, path: Path) -> PackedGraphs:
         return PackedGraphs.open(path)
 
+    def cells(self, samples: PackedGraphs) -> np.ndarray | None:
+        return samples.cells if samples.cells.shape[1] else None
+
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         return super().data_settings(settings) | pick(settings, GraphSettings)
 
@@ -53,6 +61,7 @@ class Graphs(Kind):
                 candidates.append(
                     request.candidate(name, reads="counts", probes=["cosine", "linear", "trees", "boosting"])
                 )
+                candidates.append(request.candidate("descriptors", reads="descriptors", probes=request.row_probes))
             else:
                 candidates.append(request.candidate(name, name, features="joined", probes=["cosine", "trees"]))
         return candidates

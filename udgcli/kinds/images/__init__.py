@@ -1,7 +1,7 @@
 """Images: the user's own, and the built-in digits."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from udgcli.common.errors import InputError
 from udgcli.kinds.base import Kind
@@ -10,7 +10,6 @@ from udgcli.methods.registry import method_entry
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.fingerprints import pick, pick_changed
-from udgcli.settings.loading import project_path
 from udgcli.settings.schema import flatten
 
 FROM_SCRATCH_SIZE, TRUNK_SIZE = 64, 224
@@ -32,6 +31,7 @@ class Images(Kind):
     name, noun = "images", "images"
     source_path = "udgcli.kinds.images.source:ImageSource"
     inputs_path = "udgcli.kinds.images.inputs:ImageInputs"
+    features_paths = {"statistics": "udgcli.kinds.images.statistics:ImageStatistics"}
     views = {
         "general": "Geometry, tone, colour, uneven light, noise, blur, erasing, inversion, solarization (small images)",
         "photo": "The general operations with deeper crops, and edge maps (images above 40 pixels)",
@@ -63,9 +63,9 @@ class Images(Kind):
             own = {key: value for key, value in flatten(variant).items() if key not in given}
             grid[f"variants.{name}"] = own | {"backbone": self.trunk, "input_size": TRUNK_SIZE}
         if "image_size" not in given:
-            from udgcli.kinds.images.reader import median_side
+            from udgcli.kinds.images.source import ImageSource
 
-            side = median_side(project_path(settings.source), settings)
+            side = ImageSource.of(settings).median_side()
             if side > FROM_SCRATCH_SIZE:
                 grid |= {"image_size": min(side, TRUNK_SIZE), "input_size": FROM_SCRATCH_SIZE}
         return flatten(grid)
@@ -91,9 +91,12 @@ class Images(Kind):
         if not _starts_frozen(request):
             probes = ["linear", "cosine", "finetune"] if request.effort == "full" else ["linear", "cosine"]
             usual = ["domclp", "untrained"] if request.effort == "quick" else ["domclp", "simclr", "scl", "untrained"]
-            return [
-                request.candidate(name, name, features="backbone", probes=probes) for name in request.methods(*usual)
-            ]
+            names = request.methods(*usual)
+            candidates = [request.candidate(name, name, features="backbone", probes=probes) for name in names]
+            # These networks remove brightness and learn to ignore colour, either of which may be the label.
+            if request.labels and "methods" not in request.given:
+                candidates.append(request.candidate("statistics", reads="statistics", probes=["linear", "trees"]))
+            return candidates
         heads = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}[request.effort]
         names = request.methods(*heads, "untrained") if request.labels else request.methods("untrained")
         candidates = [request.candidate(name, name, **FROZEN_RECIPE) for name in names]
@@ -117,9 +120,16 @@ def _starts_frozen(request: Request) -> bool:
 class Digits(Images):
     """MNIST in several styles or at several angles."""
 
-    source_path = "udgcli.kinds.images.source:DigitSource"
+    source_path = "udgcli.kinds.images.digit_source:DigitSource"
     inputs_path = "udgcli.kinds.images.inputs:DigitInputs"
-    first_settings = ("dataset", "backbone", "augment", "steps", "batch_size", "label_fractions")
+    first_settings: ClassVar[tuple[str, ...]] = (
+        "dataset",
+        "backbone",
+        "augment",
+        "steps",
+        "batch_size",
+        "label_fractions",
+    )
 
     def default_grid(self, settings: Settings, given: Collection[str]) -> dict[str, Any]:
         return {}

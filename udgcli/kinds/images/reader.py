@@ -101,9 +101,3 @@ class Reader:
             remarks.append(FLAT)
         for remark in remarks:
             self._remarks[remark].append(self.ids[row])
-
-
-def median_side(source: Any, settings: Any) -> int:
-    from udgcli.kinds.images.source import ImageSource
-
-    return ImageSource(source, settings=settings).median_side()

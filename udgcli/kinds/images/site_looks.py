@@ -13,9 +13,9 @@ from udgcli.common.console import progress
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.store import TRAIN
+from udgcli.kinds.images.digit_source import DigitSource
 from udgcli.kinds.images.digits import BILINEAR, SIDE, SPLIT_CYCLE, load_for_dealing
 from udgcli.kinds.images.sample_file import SampleFile
-from udgcli.kinds.images.source import DigitSource
 from udgcli.kinds.source import Survey
 from udgcli.settings.data import SourceSettings
 

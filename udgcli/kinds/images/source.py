@@ -2,22 +2,18 @@
 
 import math
 import os
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median_low
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.catalogue import Catalogue
-from udgcli.datasets.draft import Draft
 from udgcli.datasets.files.entries import Entry
 from udgcli.datasets.files.ignoring import is_ignored, mask_globs, mask_warnings
 from udgcli.datasets.fingerprint import hash_files, without_ignored
@@ -28,16 +24,12 @@ from udgcli.kinds.files import FileSource
 from udgcli.kinds.images import colour, decoding
 from udgcli.kinds.images.conventions import Conventions
 from udgcli.kinds.images.depths import Depths
-from udgcli.kinds.images.digits import digit_styles, read_digits
 from udgcli.kinds.images.files import Contents, find_images, folder_contents, is_image_parquet
-from udgcli.kinds.images.mnist import find_idx_files, read_idx
 from udgcli.kinds.images.pixels import Picture, Recipe
 from udgcli.kinds.images.ranges import Ranges
 from udgcli.kinds.images.reader import Reader
 from udgcli.kinds.images.sample_file import SampleFile, check_space
-from udgcli.kinds.source import Listing, Mismatch, Preview, Survey
-from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
+from udgcli.kinds.source import Listing, Mismatch, Preview
 
 if TYPE_CHECKING:
     from udgcli.datasets.files.parquet import Shards
@@ -256,51 +248,3 @@ def _given_images(value: Any) -> Sequence[Any]:
     if not items:
         raise InputError(f"The list of images is empty. Give {WANTED}.")
     return items
-
-
-class DigitSource(ImageSource):
-    @classmethod
-    def of(cls, settings: SourceSettings) -> Self:
-        return cls(None, settings=settings)
-
-    def recognises(self) -> bool:
-        if self.origin.path is None:
-            return False
-        with suppress(InputError):
-            return bool(find_idx_files(self.origin.path))
-        return False
-
-    def survey(self, given: Collection[str]) -> Survey:
-        settings = self.settings
-        refuse_numbers(settings)
-        labels = [str(label) for label in read_idx(find_idx_files(self._path)[1], dimensions=1)]
-        labels = [label for label in labels if label in settings.classes or not settings.classes]
-        styles = list(digit_styles(settings))
-        return Survey(
-            self,
-            {"digits": "full"},
-            {style: len(labels[position :: len(styles)]) for position, style in enumerate(styles)},
-            dict(sorted(Counter(labels).items())),
-            len(labels),
-            [f"Found {len(labels):,} MNIST digits. `dataset` chooses their domains: mnist-c or rotated-mnist."],
-        )
-
-    def fingerprint(self) -> str | None:
-        settings = self.settings
-        if settings.digits == "embedded" or not settings.source:
-            return None
-        return hash_json([hash_file(path) for path in find_idx_files(project_path(settings.source))])
-
-    def draft(self, path: Path | None) -> tuple[Draft, Any]:
-        settings = self.settings
-        refuse_numbers(settings)
-        assert path, "The digits are always stored in a file."
-        return read_digits(settings, path), None
-
-
-def refuse_numbers(settings: SourceSettings) -> None:
-    if settings.task == "regression":
-        raise InputError(
-            "`task: regression` needs numbers as labels, and digits give classes. Set `source` to a table or a "
-            "manifest with a column of numbers, or `task: classification`."
-        )

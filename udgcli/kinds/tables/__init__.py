@@ -35,6 +35,9 @@ class Tables(Kind):
     def cells(self, samples: Any) -> np.ndarray:
         return np.asarray(samples)
 
+    def are_blank(self, samples: Any) -> np.ndarray:
+        return np.isnan(samples).all(1)
+
     def candidates(self, request: Request) -> list[Candidate]:
         """The columns themselves, and beside them the embeddings of encoders where those can help."""
         encoders: list[str] = []
