@@ -139,7 +139,7 @@ def test_features_of_an_earlier_model_or_source_are_refused():
 
 def test_two_processes_cannot_write_one_run():
     with exclusive(Path("runs/.locks/scl-west-0"), ""):
-        assert "Another udg process is writing scl-west-0" in shell("udg", "pretrain", status=2)
+        assert "Another udg process is working on scl-west-0" in shell("udg", "pretrain", status=2)
     assert not RUN.exists()
 
 

@@ -113,7 +113,7 @@ class TableSettings(Group):
     """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name."""
     keep_codes: Items[str] = []
     """Names or globs of columns in which a far value such as 9999 is real, and no code for a missing cell."""
-    rename_values: dict[str, dict[str, Text]] = {}
+    rename_values: Annotated[dict[str, dict[str, Text]], BeforeValidator(lambda value: value or {})] = {}
     """Other spellings of a column's values, such as `{pressure: {H: High, L: Low}}`."""
     smallest_category: Count = 10
     """A category of fewer rows or people is not stored, and counts as missing. Lower values can give people away."""
