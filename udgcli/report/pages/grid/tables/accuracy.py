@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from statistics import mean
 
 import pandas as pd
 
@@ -36,12 +37,22 @@ def main_table(study: Study) -> Table:
         notes.append(f"The page and the tables folder give each of the {len(targets) - 1} targets.")
         targets = {mean_name(study): targets[mean_name(study)]}
     roles, worst = list(dict.fromkeys([*study.tested_roles, "ood"])), _WorstSites(study)
-    header, rows = ["Target", "Method", *(ROLES[role] for role in roles), *["Worst site"] * worst.is_needed], []
+    header, rows = ["Target", "Method", *(ROLES[role] for role in roles)], []
+    if worst.is_needed:
+        header.append("Worst site")
+    site_probe = _SiteProbe(study)
+    if site_probe.is_measured:
+        header.append(site_probe.title)
+        notes.append(site_probe.note)
     for target, name in targets.items():
         lines = []
         for method in [*study.methods, study.task.floor_title]:
             scores = [cells(method, target, role) for role in roles]
-            lines.append(([name, method], scores + [worst(method, target)] * worst.is_needed))
+            if worst.is_needed:
+                scores.append(worst(method, target))
+            if site_probe.is_measured:
+                scores.append(site_probe(method, target))
+            lines.append(([name, method], scores))
         rows += ranked_rows(lines)
     title = f"{' and '.join(ROLES[role] for role in roles)} {study.measure.metric.title}"
     return Table("main", title, _caption(study), header, rows, 2, score_notes(study) + notes, is_grouped=True)
@@ -85,6 +96,30 @@ class _WorstSites:
         return Cell(f"{cell.text} ({domain})", cell.value)
 
 
+class _SiteProbe:
+    """A method's cell for how well its scored layer gives the site away. It is not ranked: low need not be good."""
+
+    title = "Site probe"
+
+    def __init__(self, study: Study) -> None:
+        found = [(run, run.probed["diagnostics"].get(run.layer, {})) for run in study.runs]
+        self._study, self._found = study, [(run, each) for run, each in found if each.get("domain_chance")]
+        self.is_measured = bool(self._found)
+
+    @property
+    def note(self) -> str:
+        chance = mean(each["domain_chance"] for _, each in self._found)
+        return f"The site probe tells the sources apart by the same features (balanced, %). Chance is {chance:.1f}."
+
+    def __call__(self, method: str, target: str) -> Cell:
+        scores = [
+            each["domain_accuracy"]
+            for run, each in self._found
+            if run.method == method and target in (run.target, mean_name(self._study))
+        ]
+        return Cell(f"{mean(scores):.1f}") if scores else Cell()
+
+
 def _method_rows(study: Study, order: list[str], columns: list[Callable[[str], Cell]]) -> list[Row]:
     """The floor stands last, where it has scores."""
     return ranked_rows([([name], [column(name) for column in columns]) for name in [*order, study.task.floor_title]])
@@ -105,6 +140,10 @@ def overview_table(study: Study, order: list[str]) -> Table:
         caption += " Overall weighs each domain by its size."
     if worst.is_needed:
         columns["Worst domain"] = partial(worst, target=target)
+    site_probe = _SiteProbe(study)
+    if site_probe.is_measured:
+        columns[site_probe.title] = partial(site_probe, target=target)
+        caption += f" {site_probe.note}"
     rows = _method_rows(study, order, list(columns.values()))
     return Table("overview", "Every method", caption, ["Method", *columns], rows, 1, score_notes(study))
 
