@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from udgcli.common.console import notice, progress
+from udgcli.common.console import notice
 from udgcli.common.errors import InputError, Interrupted, UdgError
 from udgcli.common.files import state_folder
 from udgcli.kinds import open_store
@@ -100,12 +100,12 @@ def _submit(workspace: Workspace, runs: list[Run], cluster: Cluster, logs: Path)
 
 
 def _wait(jobs: list[Any]) -> None:
-    with progress("Finished jobs", len(jobs)) as advance:
-        waiting = jobs
-        while waiting:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-            waiting = [job for job in waiting if not job.done()]
-            advance(len(jobs) - len(waiting))
+    waiting = jobs
+    while waiting:
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+        before, waiting = waiting, [job for job in waiting if not job.done()]
+        if len(waiting) < len(before):
+            notice(f"{len(jobs) - len(waiting)} of {len(jobs)} jobs have ended.")
 
 
 def _failure(job: Any) -> UdgError | None:
@@ -115,4 +115,4 @@ def _failure(job: Any) -> UdgError | None:
     except UncompletedJobError:
         ending = "\n".join((job.stdout() or "").splitlines()[-QUOTED_LINES:])
         return UdgError(f"Its job ended as {job.state}, with no result. {where}, and ends:\n{ending}")
-    return failure and type(failure)(f"{failure} {where}")
+    return failure and type(failure)(f"{failure}\n{where}")
