@@ -4,7 +4,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := $(VENV)/bin
 
-.PHONY: run test install lint bench generated
+.PHONY: run test install lint bench gpu generated
 
 run: install
 	@test -e .git || git init -q
@@ -25,6 +25,12 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks.speed
+
+# The CUDA tests, timings and PACS, as in `make gpu PACS=pacs.zip MINUTES=30`. It carries on where it stopped.
+MINUTES ?= 10
+gpu: install
+	$(BIN)/python -m benchmarks.gpu --source "$(PACS)" --minutes $(MINUTES)
+	$(BIN)/python -m scripts.generate
 
 # params.yaml and the generated parts of the docs.
 generated: install
