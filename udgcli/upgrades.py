@@ -72,6 +72,12 @@ def _model(manifest: Values, folder: Path) -> Values:
 def _add_conventions(schema: Values) -> None:
     """How the readers of that time read files, so that a model reads new samples as it did in training."""
     reading = schema.setdefault("reading", {})
+    ranges = reading.pop("column_ranges", {})
+    for column in schema.get("columns", []):
+        if usual := ranges.get(column["name"]):
+            # The extremes were not recorded, so they are taken to lie far out.
+            reach = 8 * (usual[1] - usual[0])
+            column |= {"usual": usual, "bounds": [usual[0] - reach, usual[1] + reach]}
     if schema["kind"] == "images":
         # A record of format 2 can stem from a store of format 1, which knew no bands.
         is_first = "bands" not in reading

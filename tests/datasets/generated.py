@@ -13,8 +13,8 @@ from udgcli.stages.prepare import prepare_store
 
 
 def prepare(source, dataset="images", **values):
-    """Each call gets a store of its own, beside the source."""
-    settings = build_settings({"dataset": dataset, "source": str(source), **values})
+    """Each call gets a store of its own, beside the source. The tables are tiny, so rare categories are kept."""
+    settings = build_settings({"dataset": dataset, "smallest_category": 1, "source": str(source), **values})
     return prepare_store(settings, source.parent / f".store-{len(list(source.parent.glob('.store-*')))}")
 
 

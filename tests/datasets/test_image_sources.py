@@ -183,7 +183,7 @@ def test_image_parquet_as_a_source_and_as_new_samples(tmp_path, has_paths, label
     ids, samples = read_new(store, source)
     new = new_images(source, schema=store.meta).listing.rows
     assert np.array_equal(samples, store.samples)
-    assert (new.ids, new.classes([]), new.text("domain")) == (ids, labels, list("aaaabbbb"))
+    assert (len(ids), new.classes([]), new.text("domain")) == (len(NAMES), labels, list("aaaabbbb"))
 
 
 def test_a_folder_of_shards_gives_domains_and_splits(tmp_path):
@@ -213,7 +213,7 @@ def test_a_manifest_of_new_images(tmp_path):
     source = write_tree(tmp_path, {"new.csv": "\n".join(["File,DX,site,Patient ID", *rows])}) / "new.csv"
     ids, samples = read_new(store, source)
     new = new_images(source, schema=store.meta).listing.rows
-    assert ids == new.ids == NAMES and np.array_equal(samples, store.samples)
+    assert ids == NAMES and np.array_equal(samples, store.samples)
     assert (new.classes(["cat"])[1:3], new.text("patient_id")[:2]) == (["cat", "DOG"], ["000", "001"])
     with pytest.raises(InputError, match="lists none"):
         read_new(store, tmp_path / "table.csv")

@@ -21,8 +21,8 @@ def features(store):
 def test_domain_and_label_cells_are_text(tmp_path):
     store = prepare_text(tmp_path, "site,label,x\nNA,=1+1,1\n01,<b>x</b>,2\n1,a_b%,3\nnull,NA,4\n1.0,None,5\n")
     assert store.meta.domains == ["01", "1", "1.0", "NA", "null"]
-    assert store.meta.classes == ["<b>x</b>", "=1+1", "NA", "None", "a_b%"]
-    assert "Kept 'NA' in 'label' as a class" in said(store)
+    assert store.meta.classes == ["<b>x</b>", "=1+1", "None", "a_b%"]
+    assert "'NA' means no label" in said(store)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_without_usual_names_there_is_one_domain_and_no_label(tmp_path):
 def test_constant_columns_and_rare_categories_are_kept_and_nothing_is_fitted(tmp_path):
     store = prepare_text(tmp_path, "site,k,test,share\na,7,-,10%\na,7,+,20%\nb,7,None,\n")
     assert store.meta.columns[1].categories == ["+", "-", "None"]
-    np.testing.assert_array_equal(store.samples, np.float32([[7, 1, 0.1], [7, 0, 0.2], [7, 2, np.nan]]))
+    np.testing.assert_array_equal(store.samples, np.float32([[7, 1, 10], [7, 0, 20], [7, 2, np.nan]]))
 
 
 def test_a_stray_word_is_named_with_its_column_and_row(tmp_path):
@@ -75,11 +75,11 @@ def test_measurements_never_become_categories_unasked(tmp_path, cells):
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("PatientID", np.arange(COUNT) // 2),
+        ("PatientID", np.arange(COUNT) + 5),
         ("Record No", np.arange(COUNT) * 7),
         ("who", [f"S{n:03}" for n in range(COUNT)]),
         ("seen", ["2024-01-31", "2024-02-01 10:00"] * 20),
-        ("seen", ["31.01.2024", "1/2/24", "3 Feb 2024", "Feb 3, 2024"] * 10),
+        ("seen", ["31.01.2024", "1/2/24", "3 Feb 2024", "Feb 3, 2024", "Mar 2024"] * 8),
         ("visit_date", [20240131, 20240201] * 20),
         ("unused", [""] * COUNT),
     ],
@@ -92,17 +92,17 @@ def test_identifiers_and_dates_are_left_out_with_a_notice(tmp_path, name, cells)
 
 
 def test_measurements_with_names_like_identifiers_are_kept(tmp_path):
-    text = table(lipid=NOISE[1], body_mass_index=NOISE[2], copy_number=np.arange(COUNT) % 4)
+    text = table(lipid=NOISE[1], body_mass_index=NOISE[2], copy_number=np.arange(COUNT) % 3)
     assert features(prepare_text(tmp_path, text)) == ["x", "lipid", "body_mass_index", "copy_number"]
 
 
 def test_settings_choose_features_and_roles_are_never_among_them(tmp_path):
-    text = table(lh_a=NOISE[1], lh_b=NOISE[2], code=[0, 2, 10, 2] * 10, ward=np.arange(COUNT) // 4)
+    text = table(lh_a=NOISE[1], lh_b=NOISE[2], code=[0, 2, 10, 2] * 10, ward=np.arange(COUNT) // 4 * 3)
     values = {"feature_columns": "*", "ignore_columns": "LH_*", "categorical_columns": "code", "group_column": "ward"}
     store = prepare_text(tmp_path, text, missing_values={"code": [0]}, **values)
     assert features(store) == ["x", "code"]
     np.testing.assert_array_equal(store.samples[:4, 1], [np.nan, 1, 0, 1])
-    assert "groups in `group_column` occur in more than one domain" in store.meta.warnings[0]
+    assert "more than one site: 10." in store.meta.warnings[0]
 
 
 def test_classes_keeps_the_original_row_numbers(tmp_path):
@@ -127,14 +127,14 @@ def test_mistakes_are_named(tmp_path, columns, values, message):
         prepare_text(tmp_path, table(**columns), **values)
 
 
-@pytest.mark.parametrize("leak", [["u", "v", "w", "w"] * 10, NOISE[1] + [0, 0, 50, 50] * 10])
-def test_a_feature_that_determines_the_label_is_warned_of(tmp_path, leak):
+def test_a_measurement_that_determines_the_label_is_warned_of(tmp_path):
+    leak = NOISE[1] + [0, 0, 50, 50] * 10
     assert prepare_text(tmp_path, table(y=NOISE[1])).meta.warnings == []
     (warning,) = prepare_text(tmp_path, table(leak=leak)).meta.warnings
     assert "one feature alone: 'leak'" in warning
 
 
-def test_repeated_rows_are_warned_of_unless_chance_explains_them(tmp_path):
+def test_repeated_rows_are_grouped_unless_chance_explains_them(tmp_path):
     fine = {name: np.r_[values[1], values[1:]] for name, values in zip("xyzw", [*NOISE, -NOISE[0]], strict=True)}
-    assert "more than one domain: row 0 = row 1" in prepare_text(tmp_path, table(**fine)).meta.warnings[0]
+    assert prepare_text(tmp_path, table(**fine)).groups.tolist() == [0, 0, *range(2, COUNT)]
     assert prepare_text(tmp_path, table(x=np.arange(COUNT) % 3)).meta.warnings == []

@@ -101,6 +101,7 @@ def test_value_labels_name_codes_and_leave_measurements_alone(tmp_path, suffix):
 def test_a_sas_catalog_beside_the_table_gives_the_value_labels(tmp_path, monkeypatch):
     # No library writes a catalog, so the two reads are stood in for.
     meta = SimpleNamespace(number_rows=2, number_columns=2, value_labels={}, variable_to_label={"label": "STATE"})
+    meta.original_variable_types = {}
     catalog = SimpleNamespace(value_labels={"STATE": {0.0: "well", 1.0: "ill"}})
     monkeypatch.setitem(statistics._READERS, ".sas7bdat", lambda *_, **__: ({"label": [0.0, 1.0], "x": [1, 2]}, meta))
     monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: ({}, catalog))
@@ -132,16 +133,14 @@ def test_merged_cells_of_an_opendocument_sheet_repeat_their_value(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cells"),
-    [("record_id", 1000 + ROW // 4), ("Subject", [f"S{n // 2}" for n in ROW]), ("Patient No", ROW % 60 // 3 + 5)],
+    [("record_id", 1000 + ROW // 4), ("Subject", [f"S{n // 2}" for n in ROW]), ("Patient No", ROW % 60 // 3 * 7)],
 )
-def test_a_repeating_identifier_is_warned_of_and_becomes_the_group(tmp_path, name, cells):
-    assert f"`group_column: {name}`" in warnings(tmp_path, **{name: cells, "image_id": ROW, "visit_id": ROW % 12})
-    overrides = detect_source(tmp_path / "table.csv", {}).overrides
-    store = prepare(tmp_path / "table.csv", **overrides)
+def test_a_repeating_identifier_becomes_the_group(tmp_path, name, cells):
+    table = CLEAN.assign(**{name: cells, "image_id": ROW, "visit_id": ROW % 12})
+    store = prepare_text(tmp_path, table.to_csv(index=False))
     assert len(set(zip(cells, store.index.split, strict=True))) == len(set(cells))
-    assert "repeats" not in "".join(store.meta.warnings)
     assert store.meta.reading["group_column"] == name
-    assert "group_column" not in detect_source(tmp_path / "table.csv", {"group_column": ""}).overrides
+    assert len(set(prepare(tmp_path / "table.csv", "table", group_column="none").groups)) == COUNT
 
 
 @pytest.mark.parametrize(
@@ -171,7 +170,7 @@ def test_a_manifest_with_bare_ids_and_repeating_patients(tmp_path, column):
     opened = ImageSource(source, settings=SourceSettings())
     listed, catalogue = opened.listed_files(), opened.catalogue
     assert [file.path for file in listed] == [str(tmp_path / name) for name in files]
-    assert "`group_column: patient_id`" in catalogue.warnings[0]
+    assert catalogue.groups == [f"p{n // 2 + 2}" for n in range(12)]
     write_tree(tmp_path, {"images/003.png": b""})
     with pytest.raises(InputError, match=r"003\.JPG.*003\.png"):
         ImageSource(source, settings=SourceSettings()).find()
@@ -183,17 +182,31 @@ def test_a_table_of_features_stays_a_table_beside_images_named_by_its_ids(tmp_pa
 
 
 @pytest.mark.parametrize(("code", "every"), [(-9999, 10), (999, COUNT), (-999.9, 10), (-1, 10), (-99, 2)])
-def test_a_code_for_a_missing_value_is_warned_of_and_left_alone(tmp_path, code, every):
+def test_a_code_for_a_missing_value_is_missing_unless_it_is_kept(tmp_path, code, every):
     text = CLEAN.assign(weight=np.where(ROW % every, CLEAN.weight, code)).to_csv(index=False)
     store = prepare_text(tmp_path, text)
-    assert f"`missing_values: {{weight: [{code}]}}`" in store.meta.warnings[0]
-    assert store.samples[0, 1] == np.float32(code)
-    assert prepare_text(tmp_path, text, missing_values={"weight": [code]}).meta.warnings == []
+    assert f"Read {code} in 'weight' as missing" in said(store)
+    np.testing.assert_array_equal(np.isnan(store.samples[:, 1]), ROW % every == 0)
+    np.testing.assert_array_equal(read_new(store, tmp_path / "table.csv")[1], store.samples)
+    kept = prepare_text(tmp_path, text, keep_codes="weight")
+    assert kept.samples[0, 1] == read_new(kept, tmp_path / "table.csv")[1][0, 1] == np.float32(code)
 
 
-@pytest.mark.parametrize("values", [ROW % 3 - 1, ROW % 10, ROW % 100, ROW % 20 - 8, np.minimum(ROW + 20, 99)])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ROW % 3 - 1,
+        ROW % 10,
+        ROW % 100,
+        ROW % 20 - 8,
+        np.minimum(ROW + 20, 99),
+        95 + ROW % 5,
+        3 ** (ROW % 3),
+        ROW % 30 - 1,
+    ],
+)
 def test_ordinary_values_are_not_taken_for_codes(tmp_path, values):
-    assert warnings(tmp_path, score=values) == ""
+    np.testing.assert_array_equal(prepare_text(tmp_path, CLEAN.assign(x=values).to_csv()).samples[:, 2], values)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +215,6 @@ def test_ordinary_values_are_not_taken_for_codes(tmp_path, values):
         NEARLY + 4,
         np.where(NEARLY, "home", "ward"),
         NEARLY * 5 + RANDOM.random(COUNT),
-        np.where(LABEL, RANDOM.random(COUNT), np.nan),
         np.where(NEARLY, "", "given"),
     ],
 )
@@ -215,6 +227,4 @@ def test_columns_scanned_together_read_as_they_do_alone(tmp_path, monkeypatch):
     for cells in (2, 6, 100):
         monkeypatch.setattr(numbers, "CELLS_IN_A_BLOCK", cells)
         samples = prepare_text(tmp_path, text, missing_values={"e": [0]}).samples
-        np.testing.assert_array_equal(
-            samples, np.float32([[1.5, 0.1, 1, 3, np.nan, 1234.5], [np.nan, 0.2, 0, 4, 7, -2]])
-        )
+        np.testing.assert_array_equal(samples, np.float32([[1.5, 10, 1, 3, np.nan, 1234.5], [np.nan, 20, 0, 4, 7, -2]]))

@@ -40,7 +40,7 @@ def test_numbers_are_labels_and_fill_every_split(tmp_path, spell):
         ("label,x\n1.5,1\nNA,2\n-999.0,3\n,4\n2e3,5\n", [1.5, np.nan, np.nan, np.nan, 2000]),
         ("label;x\n1.234;0,5\n2;1\n", [1234, 2]),
         ("label;x\n1,234;0,5\n2;1\n", [1.234, 2]),
-        ("label,x\n12%,1\n50%,2\n", [0.12, 0.5]),
+        ("label,x\n12%,1\n50%,2\n", [12, 50]),
     ],
 )
 def test_numeric_labels_are_read_like_any_column_of_numbers(tmp_path, text, expected):
@@ -72,8 +72,11 @@ def test_numbers_read_as_classes_point_to_regression(tmp_path):
 
 
 @pytest.mark.parametrize("leak", [2024 - AGES.round(), np.log(AGES), np.where(AGES > 40, "old", "young")])
-def test_a_feature_derived_from_the_number_is_warned_of(tmp_path, leak):
-    (warning,) = regression(tmp_path, table(leak=leak, related=AGES + 10 * NOISE)).meta.warnings
+def test_a_feature_derived_from_the_number_stops_the_reading(tmp_path, leak):
+    text = table(leak=leak, related=AGES + 10 * NOISE)
+    with pytest.raises(InputError, match="ignore_columns=leak"):
+        regression(tmp_path, text)
+    (warning,) = regression(tmp_path, text, feature_columns="leak").meta.warnings
     assert "one feature alone: 'leak'." in warning
 
 

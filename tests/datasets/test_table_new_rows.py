@@ -4,9 +4,9 @@ import pytest
 
 from tests.datasets.generated import picture_files, prepare, prepare_text, read_new, write_tree
 from udgcli.common.errors import InputError
-from udgcli.datasets.tables.columnar import write_frame
+from udgcli.datasets.tables.columnar import read_frame, write_frame
 from udgcli.datasets.tables.label_file import read_label_file
-from udgcli.datasets.tables.new_rows import open_rows
+from udgcli.datasets.tables.new_rows import NewRows
 from udgcli.kinds.images.source import ImageSource
 from udgcli.kinds.tables.source import TableSource
 
@@ -29,7 +29,7 @@ def test_one_parse_gives_samples_text_and_labels_in_one_order(store, tmp_path):
     rows = source.listing.rows
     path.unlink()
     [(ids, samples)] = source.read()
-    assert ids == rows.ids == ["0", "1", "2", "3"]
+    assert ids == ["0", "1", "2", "3"]
     np.testing.assert_array_equal(samples[:, 0], [90.5, np.nan, 99, 98])
     assert rows.text("patient") == ["007", "008", "1e3", "10"]
     assert rows.classes(store.meta.classes) == ["Ill", "1", "", "new"]
@@ -39,33 +39,25 @@ def test_one_parse_gives_samples_text_and_labels_in_one_order(store, tmp_path):
 
 
 def test_a_model_that_recorded_no_label_column_takes_a_usual_name(store):
-    assert open_rows(pd.DataFrame({"outcome": [True]}), [], {}).classes(["TRUE"]) == ["TRUE"]
+    assert NewRows(read_frame(pd.DataFrame({"outcome": [True]})), {}).classes(["TRUE"]) == ["TRUE"]
     with pytest.raises(InputError, match="Add one named 'state'"):
-        open_rows(pd.DataFrame({"outcome": [True]}), [], store.meta.reading).classes(["TRUE"])
+        NewRows(read_frame(pd.DataFrame({"outcome": [True]})), store.meta.reading).classes(["TRUE"])
 
 
 def test_a_manifest_of_new_images_has_the_stores_ids(tmp_path):
     files = picture_files()
     write_tree(tmp_path, files | {"m.csv": "scan,who,label\n" + "".join(f"{name},007,CAT\n" for name in files)})
     store = prepare(tmp_path / "m.csv")
-    rows = ImageSource(tmp_path / "m.csv", store.meta).listing.rows
-    assert rows.ids == store.index.ids
+    listing = ImageSource(tmp_path / "m.csv", store.meta).listing
+    rows = listing.rows
+    assert listing.ids == store.index.ids
     assert (rows.text("who"), rows.classes(["cat"])) == (["007"] * 8, ["cat"] * 8)
 
 
 def test_ranges_are_of_ten_rows_or_more_and_hold_no_rows_value(store):
-    assert store.meta.reading["column_ranges"] == {"glucose": np.quantile(GLUCOSE, [0.05, 0.95]).round().tolist()}
-
-
-@pytest.mark.parametrize(
-    ("glucose", "is_warned"),
-    [(GLUCOSE[:12] / 18, True), (GLUCOSE[:1] * 10, True), (GLUCOSE[:12] + 20, False), ([150], False)],
-)
-def test_a_column_in_another_unit_is_named_with_both_ranges(store, capsys, glucose, is_warned):
-    frame, (low, high) = pd.DataFrame({"glucose": glucose, "rare": 70}), store.meta.reading["column_ranges"]["glucose"]
-    read_new(store, frame)
-    warning = capsys.readouterr().err
-    assert ("'glucose' runs from" in warning and f"{low:g} to {high:g}" in warning) if is_warned else not warning
+    glucose, rare = store.meta.columns
+    assert glucose.usual == np.quantile(GLUCOSE, [0.05, 0.95]).round().tolist()
+    assert (glucose.bounds, rare.usual, rare.bounds) == ([64, 192], [], [])
 
 
 def test_a_row_without_values_keeps_its_id_and_is_named(store, tmp_path, capsys):

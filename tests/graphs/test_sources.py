@@ -65,7 +65,7 @@ def test_a_string_that_does_not_parse_is_named_or_skipped(cell):
 
 def test_a_molecule_that_is_spelt_twice_is_leakage():
     Path("twice.csv").write_text("smiles,site\nCCO,a\nOCC,b\n")
-    assert "more than one domain" in prepare("twice.csv").meta.warnings[0]
+    assert "more than one site: 1." in prepare("twice.csv").meta.warnings[0]
 
 
 def test_a_missing_library_names_the_extra(monkeypatch):

@@ -1,6 +1,6 @@
 """What a source says about each sample, apart from its pixels or features."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 
 from udgcli.common.errors import InputError, some, unknown
 from udgcli.datasets.names import fold, merge_spellings, quoted
+from udgcli.datasets.spellings import mapping_notice, merge_values, refuse_two_codings
 
 SINGLE_DOMAIN = "all"
 
@@ -43,11 +44,31 @@ class Catalogue:
         return replace(self, ids=ids, domains=domains, labels=labels, splits=splits, groups=groups)
 
     def with_merged_names(self) -> "Catalogue":
-        return replace(
-            self,
-            domains=merge_spellings(self.domains, "domains", self.notices),
-            labels=self.labels if self.has_numbers else merge_spellings(self.labels, "classes", self.notices),
-        )
+        """With one spelling for each domain and each class."""
+        domains = merge_spellings(self.domains, "domains", self.notices)
+        if self.has_numbers:
+            return replace(self, domains=domains)
+        merged = replace(self, domains=domains, labels=merge_spellings(self.labels, "classes", self.notices))
+        if mapping := merge_values(merged._site_counts()):
+            self.notices += mapping_notice("the labels", mapping)
+            merged.labels = [mapping.get(label, label) for label in merged.labels]
+        return merged
+
+    def check_codings(self, classes: list[str]) -> None:
+        """Refuse classes that the sites name in different ways, unless the `classes` setting lists them."""
+        if not self.has_numbers and not classes:
+            refuse_two_codings(self._site_counts(), self.reading.get("label_column") or "label", is_label=True)
+
+    def _site_counts(self) -> Counter[tuple[str, str]]:
+        return Counter(pair for pair in zip(self.domains, self.labels, strict=True) if pair[1])
+
+    def domain_codes(self) -> tuple[list[str], np.ndarray]:
+        """The sorted domains, and each sample's position among them."""
+        positions = {name: position for position, name in enumerate(sorted(set(self.domains)))}
+        return list(positions), np.array([positions[name] for name in self.domains], np.int64)
+
+    def group_codes(self) -> np.ndarray:
+        return group_codes(self.groups)
 
     def strata(self) -> list[str]:
         """What the splits share out evenly: the class or, among numbers, only whether there is a label."""
@@ -94,3 +115,9 @@ class Catalogue:
         if unlabelled := self.labels.count(""):
             notices.append(f"{unlabelled:,} of {len(self.ids):,} samples have no label and serve pretraining only.")
         return notices
+
+
+def group_codes(groups: Sequence[str]) -> np.ndarray:
+    """For each sample, the row of the first in its group."""
+    first: dict[str, int] = {}
+    return np.array([first.setdefault(group, row) if group else row for row, group in enumerate(groups)], np.int64)

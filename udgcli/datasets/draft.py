@@ -20,6 +20,6 @@ class Draft:
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
-    """Empty, or each sample's value in `group_column`."""
+    """Empty, or each sample's group: its person, joined with its copies."""
     shape: tuple[int, ...] = ()
     """Of one sample, where that is not a row of samples.npy."""

@@ -29,9 +29,14 @@ def quoted(names: Iterable[object], limit: int = 8) -> str:
     return some((f"'{name}'" for name in names), limit)
 
 
-def merge_spellings(names: list[str], what: str, notices: list[str]) -> list[str]:
-    """Give names that differ only in case, spaces or the coding of accents their commonest spelling."""
-    counts = Counter(names)
+def merge_spellings(names: list[str], what: str, notices: list[str], rows: list[int] | None = None) -> list[str]:
+    """Give names that differ only in case, spaces or the coding of accents their commonest spelling.
+
+    `rows` says how many rows each name stands for, if not one.
+    """
+    counts = Counter(names if rows is None else ())
+    for name, count in zip(names, rows or (), strict=False):
+        counts[name] += count
     families = defaultdict(list)
     for name in counts:
         families[fold(name)].append(name)

@@ -11,7 +11,9 @@ import numpy as np
 from udgcli.common.arrays import save_array
 from udgcli.common.files import MARKER, hash_json, replacing_files, write_json
 from udgcli.common.records import folder_hashes, sealed
+from udgcli.datasets.catalogue import group_codes
 from udgcli.datasets.draft import Draft
+from udgcli.datasets.groups import spanning_groups
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import (
     GROUPS,
@@ -44,14 +46,19 @@ def write_store(
         shape, training = list(draft.shape or samples.shape[1:]), _training_hashes(draft, np.asarray(samples))
         # Windows cannot rename a file that is still mapped.
         del samples
-        columns = [column.model_dump() for column in draft.columns]
-        write_json(folder / TRAINING, {"domains": training, "shape": shape, "columns": hash_json(columns)})
+        columns = [column.meaning() for column in draft.columns]
+        watched = {"domains": training, "shape": shape, "columns": hash_json(columns)}
+        if spanning := spanning_groups(draft.groups, draft.domains):
+            # Each target keeps its groups out of pretraining.
+            pairs = zip(draft.groups, draft.domains, strict=True)
+            watched["groups"] = hash_json([(group, domain) for group, domain in pairs if group in spanning])
+        write_json(folder / TRAINING, watched)
         with (folder / INDEX).open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(INDEX_COLUMNS)
             writer.writerows(zip(draft.ids, draft.domains, draft.labels, draft.splits, strict=True))
         if any(draft.groups):
-            save_array(folder / GROUPS, _group_codes(draft))
+            save_array(folder / GROUPS, group_codes(draft.groups))
         hashes = folder_hashes(folder)
         fingerprint = hash_json([hashes[SAMPLES], hashes[INDEX], columns])
         meta = _meta(draft, settings, shape, fingerprint=fingerprint, hashes=hashes, training_hashes=training)
@@ -66,7 +73,7 @@ def hold_store(draft: Draft, samples: Any, settings: SourceSettings) -> Store:
     """A store that lies in memory alone."""
     meta = _meta(draft, settings, list(draft.shape))
     index = Index.of(meta, draft.ids, draft.domains, draft.labels, draft.splits)
-    return Store(Path(), meta, lambda _: samples, (index, _group_codes(draft)))
+    return Store(Path(), meta, lambda _: samples, (index, group_codes(draft.groups or [""] * len(draft.ids))))
 
 
 def _meta(draft: Draft, settings: SourceSettings, shape: list[int], **hashes: Any) -> StoreMeta:
@@ -84,13 +91,6 @@ def _meta(draft: Draft, settings: SourceSettings, shape: list[int], **hashes: An
         warnings=draft.warnings,
         **hashes,
     )
-
-
-def _group_codes(draft: Draft) -> np.ndarray:
-    """For each sample, the row of the first in its group."""
-    first: dict[str, int] = {}
-    groups = draft.groups or [""] * len(draft.ids)
-    return np.array([first.setdefault(group, row) if group else row for row, group in enumerate(groups)], np.int64)
 
 
 def _training_hashes(draft: Draft, samples: np.ndarray) -> dict[str, str]:

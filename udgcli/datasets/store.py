@@ -28,11 +28,34 @@ REMEDY = "Run `udg prepare-data`."
 
 
 class Column(BaseModel):
-    """A table's feature. A category is stored as its position in `categories`, and a missing cell as NaN."""
+    """How a column of a table, or its label, was read in training. New rows are read the same way, and compared.
+
+    A store holds a category as its position in `categories`, and a missing cell as NaN.
+    """
 
     name: str
     kind: Literal["number", "category"]
     categories: list[str] = []
+    notation: str = "plain"
+    """How its numbers were written: plain, percent (45% is 45), or m:ss or h:mm:ss (read as seconds)."""
+    missing_codes: list[float] = []
+    """Numbers such as -9999 that stood for a missing cell."""
+    offset: float = 0
+    """Taken from each number before it is stored, where float32 would otherwise lose its last digits."""
+    usual: list[float] = []
+    """The 5th and 95th percentile, rounded."""
+    bounds: list[float] = []
+    """Round numbers between which all its values lay."""
+    is_binary: bool = False
+    """Whether the `bounds` were its only values."""
+    varies_by_site: bool = True
+    """False where every training site had much the same range."""
+    unknown_share: float = 1
+    """The largest share of one site's cells that were missing, or of categories that the other sites lacked."""
+
+    def meaning(self) -> dict[str, Any]:
+        """What its stored numbers stand for. Unlike the rest, that does not change with every row."""
+        return self.model_dump(include={"name", "kind", "categories"})
 
 
 class Schema(BaseModel):
@@ -145,10 +168,14 @@ class Store:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """A number for each sample, shared by the samples of one group. Without `group_column`, all differ."""
+        """A number for each sample, shared by the samples of one person and by the copies of one sample."""
         if self.in_memory:
             return self.in_memory[1]
-        return np.load(self.path / GROUPS) if GROUPS in self.meta.hashes else np.arange(len(self.index.ids))
+        return np.load(self.path / GROUPS) if self._has_groups else np.arange(len(self.index.ids))
+
+    @property
+    def _has_groups(self) -> bool:
+        return GROUPS in self.meta.hashes
 
     def target_domains(self, target: str) -> list[str]:
         """The real names of the domains that `target` holds out."""
@@ -172,11 +199,20 @@ class Store:
         if not self.meta.training_hashes:
             return self.meta.fingerprint
         hashes = {name: self.meta.training_hashes[name] for name in self.source_domains(target)}
-        return hash_json([hashes, self.meta.shape, [column.model_dump() for column in self.meta.columns]])
+        left_out = []
+        if self._has_groups:
+            related = ~np.isin(self.rows(list(hashes), TRAIN), self.source_rows(target, TRAIN))
+            left_out = [np.flatnonzero(related).tolist()] if related.any() else []
+        return hash_json([hashes, self.meta.shape, [column.meaning() for column in self.meta.columns], *left_out])
 
     def rows(self, domains: list[str], split: str | None = None) -> np.ndarray:
         chosen = np.isin(self.index.domain, [self.meta.domains.index(name) for name in domains])
         return np.flatnonzero(chosen if split is None else chosen & (self.index.split == split))
+
+    def source_rows(self, target: str, split: str | None = None, domains: list[str] | None = None) -> np.ndarray:
+        """The rows of all the sources, or of these, but for people and copies that also occur in the target."""
+        rows = self.rows(domains or self.source_domains(target), split)
+        return rows[~np.isin(self.groups[rows], self.groups[self.rows(self.target_domains(target))])]
 
 
 def read_meta(path: Path, remedy: str) -> StoreMeta:

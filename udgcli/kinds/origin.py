@@ -48,6 +48,10 @@ class Origin:
             raise InputError("This model reads table rows. Give a pandas DataFrame, or the path of a table.")
         self.notices += table.notices
         table.notices = self.notices
+        recorded = self.trained.reading.get("rename_values", {}) if self.trained else {}
+        for name in self.settings.rename_values.keys() - recorded.keys():
+            table.require(name, "rename_values")
+        table.rename_values(self.settings.rename_values)
         return table
 
     def _expected_names(self) -> list[str]:

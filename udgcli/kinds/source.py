@@ -6,8 +6,8 @@ read (`settle`) and what they are as arrays (`decode`). The rest is written once
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,15 +16,19 @@ import numpy as np
 
 from udgcli.common.arrays import save_array
 from udgcli.common.console import notice
+from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.fingerprint import hash_files
-from udgcli.datasets.leakage import digest, duplicate_warnings, group_warnings
+from udgcli.datasets.groups import digest, spanning_warnings, with_copies_grouped, with_groups_in_one_split
+from udgcli.datasets.names import quoted
 from udgcli.datasets.source import source_path
+from udgcli.datasets.spellings import match_classes, renamed
 from udgcli.datasets.splits import draw_splits
 from udgcli.datasets.store import TRAIN, Schema
 from udgcli.kinds.origin import Origin
 from udgcli.settings.data import SourceSettings
+from udgcli.settings.loading import build_settings
 
 if TYPE_CHECKING:
     from udgcli.datasets.tables.new_rows import NewRows
@@ -100,7 +104,7 @@ class Source(ABC):
 
     sample_noun: ClassVar[str] = "row"
     """As in "3 rows occur at two sites"."""
-    kept_settings: ClassVar[tuple[str, ...]] = ("encoding", "sheet", "missing_values")
+    kept_settings: ClassVar[tuple[str, ...]] = ("encoding", "sheet", "missing_values", "keep_codes", "rename_values")
     """The settings that the schema's `reading` records, and under which new samples are opened."""
     shows_pictures: ClassVar[bool] = False
     """Whether `show` gives pictures, so that `udg suggest` can draw a contact sheet."""
@@ -111,11 +115,14 @@ class Source(ABC):
         trained: Schema | None = None,
         classes: Sequence[str] = (),
         settings: SourceSettings | None = None,
+        changes: Mapping[str, Any] | None = None,
     ) -> None:
-        """Training samples come with `settings`, and new samples with the model's schema and classes."""
+        """Training samples come with `settings`, and new samples with the model's schema and classes.
+
+        `changes` are the user's to the `kept_settings` of new samples, as `-S` spells them.
+        """
         if settings is None:
-            reading = trained.reading if trained else {}
-            settings = SourceSettings(**{key: reading[key] for key in self.kept_settings if key in reading})
+            settings = _changed_settings(trained.reading if trained else {}, changes or {}, self.kept_settings)
         self.origin = origin if isinstance(origin, Origin) else Origin(origin, settings, trained)
         self.trained, self.classes, self.settings = trained, classes, settings
         self.notices = self.origin.notices
@@ -168,11 +175,14 @@ class Source(ABC):
         if listing.table is None:
             catalogue = listing.catalogue or Catalogue.of(listing.ids)
             self.notices += [] if catalogue.notices is self.notices else catalogue.notices
+            if self.settings.rename_values:
+                catalogue = replace(catalogue, labels=self._renamed(catalogue.labels), notices=self.notices)
+                catalogue = catalogue.with_merged_names()
         else:
             from udgcli.datasets.tables.roles import find_roles, read_catalogue
 
             roles = find_roles(listing.table, self.settings, is_manifest="path_column" in listing.columns)
-            catalogue = read_catalogue(listing.table, roles, self.settings)
+            catalogue = read_catalogue(listing.table, roles, self.settings, listing.columns.values())
             catalogue.ids = listing.ids
             catalogue.reading |= listing.columns
         catalogue.notices = self.notices
@@ -186,8 +196,8 @@ class Source(ABC):
             save_array(path, samples)
         return np.concatenate(rows), samples
 
-    def digests(self, samples: Any) -> np.ndarray | None:
-        """A number for each collected sample, which only its copies share. None where samples repeat by chance."""
+    def digests(self, samples: Any) -> np.ndarray:
+        """A number for each collected sample, which only its copies share."""
         return np.array([digest(sample) for sample in samples], np.int64)
 
     def review(self, catalogue: Catalogue, samples: Any) -> None:  # noqa: B027 (it is optional)
@@ -211,11 +221,28 @@ class Source(ABC):
     @cached_property
     def listing(self) -> Listing:
         listing = self.find()
-        if self.trained and listing.table is not None and listing.rows is None:
+        if self.trained and listing.table is not None:
             from udgcli.datasets.tables.new_rows import NewRows
 
-            listing.rows = NewRows(listing.table, self.trained.reading, listing.ids)
+            listing.rows = NewRows(listing.table, self.reading)
+        elif self.trained and listing.catalogue:
+            labels = self._renamed(listing.catalogue.labels)
+            listing.catalogue.labels = match_classes(labels, self.classes, self.notices)
         return listing
+
+    def _renamed(self, labels: list[str]) -> list[str]:
+        """The names of class folders, under `rename_values`."""
+        if others := self.settings.rename_values.keys() - {"label", self.reading.get("label_column")}:
+            self.notices.append(
+                f"`rename_values` has no effect on {quoted(sorted(others))}: folders have only `label`."
+            )
+        renamings = self.settings.rename_values
+        return renamed(labels, renamings.get("label") or renamings.get(self.reading.get("label_column", ""), {}))
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The model's record of how samples are read, under this source's settings."""
+        return (self.trained.reading if self.trained else {}) | self.settings.model_dump(include={*self.kept_settings})
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -241,6 +268,8 @@ class Source(ABC):
 
             overrides |= self.listing.columns | guess_columns(table, self.settings, given, self.listing.columns)
             self.settings = self.settings.model_copy(update=overrides)
+            reading = self.catalogue.reading
+            overrides |= {key: name for key, name in reading.items() if key.endswith("_column") and name}
         headline = self.headline()
         return Survey.of(self, overrides, self.catalogue.take(self.chosen), headline)
 
@@ -248,7 +277,9 @@ class Source(ABC):
         """What a store records of the training samples, and the samples. They are written to `path` if there is one."""
         rows, samples = self.collect(path)
         catalogue, settings = self.catalogue.take(rows), self.settings
+        catalogue.check_codings(settings.classes)
         self.review(catalogue, samples)
+        catalogue = with_groups_in_one_split(with_copies_grouped(catalogue, self.digests(samples), self.sample_noun))
         splits = [TRAIN] * len(rows)
         if settings.splits:
             splits = draw_splits(catalogue, settings.data_seed, self.split_key())
@@ -259,15 +290,12 @@ class Source(ABC):
             catalogue.labels,
             splits,
             self.schema.columns,
-            reading=catalogue.reading | settings.model_dump(include=set(self.kept_settings)) | self.schema.reading,
+            reading=catalogue.reading | self.reading | self.schema.reading,
             notices=list(dict.fromkeys(self.notices + catalogue.gaps())),
-            warnings=self.warnings + catalogue.warnings,
+            warnings=self.warnings + catalogue.warnings + spanning_warnings(catalogue),
             groups=catalogue.groups,
             shape=tuple(self.schema.shape),
         )
-        if (digests := self.digests(samples)) is not None:
-            draft.warnings += duplicate_warnings(draft, digests, self.sample_noun)
-        draft.warnings += group_warnings(draft, catalogue.groups)
         return draft, samples
 
     def read(self, skip_unreadable: bool = False) -> Iterator[tuple[list[str], Any]]:
@@ -281,3 +309,19 @@ class Source(ABC):
     def _tell(self) -> None:
         while self.notices:
             notice(self.notices.pop(0))
+
+
+def _changed_settings(reading: Mapping[str, Any], changes: Mapping[str, Any], kept: Sequence[str]) -> SourceSettings:
+    """The `kept` settings that a model recorded, under the user's changes. Spellings add to the recorded ones."""
+    values = {key: reading[key] for key in kept if key in reading}
+    keys = {key.partition(".")[0] for key in changes}
+    if others := sorted(keys - set(kept)):
+        raise InputError(f"A model cannot change `{others[0]}`. To read new samples, it takes only: {', '.join(kept)}.")
+    for key, value in build_settings(changes).model_dump(include=keys).items() if changes else ():
+        earlier = values.get(key, {})
+        if key == "rename_values":
+            value = earlier | {name: earlier.get(name, {}) | renaming for name, renaming in value.items()}
+        elif key == "missing_values":
+            value = earlier | {name: earlier.get(name, []) + spellings for name, spellings in value.items()}
+        values[key] = value
+    return SourceSettings(**values)

@@ -1,13 +1,14 @@
 """Telling numbers from categories, and both from identifiers and dates."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from udgcli.datasets import limits
 from udgcli.datasets.names import words
-from udgcli.datasets.tables.numbers import POINT, Numbers
+from udgcli.datasets.spellings import as_booleans
+from udgcli.datasets.tables.numbers import POINT, Numbers, scan_numbers
 from udgcli.datasets.tables.table import UNNAMED, Cells
 
 Kind = Literal["number", "category", "an identifier", "a date", "free text", "unnamed", "empty"]
@@ -16,10 +17,13 @@ IDENTIFIER_WORDS = {"id", "identifier", "uuid", "guid", "mrn", "rid", "ptid", "e
 # These name an identifier only where nearly every row has a value of its own.
 _COUNTER_WORDS = {"no", "nr", "num", "number", "index", "idx", "key", "code", "row", "record", "case", "sample"}
 _PERSON_WORDS = {"subject", "patient", "participant"}
+_NAME_WORDS = {"surname", "forename", "firstname", "lastname", "fullname", "email", "initials"}
+_NAME_PREFIXES = {"first", "last", "middle", "given", "family", "maiden", "full", "person", "customer", *_PERSON_WORDS}
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob", "birthdate", "examdate"}
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})|(19|20)\d\d-(0\d|1[012])|\d\d?:\d\d(:[\d.]+)?"
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})|(19|20)\d\d-(0\d|1[012])|\d\d?:\d\d(:\d\d)? ?[ap]m"
+    rf"|\d{{4}}-?q[1-4]|\d{{4}}-\d\d-\d\d/[\d-]+"
     rf"|\d\d?[ -]?{_MONTH}[ -]?\d{{2,4}}|{_MONTH}[ -](\d\d?,? )?\d{{2,4}})([ T,].*)?",
     re.I,
 )
@@ -31,19 +35,20 @@ FEW_VALUES = 10
 def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind:
     """`is_requested`: the user asked for this very column, so it is a feature if it holds anything."""
     is_word, is_number = numbers.is_word, numbers.is_number
-    texts = cells.text.filter(is_word).to_pylist() if is_word.any() else []
-    distinct = set(texts)
+    texts = cells.text.filter(is_word) if is_word.any() else []
+    distinct = set(texts.unique().to_pylist()) if len(texts) else set()
     if not is_requested:
-        if not texts and not is_number.any():
+        if not distinct and not is_number.any():
             return "empty"
         if name.startswith(UNNAMED):
             return "unnamed"
         named = words(name) or [""]
-        if _is_date(named, texts, int(is_number.sum())):
+        if cells.is_date or _is_date(named, texts, int(is_number.sum())):
             return "a date"
-        if _is_identifier(named, numbers, distinct):
+        if _is_identifier(named, numbers, distinct) or _holds_names(named, distinct):
             return "an identifier"
-    if cells.is_coded:
+    # Titres such as 1:40 and 1:80 are no durations, and some sites may write yes for 1.
+    if cells.is_coded or (distinct and len(distinct) < FEW_VALUES and _are_ratios_or_booleans(cells, distinct)):
         return "category"
     # A column of numbers with stray words stays one, so that reading it names the words.
     if is_number.sum() >= len(texts):
@@ -56,16 +61,41 @@ def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind
     return "free text" if is_unique and not is_requested else "category"
 
 
+def is_date_or_number(name: str, cells: Cells) -> bool:
+    """Judged by the first cells."""
+    if cells.written is None or cells.is_date:
+        return True
+    first = cells.take(np.arange(min(len(cells.written), 200)))
+    numbers = scan_numbers(first, set())
+    texts, count = first.text.filter(numbers.is_word), int(numbers.is_number.sum())
+    return count > len(texts) or _is_date(words(name) or [""], texts, count)
+
+
+def _holds_names(named: list[str], distinct_words: set[str]) -> bool:
+    if named == ["name"]:
+        return len(distinct_words) >= FEW_VALUES
+    return named[-1] in _NAME_WORDS or (named[-1] == "name" and named[-2] in _NAME_PREFIXES)
+
+
+def _are_ratios_or_booleans(cells: Cells, distinct_words: set[str]) -> bool:
+    if all(re.fullmatch(r"1:\d+", word) for word in distinct_words):
+        return True
+    distinct = cells.text.unique()
+    return len(distinct) < 2 * FEW_VALUES and distinct_words <= as_booleans(set(distinct.to_pylist()) - {""}).keys()
+
+
 def is_row_counter(numbers: Numbers) -> bool:
     values = numbers.values(POINT)
     return len(values) >= 2 * FEW_VALUES and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _is_date(named: list[str], texts: list[str], number_count: int) -> bool:
+def _is_date(named: list[str], texts: Any, number_count: int) -> bool:
     if named[-1] in _DATE_WORDS or named[:2] == ["date", "of"]:
         return True
-    tried = texts[:: max(1, len(texts) // 200)]
-    return len(texts) > number_count and 2 * sum(bool(_DATE.fullmatch(text)) for text in tried) > len(tried)
+    if len(texts) <= number_count:
+        return False
+    tried = texts[:: max(1, len(texts) // 200)].to_pylist()
+    return 2 * sum(bool(_DATE.fullmatch(text)) for text in tried) > len(tried)
 
 
 def _is_identifier(named: list[str], numbers: Numbers, distinct_words: set[str]) -> bool:

@@ -40,7 +40,8 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], has_sho
         separator = _find_separator(start, path)
     lines = chain(start, lines)
     quotes_text = _quotes_text(start, separator)
-    rows = _rows(name, _mark_bare_na(lines, separator) if quotes_text else lines, separator)
+    empty: list[int] = []
+    rows = _rows(name, _mark_bare_na(lines, separator) if quotes_text else lines, separator, empty)
     head = list(islice(rows, 2 * ROWS_SEARCHED))
     if not head:
         raise InputError(f"{name} is empty. Save or copy it again.")
@@ -56,7 +57,8 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], has_sho
     columns, numbers = _collect(name, header, _even_rows(name, header, rows, notices))
     if found_encoding == LEGACY and encoding == "auto":
         notices.append(f"{name} is not UTF-8, so it was read as Windows-1252. If names look wrong, set `encoding`.")
-    return samples_only(Table(name, name_columns(name, header, columns), numbers, separator, notices=notices))
+    empty = [line for line in empty if line > head[position][0]]
+    return samples_only(Table(name, name_columns(name, header, columns), numbers, separator, notices, empty))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -108,8 +110,8 @@ def _mark_bare_na(lines: Iterable[str], separator: str) -> Iterator[str]:
         yield bare.sub(lambda found: found[1] or NOT_AVAILABLE, line) if "NA" in line else line
 
 
-def _rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
-    """The rows that hold anything, each with the number of its first line."""
+def _rows(name: str, lines: Iterable[str], separator: str, empty: list[int]) -> Iterator[Row]:
+    """The rows that hold anything, each with the number of its first line. `empty` gains those of empty cells."""
     trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
@@ -118,6 +120,8 @@ def _rows(name: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
             cells = list(map(str.strip, row))
             if any(cells):
                 yield number, cells
+            elif cells:
+                empty.append(number)
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(

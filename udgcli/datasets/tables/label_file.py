@@ -10,7 +10,7 @@ from udgcli.common.errors import InputError, unknown
 from udgcli.common.text import spreadsheet_text
 from udgcli.datasets.names import quoted, tidy
 from udgcli.datasets.source import check_exists
-from udgcli.datasets.tables.categories import without_zero_fraction
+from udgcli.datasets.spellings import without_zero_fraction
 from udgcli.datasets.tables.columnar import read_frame
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.new_rows import NewRows
@@ -23,7 +23,7 @@ def read_label_file(source: Any, ids: Sequence[str], classes: Sequence[str], rea
     table = (
         load_table(check_exists(source), dialect, ("id", "label")) if isinstance(source, Path) else read_frame(source)
     )
-    rows = NewRows(table, reading, [])
+    rows = NewRows(table, reading)
     labels = (
         rows.classes(classes) if classes else [float(value) if np.isfinite(value) else "" for value in rows.values()]
     )

@@ -6,16 +6,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from udgcli.common.errors import InputError
-from udgcli.datasets.names import fold, merge_spellings, quoted, words
-from udgcli.datasets.tables.categories import category_key, without_missing, without_zero_fraction
+from udgcli.datasets.names import fold, quoted, words
+from udgcli.datasets.spellings import category_key, match_classes, without_zero_fraction
+from udgcli.datasets.tables.categories import without_missing
+from udgcli.datasets.tables.codes import CODES, SMALLEST_PLAIN_CODE, code_notice, find_codes
 from udgcli.datasets.tables.column_types import FEW_VALUES
 from udgcli.datasets.tables.missing import MISSING, NEVER_A_NAME, own_spellings
-from udgcli.datasets.tables.numbers import POINT, as_float32, scan_columns, scan_numbers, settle_mark
+from udgcli.datasets.tables.numbers import Numbers, scan_columns, scan_numbers, settle_mark
+from udgcli.datasets.tables.quantities import is_named
 from udgcli.datasets.tables.table import Table
 
 # More different numbers than this are measurements.
 MOST_NUMBERED_CLASSES = 20
 _CLASS_WORDS = {"class", "category", "code", "id", "species", "diagnosis", "dx", "type"}
+_COUNT_WORDS = {
+    "count", "counts", "n", "num", "minutes", "hours", "days", "nights", "weeks", "months", "years", "age", "visits",
+    "admissions", "stay", "los", "duration", "total",
+}  # fmt: skip
 
 Spellings = Mapping[str, list[str]]
 
@@ -24,25 +31,40 @@ def holds_measurements(table: Table, column: str, missing_values: Spellings) -> 
     """Whether a column looks like numbers to predict, and not like the names or codes of classes."""
     numbers = scan_numbers(table.columns[column], own_spellings(missing_values, column))
     values = numbers.likely_values()
-    distinct, named = np.unique(values), set(words(column))
     if len(values) <= numbers.is_word.sum():
         return False
+    values = values[~np.isin(values, find_codes(values))]
+    (distinct, counts), named = np.unique(values, return_counts=True), words(column)
     if (distinct != distinct.round()).any():
         return len(distinct) > min(FEW_VALUES, max(5, len(values) / 2))
-    if len(distinct) <= FEW_VALUES or named & _CLASS_WORDS:
+    if _CLASS_WORDS.intersection(named):
         return False
-    is_counted = distinct[0] in (-1, 0, 1) and distinct[-1] < 1.1 * len(distinct)
-    return not (is_counted and (len(distinct) <= MOST_NUMBERED_CLASSES or bool(named & {"label", "labels"})))
+    if len(distinct) > 4 and (_COUNT_WORDS.intersection(named) or named[:2] == ["number", "of"]):
+        return True
+    if len(distinct) <= FEW_VALUES:
+        return False
+    if distinct[0] not in (-1, 0, 1) or distinct[-1] >= 1.1 * len(distinct):
+        return True
+    is_called_label = bool({"label", "labels"}.intersection(named))
+    if len(distinct) > MOST_NUMBERED_CLASSES:
+        return not is_called_label
+    return _has_one_hump(counts)
 
 
-def read_classes(table: Table, column: str, missing_values: Spellings) -> list[str]:
+def _has_one_hump(counts: np.ndarray) -> bool:
+    """Counts of something thin out smoothly towards the largest. Numbered classes have sizes that are even, or any."""
+    roots = np.sqrt(counts)
+    is_smooth = np.corrcoef(roots[1:], roots[:-1])[0, 1] > 0.6 if np.ptp(roots[1:]) and np.ptp(roots[:-1]) else False
+    return bool(is_smooth and 5 * counts[-2:].max() < counts.max())
+
+
+def read_classes(table: Table, column: str, missing_values: Spellings, keep_codes: Sequence[str]) -> list[str]:
     """Each row's class, or an empty string."""
-    cells = table.columns[column]
-    labels = without_missing(cells, NEVER_A_NAME | _own_missing(table, column, missing_values))
+    labels = without_missing(table.columns[column], NEVER_A_NAME | _own_missing(table, column, missing_values))
     distinct = set(labels) - {""}
-    doubtful = {label for label in distinct if fold(label) in MISSING}
+    blanks = _blanks(distinct)
     numbered = {label for label in distinct if re.fullmatch(r"-?\d+([.,]\d+)?", label)}
-    is_numbered = bool(numbered) and numbered == distinct - doubtful
+    is_numbered = bool(numbered) and numbered == distinct - blanks
     fractions = sum(not without_zero_fraction(label).lstrip("-").isdecimal() for label in numbered)
     if is_numbered and fractions > MOST_NUMBERED_CLASSES:
         raise InputError(
@@ -55,38 +77,66 @@ def read_classes(table: Table, column: str, missing_values: Spellings) -> list[s
             f"Read the {len(numbered):,} different numbers of '{column}' as classes{others}. "
             "If they are measurements, set `task: regression`."
         )
-    if is_numbered:
-        if doubtful:
-            table.notices.append(
-                f"Among the numbered classes of '{column}', {quoted(sorted(doubtful))} means no label."
-            )
-        return ["" if label in doubtful else without_zero_fraction(label) for label in labels]
-    _say_kept(table, column, doubtful)
-    return labels
+    if blanks:
+        table.notices.append(
+            f"In '{column}', {quoted(sorted(blanks))} means no label. If it is a class, rename it in `rename_values`."
+        )
+    codes = {} if is_named(column, keep_codes) else _codes(numbered)
+    if codes:
+        table.notices.append(code_notice(column, sorted(set(codes.values())), sum(label in codes for label in labels)))
+    _say_kept(table, column, {label for label in distinct - blanks if fold(label) in MISSING})
+    names = {
+        label: without_zero_fraction(label) if is_numbered else label for label in distinct - blanks - codes.keys()
+    }
+    return [names.get(label, "") for label in labels]
 
 
-def match_classes(table: Table, column: str, classes: Sequence[str], missing_values: Spellings) -> list[str]:
+def read_new_classes(table: Table, column: str, classes: Sequence[str], missing_values: Spellings) -> list[str]:
     """Each row's class as `classes` spells it. One that is not among them keeps its own name."""
-    missing = MISSING | set(map(category_key, own_spellings(missing_values, column)))
-    known = dict.fromkeys(missing, "") | {category_key(name): name for name in classes}
-    known |= {fold(name): name for name in classes}
     texts = table.columns[column].texts()
-    names = {text: known.get(fold(text), known.get(category_key(text), text)) for text in set(texts)}
-    return merge_spellings([names[text] for text in texts], "classes", [])
+    missing = MISSING | set(map(category_key, own_spellings(missing_values, column)))
+    kept = set(map(category_key, classes))
+    distinct = {text for text in set(texts) if category_key(text) not in kept}
+    blanks = {text for text in distinct if category_key(text) in missing or _is_plain_code(text)}
+    return match_classes(["" if text in blanks else text for text in texts], classes, table.notices)
 
 
-def read_values(
-    table: Table, column: str, missing_values: Spellings, decimal: str, usual: str | None, remedies: tuple[str, str]
-) -> tuple[np.ndarray, str | None]:
-    """Each row's number (float64, NaN for none) and the decimal mark. `remedies` are for a doubtful mark and a word."""
+def scan_label(
+    table: Table, column: str, missing_values: Spellings, decimal: str, usual: str | None, remedy: str
+) -> tuple[Numbers, str | None]:
+    """A column of numbers to predict, and the decimal mark. `remedy` is for a doubtful mark."""
     numbers = scan_numbers(table.columns[column], own_spellings(missing_values, column))
     witnesses = {column: numbers}
     if decimal == "auto" and numbers.is_ambiguous:
         others = scan_columns(table, list(table.columns), missing_values)
         witnesses |= {name: other for name, other in others.items() if not other.is_word.any()}
-    mark = settle_mark(table, witnesses, decimal, usual, remedies[0])
-    as_float32(table, column, numbers, mark, remedies[1])
-    return numbers.values(mark or POINT), mark
+    return numbers, settle_mark(table, witnesses, decimal, usual, remedy)
+
+
+def _blanks(labels: set[str]) -> set[str]:
+    """The spellings of a missing cell, but for NA among such classes as EU, and a minus beside a plus."""
+    blanks = {label for label in labels if fold(label) in MISSING}
+    others = labels - blanks
+    if others and all(re.fullmatch(r"[A-Z]{2,4}", label) for label in others):
+        blanks.discard("NA")
+    return blanks - {"-"} if "+" in others else blanks
+
+
+def _is_plain_code(text: str) -> bool:
+    found = re.fullmatch(r"-?\d+", category_key(text))
+    return found is not None and float(found[0]) in CODES and abs(float(found[0])) > SMALLEST_PLAIN_CODE
+
+
+def _codes(numbered: set[str]) -> dict[str, float]:
+    """The labels that are codes for a missing one. A small number, such as 9, may well be a class."""
+    numbers = {label: float(label.replace(",", ".")) for label in numbered}
+    found = find_codes(np.array(list(numbers.values())))
+    is_among_words = all(map(_is_plain_code, numbered))
+    return {
+        label: number
+        for label, number in numbers.items()
+        if is_among_words or (number in found and not -9 < number < SMALLEST_PLAIN_CODE)
+    }
 
 
 def _own_missing(table: Table, column: str, missing_values: Spellings) -> set[str]:

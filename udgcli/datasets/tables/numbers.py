@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,13 @@ from udgcli.datasets.tables.table import CELLS_IN_A_BLOCK, Cells, Table
 POINT, COMMA = "point", "comma"
 _MARKS = {POINT: (".", ","), COMMA: (",", ".")}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
-_SYMBOLS = "$€£¥%"
+NOTATIONS = ("plain", "percent", "m:ss", "h:mm:ss")
+CLOCKS = NOTATIONS[2:]
+_CURRENCIES = "$€£¥"
+_CLOCK = r"^(?:(?P<hours>\d+):)?(?P<minutes>\d+):(?P<seconds>[0-5]\d(?:[.,]\d+)?)$"
+MARK_REMEDY = "set `decimal` to point or comma"
+NEW_MARK_REMEDY = "save the rows as Excel, or as CSV with commas and decimal points"
+NEW_WORD_REMEDY = "Correct the cell, leave it empty, or map it in `rename_values`."
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -44,7 +51,8 @@ class Numbers:
     fits: dict[str, np.ndarray]
     """By decimal mark, the written cells that are numbers."""
     own_missing: list[float]
-    scale: float = 1
+    notations: np.ndarray | None = None
+    """Each cell's position in NOTATIONS. None where all are plain."""
     block: "tuple[Numbers, slice] | None" = None
     """Columns that were scanned end to end, and this one's place among them."""
     _converted: dict[str, np.ndarray] = field(default_factory=dict)
@@ -71,7 +79,7 @@ class Numbers:
     def part(self, place: slice) -> "Numbers":
         text = None if self.text is None else self.text.slice(place.start, place.stop - place.start)
         fits = {POINT: self.fits[POINT][place], COMMA: self.fits[COMMA][place]}
-        return Numbers(self.typed[place], text, self.is_written[place], fits, [], self.scale, (self, place))
+        return Numbers(self.typed[place], text, self.is_written[place], fits, [], None, (self, place))
 
     def values(self, mark: str) -> np.ndarray:
         """float64, with NaN for cells that are missing, infinite or not numbers."""
@@ -87,11 +95,12 @@ class Numbers:
             if mark == COMMA or not pc.all(pc.match_substring_regex(text, _PLAIN)).as_py():
                 text = pc.replace_substring_regex(text, rf"[{thousands} '\x{{2019}}]", "")
                 text = pc.replace_substring(text, decimal, ".")
-            values[self.fits[mark]] = text.cast(pa.float64()).to_numpy() / self.scale
-        # In the store's precision, so that -999.9 matches in a float32 file too.
-        with np.errstate(over="ignore"):
-            is_own_missing = np.isin(values.astype(np.float32), np.array(self.own_missing, np.float32))
-        values[np.isinf(values) | is_own_missing] = np.nan
+            values[self.fits[mark]] = text.cast(pa.float64()).to_numpy()
+        values[np.isinf(values)] = np.nan
+        if self.own_missing:
+            # A file of 32-bit numbers holds -999.9 only roughly.
+            with np.errstate(over="ignore"):
+                values[np.isin(values, [*self.own_missing, *np.array(self.own_missing, np.float32).tolist()])] = np.nan
         return values
 
 
@@ -107,17 +116,48 @@ def scan_columns(table: Table, names: Sequence[str], missing_values: Mapping[str
     for (own_missing, _), group in alike.items():
         for start in range(0, len(group), width):
             block = {name: table.columns[name] for name in group[start : start + width]}
-            whole = scan_numbers(Cells.joined(list(block.values())), set(own_missing))
-            word_counts = np.count_nonzero(whole.is_word.reshape(len(block), rows), axis=1)
+            whole = _scan_plain(Cells.joined(list(block.values())), set(own_missing))
+            has_words = whole.is_word.reshape(len(block), rows).any(axis=1)
             for position, (name, cells) in enumerate(block.items()):
                 part = whole.part(slice(position * rows, (position + 1) * rows)) if len(block) > 1 else whole
-                # A currency or percent sign is judged column by column.
-                has_symbol = word_counts[position] and _first_symbols(part.text, part.is_written)
-                scanned[name] = scan_numbers(cells, set(own_missing)) if has_symbol else part
+                # Signs are judged column by column.
+                has_signs = has_words[position] and _has_signs(part)
+                scanned[name] = scan_numbers(cells, set(own_missing)) if has_signs else part
     return {name: scanned[name] for name in names}
 
 
 def scan_numbers(cells: Cells, own_missing: set[str]) -> Numbers:
+    """With percentages as their number, one currency without its sign, and durations as seconds."""
+    numbers = _scan_plain(cells, own_missing)
+    if not (numbers.is_word.any() and _has_signs(numbers)):
+        return numbers
+    text, is_word = numbers.text, numbers.is_word
+    notations = np.zeros(len(is_word), np.int8)
+    notations[_mask(pc.match_substring(text, "%"))] = NOTATIONS.index("percent")
+    signs = [sign for sign in f"{_CURRENCIES}%" if pc.any(pc.match_substring(text, sign)).as_py()]
+    if len(signs) == 1:
+        sign = re.escape(signs[0])
+        text = pc.replace_substring_regex(text, rf"^(-?){sign} ?| ?{sign}$", r"\1")
+    typed, is_clock = numbers.typed.copy(), is_word & _mask(pc.match_substring_regex(text, _CLOCK))
+    if is_clock.any():
+        hours, minutes, seconds = pc.extract_regex(text.filter(is_clock), _CLOCK).flatten()
+        has_hours = _mask(pc.not_equal(hours, ""))
+        parts = (pc.utf8_lpad(hours, 1, "0"), minutes, pc.replace_substring(seconds, ",", "."))
+        typed[is_clock] = np.dot([3600, 60, 1], [part.cast(pa.float64()).to_numpy() for part in parts])
+        notations[is_clock] = np.where(has_hours, NOTATIONS.index("h:mm:ss"), NOTATIONS.index("m:ss"))
+    is_written = numbers.is_written & ~is_clock
+    return Numbers(typed, text, is_written, _fits(text, is_written), numbers.own_missing, notations)
+
+
+def _has_signs(numbers: Numbers) -> bool:
+    return bool(pc.any(pc.match_substring_regex(numbers.text, f"[{_CURRENCIES}%:]")).as_py())
+
+
+def _fits(text: pa.Array, is_written: np.ndarray) -> dict[str, np.ndarray]:
+    return {mark: is_written & _mask(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARKS}
+
+
+def _scan_plain(cells: Cells, own_missing: set[str]) -> Numbers:
     count = len(cells.written if cells.typed is None else cells.typed)  # type: ignore[arg-type]
     typed = np.broadcast_to(np.nan, count)
     if cells.typed is not None:
@@ -132,26 +172,17 @@ def scan_numbers(cells: Cells, own_missing: set[str]) -> Numbers:
     text = cells.written
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
-    text = pc.utf8_lower(text)
+    if pc.any(pc.match_substring_regex(text, r"\p{Lu}")).as_py():
+        # Only then, since it copies the column.
+        text = pc.utf8_lower(text)
     is_missing = _mask(pc.is_in(text, pa.array(sorted(MISSING_NUMBER | own_missing), text.type)))
     is_written = np.isnan(typed) & ~is_missing
-    text, symbol = _without_symbol(text, is_written)
-    fits = {mark: is_written & _mask(pc.match_substring_regex(text, _pattern(mark))) for mark in _MARKS}
-    return Numbers(typed, text, is_written, fits, missing_numbers, 100 if symbol == "%" else 1)
+    return Numbers(typed, text, is_written, _fits(text, is_written), missing_numbers)
 
 
-def _without_symbol(text: pa.Array, is_written: np.ndarray) -> tuple[pa.Array, str]:
-    """Remove a currency or percent sign that every cell has, as a spreadsheet's number format writes it."""
-    for symbol in _first_symbols(text, is_written):
-        if _mask(pc.match_substring(text, symbol))[is_written].all():
-            sign = re.escape(symbol)
-            return pc.replace_substring_regex(text, rf"^(-?){sign} ?| ?{sign}$", r"\1"), symbol
-    return text, ""
-
-
-def _first_symbols(text: pa.Array, is_written: np.ndarray) -> list[str]:
-    first = text[int(is_written.argmax())].as_py() if is_written.any() else ""
-    return [symbol for symbol in _SYMBOLS if symbol in first]
+def usual_mark(table: Table, reading: Mapping[str, Any]) -> str | None:
+    """A few rows may not show their decimal mark. A file saved like the training table shares that table's."""
+    return reading.get("decimal") if table.separator == reading.get("separator") else None
 
 
 def settle_mark(table: Table, columns: dict[str, Numbers], given: str, usual: str | None, remedy: str) -> str | None:
@@ -207,12 +238,12 @@ def _cite(table: Table, name: str, found: np.ndarray) -> str:
     return f"'{table.columns[name].text[row].as_py()}' (column '{name}', row {table.lines[row]})"
 
 
-def as_float32(table: Table, name: str, numbers: Numbers, mark: str | None, remedy: str) -> np.ndarray:
-    """The column as the store holds it. A cell that is not a number is refused with `remedy`."""
+def checked_values(table: Table, name: str, numbers: Numbers, mark: str | None, remedy: str) -> np.ndarray:
+    """The column as float64. A cell that is not a number is refused with `remedy`."""
     if count := np.count_nonzero(numbers.is_word):
         more = f", nor are {count - 1:,} more of its cells" if count > 1 else ""
         raise InputError(f"In {table.name}, {_cite(table, name, numbers.is_word)} is not a number{more}. {remedy}")
     values = numbers.values(mark or POINT)
     if (too_large := np.abs(values) > _LARGEST).any():
         raise InputError(f"In {table.name}, {_cite(table, name, too_large)} is too large for a 32-bit number. {remedy}")
-    return values.astype(np.float32)
+    return values

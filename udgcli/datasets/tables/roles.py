@@ -1,20 +1,25 @@
 """The columns that say where a row comes from and what it is: domain, label, split, group and image path."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, astuple, dataclass
 
 import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.datasets.catalogue import SINGLE_DOMAIN, Catalogue
 from udgcli.datasets.formats import is_image
-from udgcli.datasets.names import fold, quoted, tidy
+from udgcli.datasets.names import fold, quoted
+from udgcli.datasets.spellings import without_zero_fraction
 from udgcli.datasets.splits import SPLIT_WORDS
-from udgcli.datasets.store import TEST, TRAIN, VALIDATION, Column
-from udgcli.datasets.tables.categories import without_missing, without_zero_fraction
-from udgcli.datasets.tables.labels import read_classes, read_values
+from udgcli.datasets.store import TEST, TRAIN, VALIDATION
+from udgcli.datasets.tables.categories import without_missing
+from udgcli.datasets.tables.guessing import several_labels
+from udgcli.datasets.tables.labels import read_classes, scan_label
 from udgcli.datasets.tables.missing import MISSING, NEVER_A_NAME, own_spellings
-from udgcli.datasets.tables.ranges import code_warnings
-from udgcli.datasets.tables.repeats import repeating_identifier
+from udgcli.datasets.tables.numbers import MARK_REMEDY
+from udgcli.datasets.tables.profiles import add_profiles
+from udgcli.datasets.tables.quantities import settle_numbers
+from udgcli.datasets.tables.repeats import read_groups, repeating_identifier
 from udgcli.datasets.tables.table import Table, cell_text
 from udgcli.settings.data import EVERY_COLUMN, SourceSettings
 
@@ -25,7 +30,7 @@ DOMAIN_NAMES = (*(place + ending for place in _PLACES for ending in ("", "_name"
 LABEL_NAMES = ("label", "labels", "class", "class_name", "class_label", "label_name", "target", "outcome")
 SPLIT_NAMES = ("split", "subset", "partition", "set")
 PATH_NAMES = ("path", "image_path", "img_path", "file_path", "file", "file_name", "image", "image_name", "img")
-MARK_REMEDY = "set `decimal` to point or comma"
+NO_GROUPS = "none"
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def find_roles(table: Table, settings: SourceSettings, is_manifest: bool = False
     given = {
         setting: table.require(name, setting)
         for setting in ("domain_column", "label_column", "split_column", "group_column")
-        if (name := getattr(settings, setting)) and (name != "auto" or setting == "group_column")
+        if (name := getattr(settings, setting)) not in ("", "auto") and (setting, name) != ("group_column", NO_GROUPS)
     }
     if "label_column" in given and given["label_column"] == given.get("domain_column"):
         raise InputError(f"'{given['label_column']}' cannot be both `domain_column` and `label_column`. Change one.")
@@ -63,6 +68,8 @@ def find_roles(table: Table, settings: SourceSettings, is_manifest: bool = False
         found = [name for name in map(table.find, usual) if name and name not in taken]
         if setting == "split_column":
             found = [name for name in found if fold(name) == "split" or _holds_splits(table, name)]
+        if setting == "label_column" and len(found) > 1 and not table.find("label") and _differ(table, found):
+            raise several_labels(table, found)
         if found:
             rest = f", not {quoted(found[1:])}" if found[1:] else ""
             table.notices.append(f"`{setting}: auto` chose '{found[0]}'{rest}.")
@@ -77,6 +84,12 @@ def find_roles(table: Table, settings: SourceSettings, is_manifest: bool = False
         choose("split_column", SPLIT_NAMES, ""),
         given.get("group_column"),
     )
+
+
+def _differ(table: Table, names: list[str]) -> bool:
+    """Whether the columns say different things, unlike a class's number and its name."""
+    rows = set(zip(*(table.columns[name].texts() for name in names), strict=True))
+    return any(len({row[place] for row in rows}) < len(rows) for place in range(len(names)))
 
 
 def find_path_column(table: Table, settings: SourceSettings) -> str | None:
@@ -94,44 +107,48 @@ def find_path_column(table: Table, settings: SourceSettings) -> str | None:
     return next(iter(usual + found), None)
 
 
-def read_catalogue(table: Table, roles: Roles, settings: SourceSettings) -> Catalogue:
+def read_catalogue(table: Table, roles: Roles, settings: SourceSettings, own: Collection[str] = ()) -> Catalogue:
+    """`own` names the columns that hold the samples themselves."""
     nothing = [""] * len(table)
     catalogue = Catalogue(
         ids=[str(row) for row in range(len(table))],
         domains=_domains(table, roles.domain, settings) if roles.domain else [SINGLE_DOMAIN] * len(table),
         labels=nothing,
         splits=_splits(table, roles.split) if roles.split else nothing,
-        groups=_groups(table, roles.group, settings) if roles.group else nothing,
+        groups=nothing,
         notices=table.notices,
-        reading={"label_column": roles.label, "domain_column": roles.domain, "group_column": roles.group}
-        | {"separator": table.separator}
-        | settings.model_dump(include={"encoding", "sheet", "missing_values"}),
+        reading={f"{role}_column": name for role, name in asdict(roles).items()} | {"separator": table.separator},
         has_numbers=settings.task == "regression",
     )
     if roles.label and catalogue.has_numbers:
         _add_values(catalogue, table, roles.label, settings)
     elif roles.label:
-        catalogue.labels = read_classes(table, roles.label, settings.missing_values)
+        catalogue.labels = read_classes(table, roles.label, settings.missing_values, settings.keep_codes)
     catalogue = catalogue.with_merged_names()
-    if settings.splits and not roles.group and (name := repeating_identifier(table, catalogue, roles.names())):
-        catalogue.warnings.append(
-            f"Leakage: the identifier '{name}' repeats, and the rows that share a value can land in different splits. "
-            f"Set `group_column: {name}`, or held-out scores may be too high."
-        )
+    group = roles.group
+    if settings.group_column in ("", "auto"):
+        features = filter(None, map(table.find, settings.feature_columns))
+        if group := repeating_identifier(table, catalogue, {*roles.names(), *own, *features}):
+            table.notices.append(f"'{group}' repeats, so `group_column` keeps the rows that share a value together.")
+    if group:
+        own_missing = own_spellings(settings.missing_values, group, with_shared=False)
+        catalogue.groups = read_groups(table.columns[group], own_missing, catalogue, group)
+        catalogue.reading["group_column"] = group
     return catalogue
 
 
-def _add_values(catalogue: Catalogue, table: Table, column: str, settings: SourceSettings) -> None:
-    remedies = (MARK_REMEDY, "Correct it or add it to `missing_values`. For classes, set `task: classification`.")
-    values, mark = read_values(table, column, settings.missing_values, settings.decimal, None, remedies)
+def _add_values(catalogue: Catalogue, table: Table, name: str, settings: SourceSettings) -> None:
+    numbers, mark = scan_label(table, name, settings.missing_values, settings.decimal, None, MARK_REMEDY)
+    remedy = "Correct it or add it to `missing_values`. For classes, set `task: classification`."
+    column, values = settle_numbers(table, name, numbers, mark, settings.keep_codes, remedy)
     if len(distinct := np.unique(values[~np.isnan(values)])) == 1:
         raise InputError(
-            f"Every label in '{column}' of {table.name} is {distinct[0]:g}, so there is nothing to predict. "
+            f"Every label in '{name}' of {table.name} is {distinct[0]:g}, so there is nothing to predict. "
             "Set `label_column` to a column that varies."
         )
+    add_profiles([column], values[:, None], np.zeros(len(values), int), np.arange(len(values)))
     catalogue.labels = [cell_text(value) for value in values.tolist()]
-    catalogue.reading["decimal"] = mark
-    catalogue.warnings += code_warnings([Column(name=column, kind="number")], values[:, None].astype(np.float32))
+    catalogue.reading |= {"decimal": mark, "label": column.model_dump()}
 
 
 def _domains(table: Table, column: str, settings: SourceSettings) -> list[str]:
@@ -146,11 +163,6 @@ def _domains(table: Table, column: str, settings: SourceSettings) -> list[str]:
         whole = [without_zero_fraction(name) for name in domains]
         return whole if len(set(whole)) == len(set(domains)) else domains
     return domains
-
-
-def _groups(table: Table, column: str, settings: SourceSettings) -> list[str]:
-    missing = MISSING | own_spellings(settings.missing_values, column, with_shared=False)
-    return [without_zero_fraction(tidy(group)).casefold() for group in without_missing(table.columns[column], missing)]
 
 
 def _holds_splits(table: Table, column: str) -> bool:

@@ -1,5 +1,6 @@
 """Stata, SPSS and SAS files."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pyreadstat
 
 from udgcli.common.errors import InputError
+from udgcli.datasets.tables.codes import CODES
 from udgcli.datasets.tables.table import Cells, Table, check_size, name_columns
 
 _READERS: dict[str, Any] = {
@@ -19,6 +21,11 @@ _READERS: dict[str, Any] = {
     ".xpt": pyreadstat.read_xport,
     ".por": lambda path, encoding, **options: pyreadstat.read_por(path, **options),
 }
+# Dates that the library leaves as numbers: Stata's weeks to half-years, and SPSS's and SAS's months and quarters.
+_PERIOD_FORMAT = re.compile(r"%-?t[wmqh]|(moyr|qyr|wkyr|monyy|yymon|yymm|mmyy|yyq)", re.I)
+_NO_ANSWER = re.compile(
+    r"refus|declin|missing|unknown|no (answer|response)|n(o|.)t (know|appl|ask|answer|measur)", re.I
+)
 
 
 def read_statistics(path: Path, encoding: str) -> Table:
@@ -35,6 +42,8 @@ def read_statistics(path: Path, encoding: str) -> Table:
             f"Cannot read {path} as a Stata, SPSS or SAS file: {error}. Save it again, or set `encoding`."
         ) from None
     columns = [_cells(values, labels.get(meta.variable_to_label.get(name), {})) for name, values in stored.items()]
+    for name, cells in zip(stored, columns, strict=True):
+        cells.is_date = bool(_PERIOD_FORMAT.match(meta.original_variable_types.get(name) or ""))
     count = len(next(iter(stored.values()), []))
     return Table(path.name, name_columns(path.name, stored, columns), np.arange(1, count + 1))
 
@@ -50,6 +59,18 @@ def _cells(values: list[Any], labels: Mapping[Any, str]) -> Cells:
     cells = Cells.of(values)
     if not labels:
         return cells
-    # A measurement may have a label for a few of its values, such as 999 for "refused".
-    is_coded = all(value in labels for value, text in zip(values, cells.texts(), strict=True) if text)
-    return replace(cells, written=Cells.of([labels.get(value, value) for value in values]).written, is_coded=is_coded)
+    unlabelled = [value for value, text in zip(values, cells.texts(), strict=True) if text and value not in labels]
+    if unlabelled and not isinstance(unlabelled[0], str):
+        # A measurement may have a label for a few of its values, such as 999 for "refused" or 90 for "90+".
+        low, high = min(unlabelled), max(unlabelled)
+        missing = {value for value, label in labels.items() if _means_missing(value, label, low, high)}
+        values = [None if value in missing else value for value in values]
+        cells = Cells.of(values)
+    written = Cells.of([labels.get(value, value) for value in values]).written
+    return replace(cells, written=written, is_coded=not unlabelled)
+
+
+def _means_missing(value: Any, label: str, low: float, high: float) -> bool:
+    if _NO_ANSWER.search(label):
+        return True
+    return value in CODES and not re.search(r"\d", label) and not low - 1 <= value <= high + 1

@@ -1,7 +1,7 @@
 """A table as its file holds it: named columns of cells that have not been interpreted yet."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from udgcli.common.errors import InputError, unknown
 from udgcli.datasets import limits
 from udgcli.datasets.names import fold, quoted, tidy
+from udgcli.datasets.spellings import renamed
 
 UNNAMED = "Unnamed: "
 # Enough to hide the fixed cost of a call to Arrow.
@@ -53,6 +54,8 @@ class Cells:
     """The typed numbers, and null in other cells."""
     is_coded: bool = False
     """Whether each typed number is a code, with its value label as the text."""
+    is_date: bool = False
+    """Whether the file says that they are dates, such as months counted from 1960."""
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Cells":
@@ -74,14 +77,29 @@ class Cells:
         if self.written is not None:
             return self.written
         assert self.typed is not None
+        if pa.types.is_integer(self.typed.type):
+            return self.typed.cast(pa.large_string()).fill_null("")
         return pa.array([cell_text(value) for value in self.typed.to_pylist()], pa.large_string())
 
     def texts(self) -> list[str]:
         return list(self.text.to_pylist())
 
-    def take(self, rows: np.ndarray) -> "Cells":
-        written, typed = (None if part is None else part.take(rows) for part in (self.written, self.typed))
-        return Cells(written, typed, self.is_coded)
+    def distinct(self) -> tuple[list[str], np.ndarray]:
+        """The different texts, and each cell's position among them."""
+        encoded = self.text.dictionary_encode()
+        return encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64)
+
+    def take(self, rows: np.ndarray | pa.Array) -> "Cells":
+        """A null among the rows gives an empty cell."""
+        written = None if self.written is None else self.written.take(rows).fill_null("")
+        return replace(self, written=written, typed=None if self.typed is None else self.typed.take(rows))
+
+    def renamed(self, renaming: Mapping[str, str]) -> "Cells":
+        texts, codes = self.distinct()
+        names = renamed(texts, renaming)
+        is_kept = np.array([name == text for name, text in zip(names, texts, strict=True)])[codes]
+        typed = None if self.typed is None else pc.if_else(is_kept, self.typed, None)
+        return replace(self, written=pa.array(names, pa.large_string()).take(codes), typed=typed)
 
     def is_blank(self) -> bool:
         if self.written is None:
@@ -98,6 +116,8 @@ class Table:
     separator: str = ""
     """Of a text file."""
     notices: list[str] = field(default_factory=list)
+    empty_lines: Sequence[int] = ()
+    """The rows below the header that have cells and nothing in them. They are not among `lines`."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -111,6 +131,25 @@ class Table:
         chosen = np.asarray(rows, np.int64)
         columns = {name: cells.take(chosen) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[chosen])
+
+    def with_empty_rows(self) -> "Table":
+        """With those rows back in their places. Several at the end are a spreadsheet's leftovers, and stay out."""
+        last = self.lines[-1]
+        is_alone = [line for line in self.empty_lines if line > last] == [last + 1]
+        empty = [line for line in self.empty_lines if line < last or is_alone]
+        if not empty:
+            return self
+        lines = np.r_[self.lines, empty]
+        order = np.argsort(lines, kind="stable")
+        rows = pa.array(order, mask=order >= len(self))
+        columns = {name: cells.take(rows) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=lines[order], empty_lines=())
+
+    def rename_values(self, renamings: Mapping[str, Mapping[str, str]]) -> None:
+        """Apply the `rename_values` setting to those of its columns that are here."""
+        for column, renaming in renamings.items():
+            if name := self.find(column):
+                self.columns[name] = self.columns[name].renamed(renaming)
 
     def find(self, name: str) -> str | None:
         """The column of this name, in any case and with any spaces."""

@@ -58,7 +58,8 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
             f"Read the sheet '{chosen.name}' of {quoted(sheet.name for sheet in filled)}. `sheet` picks another."
         )
     lines = np.array(chosen.lines[len(chosen.top) :], np.int64)
-    return header.samples_only(Table(path.name, columns, lines, notices=notices))
+    empty = np.setdiff1d(np.arange(chosen.lines[len(titles)] + 1, chosen.lines[-1]), lines).tolist()
+    return header.samples_only(Table(path.name, columns, lines, notices=notices, empty_lines=empty))
 
 
 def _check_unpacked_size(path: Path) -> None:

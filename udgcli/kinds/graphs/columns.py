@@ -1,12 +1,13 @@
 """The other columns of a table of molecules, such as a temperature or a solvent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from udgcli.datasets.catalogue import Catalogue
-from udgcli.datasets.leakage import table_warnings
+from udgcli.datasets.label_copies import NEARLY_GIVES, telling_columns
 from udgcli.datasets.names import quoted
 from udgcli.datasets.store import Column, Schema
 from udgcli.datasets.tables.features import FeatureColumns, NoFeatures
@@ -23,18 +24,18 @@ def choose_columns(
 ) -> FeatureColumns | None:
     """Those that a model should read. `molecules` has one string for each row, which its spellings share."""
     try:
-        features = FeatureColumns.choose(table, catalogue.reading, settings)
+        features = FeatureColumns.choose(table, catalogue, settings)
     except NoFeatures:
         return None
     requested = set(map(table.find, settings.feature_columns))
     names, telling, kept = [], [], []
-    for column, values in zip(features.columns, features.encode().T, strict=True):
+    for place, (column, values) in enumerate(zip(features.columns, features.cells.T, strict=True)):
         if column.name not in requested and _names_molecules(column, values, molecules):
             names.append(column.name)
-        elif column.name not in requested and table_warnings(catalogue, [column], values[:, None]):
+        elif column.name not in requested and telling_columns(catalogue, [column], values[:, None], NEARLY_GIVES):
             telling.append(column.name)
         else:
-            kept.append(column)
+            kept.append(place)
     for left_out, reason in ((names, "only name the molecules"), (telling, "give the label away")):
         if left_out:
             table.notices.append(
@@ -43,20 +44,21 @@ def choose_columns(
             )
     if not kept:
         return None
+    features = replace(features, columns=[features.columns[place] for place in kept], cells=features.cells[:, kept])
     table.notices.append(
-        f"Read {quoted(column.name for column in kept)} with each molecule, so new molecules need the same columns. "
-        "`ignore_columns` leaves any out."
+        f"Read {quoted(column.name for column in features.columns)} with each molecule, so new molecules need the "
+        "same columns. `ignore_columns` leaves any out."
     )
-    return replace(features, columns=kept)
+    return features
 
 
-def find_columns(table: Table, schema: Schema) -> FeatureColumns:
+def find_columns(table: Table, schema: Schema, reading: Mapping[str, Any]) -> FeatureColumns:
     """A model's among new molecules. One that is absent counts as empty, since the model may not rely on it."""
     columns = schema.columns[: schema.reading["table_columns"]]
     if absent := [column.name for column in columns if not table.find(column.name)]:
         table.notices.append(f"The molecules come without {quoted(absent)}, which the model was trained with.")
         table = replace(table, columns=table.columns | dict.fromkeys(absent, Cells.of([""] * len(table))))
-    return FeatureColumns.find(table, schema.model_copy(update={"columns": columns}))
+    return FeatureColumns.find(table, columns, reading)
 
 
 def _names_molecules(column: Column, values: np.ndarray, molecules: Sequence[str]) -> bool:

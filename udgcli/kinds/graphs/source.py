@@ -168,8 +168,8 @@ class GraphSource(FileSource):
         if self.trained and self.form == TUDATASET:
             graphs = parsed.under_columns(schema.columns)
         if schema.reading.get("table_columns"):
-            features = self._features or find_columns(self._table.take(readable), schema)
-            graphs = replace(graphs, cells=features.encode())
+            features = self._features or find_columns(self._table.take(readable), schema, self.reading)
+            graphs = replace(graphs, cells=features.cells)
         if self.trained and (message := unseen_nodes(parsed, schema.reading.get("known_nodes", []), self.notices)):
             self.mismatches.append(Mismatch(message))
         wanted = np.flatnonzero(np.isin(readable, rows))

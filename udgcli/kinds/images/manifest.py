@@ -10,8 +10,7 @@ from udgcli.datasets.formats import is_image
 from udgcli.datasets.names import words
 from udgcli.datasets.store import Schema
 from udgcli.datasets.tables.features import choose_features
-from udgcli.datasets.tables.roles import find_path_column
-from udgcli.datasets.tables.survey import guess_roles
+from udgcli.datasets.tables.roles import find_path_column, find_roles
 from udgcli.datasets.tables.table import Table
 from udgcli.settings.data import SourceSettings
 
@@ -25,9 +24,10 @@ def lists_images(path: Path, table: Table, settings: SourceSettings) -> bool:
         return column is not None
     # A plain id may only link a table of measurements to pictures of the same samples.
     trial = replace(table, notices=[])
-    try:
-        choose_features(trial, guess_roles(trial, settings, column).names(), settings)
-    except InputError:
+    roles = find_roles(trial, settings, is_manifest=True)
+    numbers, categories = choose_features(trial, [column, *roles.names()], settings, {})
+    # Where no column is called a label, one of the others will be guessed.
+    if len(numbers) + len(categories) <= (0 if roles.label else 1):
         return True
     table.notices.append(f"'{column}' also names images beside the table. `dataset: images` reads those instead.")
     return False
