@@ -13,7 +13,7 @@ from tests.networks.tiny import write_tiny_model
 from udgcli.encoders import feature_cache
 from udgcli.encoders.encoder import Encoder
 from udgcli.encoders.vector_log import VectorLog
-from udgcli.methods.registry import METHODS
+from udgcli.settings.methods import METHODS
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

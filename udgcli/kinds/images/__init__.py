@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from udgcli.common.errors import InputError
 from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
-from udgcli.methods.registry import method_entry
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.fingerprints import pick, pick_changed
+from udgcli.settings.methods import method_entry
 from udgcli.settings.schema import flatten
 
 FROM_SCRATCH_SIZE, TRUNK_SIZE = 64, 224
