@@ -20,14 +20,20 @@ from udgcli.stages.resolve import SITES_PER_BATCH
 # A third of the preset's cost.
 SMALL = ("image_size=16", "batch_size=64", "steps=300")
 FIVE_SEEDS = "seeds=[0,1,2,3,4]"
-VARIANTS = {
-    "simclr-few": ("simclr", SITES_PER_BATCH),
-    "naive-scl-few": ("naive-scl", SITES_PER_BATCH),
-    "scl-all": ("scl", "all"),
-    "domclp-all": ("domclp", "all"),
-    **{f"{method}-{count}": (method, count) for method in ("scl", "domclp") for count in (1, 2, 4, 8)},
+CHOICES = {
+    f"{method}-{count}": {"method": method, "sites_per_batch": count}
+    for method in ("scl", "domclp")
+    for count in (1, 2, 4, 8)
 }
-"""Methods on other batches than their own."""
+VARIANTS: dict[str, dict[str, Any]] = {
+    "simclr-few": {"method": "simclr", "sites_per_batch": SITES_PER_BATCH},
+    "naive-scl-few": {"method": "naive-scl", "sites_per_batch": SITES_PER_BATCH},
+    "scl-all": {"method": "scl", "sites_per_batch": "all"},
+    "domclp-all": {"method": "domclp", "sites_per_batch": "all"},
+    # It sees as many images as a method with two views does.
+    "supervised": {"method": "untrained", "probe": "finetune", "finetune_steps": 600},
+    **CHOICES,
+}
 MAIN = ("untrained", "simclr", "scl", "domclp")
 FEW_SITE_CONTROLS = ("simclr-few", "naive-scl-few")
 RANDOM_BATCH_CONTROLS = ("scl-all", "domclp-all")
@@ -46,8 +52,8 @@ class Cell:
 def choice_cells(_: str) -> list[Cell]:
     """Twelve of 60 sources are held out, and choose `sites_per_batch`. The new sites take no part."""
     held_out = "+".join(f"site{number:04}" for number in range(49, 61))
-    methods = tuple(f"{method}-{count}" for method in ("scl", "domclp") for count in (1, 2, 4, 8))
-    return [Cell("48", methods, (*SMALL, "sites=60", f"targets={NEW}+{held_out}", "seeds=[0,1]"), unscored=NEW)]
+    overrides = (*SMALL, "sites=60", f"targets={NEW}+{held_out}", "seeds=[0,1]")
+    return [Cell("48", tuple(CHOICES), overrides, unscored=NEW)]
 
 
 def site_cells(_: str) -> list[Cell]:
@@ -56,9 +62,9 @@ def site_cells(_: str) -> list[Cell]:
 
 
 def change_cells(_: str) -> list[Cell]:
-    """One change each, at 48 sites."""
+    """At 48 sites: further controls, and then one change each."""
     return [
-        Cell("random batches", RANDOM_BATCH_CONTROLS, (*SMALL, FIVE_SEEDS)),
+        Cell("more controls", (*RANDOM_BATCH_CONTROLS, "raw", "supervised"), (*SMALL, FIVE_SEEDS)),
         Cell("general views", (*MAIN, "simclr-few"), (*SMALL, FIVE_SEEDS, "augment=general")),
         Cell("other looks", MAIN, (*SMALL, "seeds=[0,1,2]", "data_seed=7")),
         Cell("half strength", MAIN, (*SMALL, "seeds=[0,1,2]", "look_strength=0.5")),
@@ -81,13 +87,12 @@ def cell_rows(part: str, cell: Cell, jobs: int) -> Iterator[dict[str, Any]]:
     """One row for each run, with the mean over its held-out domains."""
     overrides = [*HEADLINE_ONLY, *cell.overrides, f"methods=[{','.join(cell.methods)}]"]
     for name in cell.methods:
-        if name in VARIANTS:
-            method, sites = VARIANTS[name]
-            overrides += [f"variants.{name}.method={method}", f"variants.{name}.sites_per_batch={sites}"]
+        overrides += [f"variants.{name}.{key}={value}" for key, value in VARIANTS.get(name, {}).items()]
     grid = {f"many-sites/{part}/{cell.name}": settings_for(overrides, "site-looks")}
     for _, trained, scored in finished_runs(grid, jobs):
         settings, diagnostics = trained["settings"], scored["diagnostics"]
         held_out = [score for score in scored["scores"] if score["role"] == "ood" and score["domain"] != cell.unscored]
+        held_out = [score for score in held_out if score["probe"] == scored["headline"]["probe"]]
         row = {"cell": cell.name, "method": trained["method"], "target": trained["target"], "seed": trained["seed"]}
         row |= {key: settings[key] for key in ("sites_per_batch", "augment", "image_size", "steps", "batch_size")}
         for layer in ("projection", "backbone"):
