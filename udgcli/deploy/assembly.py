@@ -32,6 +32,8 @@ def bundle_from(outcome: Outcome, trial_sites: int) -> Bundle:
         disclosures=disclosures(truth, problem.classes) if len(truth) else [],
     )
     mix = ADAPTERS[problem.task.name].mix(truth, len(problem.classes)) if len(truth) else []
+    if outcome.guesses:
+        mix = ADAPTERS[problem.task.name].mix(outcome.guesses.answers, len(outcome.model.classes))
     layer = summary_layer(main.layer)
     summary = SiteSummary.fit(store, main.training, lambda rows: main.at(rows, layer), layer, mix)
     return Bundle(description, outcome.model, summary)

@@ -137,6 +137,7 @@ class Manifest(Description):
     calibration: Calibration
     main: tuple[str, str]
     members: list[MemberRecord]
+    names: MemberRecord | None = None
     extractors: dict[str, FeaturesRecord | EncoderRecord]
     hashes: dict[str, str] = {}
     """Of the files that the model needs."""

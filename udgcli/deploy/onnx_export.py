@@ -44,8 +44,12 @@ class _Graph(nn.Module):
         correction = logits(model.correction, features) if model.correction else 0
         if not model.classes:
             return layers | self._interval((mean + correction)[:, 0], features)
-        found = mean.log() + constant(model.calibration.bias or 0) + correction
-        return layers | {"probabilities": (found / model.calibration.temperature).softmax(1).float()}
+        found = mean.log() + constant(model.calibration.bias or 0)
+        if model.names:
+            by_name, known = logits(model.names.probe, encoded[model.names.extractor][model.names.layer]), mean.shape[1]
+            leads = by_name[:, known:] - by_name[:, :known].amax(1, keepdim=True)
+            found = torch.cat([found, found.amax(1, keepdim=True) + leads], 1)
+        return layers | {"probabilities": ((found + correction) / model.calibration.temperature).softmax(1).float()}
 
     def _interval(self, values: Tensor, features: Tensor) -> dict[str, Tensor]:
         calibration = self.model.calibration

@@ -54,6 +54,7 @@ class SavedModel:
             manifest.classes,
             manifest.calibration,
             LinearProbe.load(folder / CORRECTION, REMEDY) if CORRECTION in manifest.hashes else None,
+            _load_member(manifest.names, manifest, folder) if manifest.names else None,
         )
         description = Description(**{name: getattr(manifest, name) for name in Description.model_fields})
         summary = SiteSummary.load(folder / SUMMARY) if SUMMARY in manifest.hashes else None
@@ -71,6 +72,7 @@ class SavedModel:
         with replacing_bundle(Path(destination), extras) as folder:
             extractors = {name: _save_extractor(each, folder) for name, each in model.extractors.items()}
             members = [_save_member(member, folder) for member in model.members]
+            names = _save_member(model.names, folder) if model.names else None
             if model.correction:
                 model.correction.save(folder / CORRECTION)
             if self.summary:
@@ -88,6 +90,7 @@ class SavedModel:
                 calibration=model.calibration,
                 main=model.main,
                 members=members,
+                names=names,
                 extractors=extractors,
                 hashes=hashes,
                 extras={name: hash_file(folder / name) for name in extras},
@@ -109,7 +112,7 @@ class SavedModel:
         """The model, or else the message that it cannot predict."""
         if not self.model.members:
             raise InputError(
-                "This bundle has no probe, so it can embed but not predict. Run `udg fit` on data with labels, or "
+                "This bundle has no probe, so it can embed but not predict. Run `udg fit` with labels or --classes, or "
                 "`udg probe` with `probes` including linear, and export again."
             )
         return self.model
@@ -151,7 +154,7 @@ def _save_extractor(extractor: Extractor, folder: Path) -> FeaturesRecord | Enco
 
 def _load_member(record: MemberRecord, manifest: Manifest, folder: Path) -> Member:
     probe = Probe.load(folder / record.file, REMEDY)
-    if isinstance(probe, LinearProbe) and len(probe.bias) != max(1, len(manifest.classes)):
+    if isinstance(probe, LinearProbe) and not manifest.names and len(probe.bias) != max(1, len(manifest.classes)):
         raise InputError(f"The probe in {folder} does not fit its classes. {REMEDY}")
     return Member(record.name, record.extractor, record.layer, probe, record.weight, record.log_scale)
 

@@ -91,18 +91,19 @@ class Encoder(nn.Module):
             yield {name: values.float().cpu().numpy() for name, values in layers.items()}
 
     def embed_once(self, samples: Any, device: torch.device | str = "cpu") -> Iterator[dict[str, np.ndarray]]:
-        """As `embed`, for an encoder whose training is over. Its trunk skips the samples that it has seen before."""
-        if self.trunk is None:
+        """As `embed`, for an encoder whose training is over. A trunk skips the samples that it has seen before."""
+        if self.spec.weights_hash:
+            features = self._cached_features(samples, device)
+            yield {"backbone": features, "projection": features}
+        elif self.trunk is None:
             yield from self.embed(samples, device)
-            return
-        features = torch.from_numpy(self.trunk.cached_features(samples, device))
-        with evaluating(self), exact_float32(), torch.no_grad():
-            layers = self._of_own_inputs(self.inputs(features.to(device)))
-        yield {name: values.float().cpu().numpy() for name, values in layers.items()}
+        else:
+            inputs = torch.from_numpy(self.trunk._cached_features(samples, device)).to(device)
+            with evaluating(self), exact_float32(), torch.no_grad():
+                layers = self._of_own_inputs(self.inputs(inputs))
+            yield {name: values.float().cpu().numpy() for name, values in layers.items()}
 
-    def cached_features(self, samples: Any, device: torch.device | str = "cpu") -> np.ndarray:
-        """Of a trunk: float32 (n, width), from the cache where it has them."""
-
+    def _cached_features(self, samples: Any, device: torch.device | str) -> np.ndarray:
         def compute(unseen: Any) -> np.ndarray:
             return np.concatenate([layers["backbone"] for layers in self.embed(unseen, device)])
 

@@ -21,7 +21,7 @@ ROWS_BETWEEN_SAVES = 64
 
 def cache_folder() -> Path:
     """In the real project, so that queued DVC experiments share it too."""
-    return state_folder(project_path("")) / FEATURES
+    return state_folder(project_path("")).absolute() / FEATURES
 
 
 def open_log(spec: EncoderSpec, weights_hash: str, width: int, precision: str) -> VectorLog:

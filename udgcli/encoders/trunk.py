@@ -51,6 +51,10 @@ class FeatureCache:
     def spec(self) -> EncoderSpec:
         return self._record.spec
 
+    @property
+    def width(self) -> int:
+        return self._record.width
+
     def use(self, spec: EncoderSpec, run_folder: Path) -> None:
         """Give the features of the very trunk that a run was trained on, even if its name now means another."""
         stored = self._stored_record()

@@ -21,6 +21,8 @@ class Candidate:
     """The method that trains its encoder. Empty where it has no encoder."""
     reads: str = ""
     """Without an encoder, the name of the kind's `Features` that it reads."""
+    takes_names: bool = False
+    """Whether its features are a frozen trunk's own, among which the inputs' `name_vectors` lie."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Request:
     effort: str = "normal"
     """quick, normal or full."""
     is_offline: bool = False
+    has_names: bool = False
+    """Whether the user named the classes."""
 
     def candidate(self, name: str, method: str = "", reads: str = "", **advice: Any) -> Candidate:
         """Its settings take the `advice`, except where the user chose otherwise. A section is a dictionary."""

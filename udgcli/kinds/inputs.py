@@ -81,6 +81,13 @@ class Inputs(BaseModel, ABC):
         """Made-up stored samples on which to check an ONNX graph. None where there can be no such graph."""
         return None
 
+    def name_vectors(self, published: Published, names: Sequence[str]) -> np.ndarray | None:
+        """A vector for each class's name or description, among the features that this frozen model gives samples.
+
+        Its product with a sample's features, at unit length, is that class's logit. None if the model reads no text.
+        """
+        return None
+
     def policy(self, views: Views) -> Policy:
         """The policy that `augment` names, which may be the user's own."""
         if is_user_code(views.augment):

@@ -68,7 +68,7 @@ class EncoderExtractor(Extractor):
         return names
 
     def __call__(self, samples: Any) -> Layers:
-        chunks = list(self.encoder.to(self.device).embed(samples, self.device))
+        chunks = list(self.encoder.to(self.device).embed_once(samples, self.device))
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
     def example(self, count: int) -> np.ndarray | None:

@@ -67,6 +67,8 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     correction: LinearProbe | None = None
     """From adapting: a function of the main features that is added to the logits."""
+    names: Member | None = None
+    """Scores every class by its name, where the last classes had no labels and the members know only the first."""
 
     def encode(self, samples: Any) -> Encoded:
         """Each extractor runs once, however many members read it."""
@@ -83,6 +85,9 @@ class Model:
         """(n, classes) before the temperature, or (n, 1) values."""
         outputs = [member.outputs(encoded[member.extractor][member.layer]) for member in self.members]
         logits = self.calibration.logits(mix(outputs, np.array([member.weight for member in self.members])))
+        if self.names:
+            by_name = self.names.probe.logits(encoded[self.names.extractor][self.names.layer])
+            logits = with_unlabelled_classes(logits, by_name)
         return logits + self.correction.logits(self.features(encoded)) if self.correction else logits
 
     def outputs(self, encoded: Encoded) -> np.ndarray:
@@ -98,6 +103,13 @@ class Model:
         return replace(
             self, correction=term, calibration=self.calibration.model_copy(update={"temperature": temperature})
         )
+
+
+def with_unlabelled_classes(logits: np.ndarray, by_name: np.ndarray) -> np.ndarray:
+    """Add the last classes of `by_name`, which `logits` lack. One of them leads exactly where its name does."""
+    known = logits.shape[1]
+    leads = by_name[:, known:] - by_name[:, :known].max(1, keepdims=True)
+    return np.hstack([logits, logits.max(1, keepdims=True) + leads])
 
 
 def mix(outputs: list[np.ndarray] | np.ndarray, weights: np.ndarray) -> np.ndarray:

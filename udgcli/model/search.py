@@ -7,21 +7,41 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from udgcli.common.console import progress
+from udgcli.common.console import notice, progress
 from udgcli.common.cores import usable_cores
 from udgcli.common.errors import Interrupted, UdgError
 from udgcli.kinds.candidates import Candidate
+from udgcli.model.backbones import without_idle_backbones
 from udgcli.model.held_out import HeldOut, novelty_of, scorable_rows
 from udgcli.model.members import Fitted, Prepared, PreparedFeatures, Recipe, recipes_of
 from udgcli.model.model import Model
+from udgcli.model.names import NameRecipe
 from udgcli.model.problem import Fold, Problem
 from udgcli.settings.backbones import DownloadFailed
 
 T = TypeVar("T")
 Prepare = Callable[[Candidate, Problem, Fold], Prepared]
 FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """What a model makes of its own training samples, where names have stood in for labels."""
+
+    rows: np.ndarray
+    outputs: np.ndarray
+    """Log-probabilities (rows, classes)."""
+    votes: dict[str, np.ndarray]
+    """By member, the class that it would give each row."""
+    by_name_alone: list[str]
+    """The classes of which no member learnt anything."""
+
+    @property
+    def answers(self) -> np.ndarray:
+        return self.outputs.argmax(1)
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,9 @@ class Outcome:
     held_out: HeldOut | None
     """None where no labelled row could be held out."""
     warnings: list[str]
+    fitted: Sequence[Fitted] = ()
+    """The model's members, beside their features."""
+    guesses: Guesses | None = None
 
 
 @dataclass
@@ -44,6 +67,8 @@ class Search:
     deadline: float = math.inf
     """On the clock of `time.monotonic`. The first member is fitted however late that makes it."""
     warnings: list[str] = field(default_factory=list)
+    first_recipes: Sequence[Recipe] = ()
+    """Members that are preferred to those that the candidates list."""
 
     def run(self) -> Outcome:
         problem, first = self.problem, self.candidates[0]
@@ -51,9 +76,13 @@ class Search:
             main = self.prepare(first, problem, problem.everything())
             return Outcome(Model(main.extractors(), (first.name, main.layer)), main, None, self.warnings)
         recipes = [recipe for candidate in self.candidates for recipe in recipes_of(candidate, problem)]
+        recipes = [*self.first_recipes, *recipes]
         calibration, held_out = problem.uncalibrated(first.settings), None
         if folds := self._folds():
             held_out = HeldOut(problem, folds, self._hold_out(recipes, folds), calibration)
+            held_out, idle = without_idle_backbones(held_out)
+            for backbone in idle:
+                notice(f"{backbone} added nothing at held-out sites, so the bundle leaves it out.")
             weights = dict(zip(held_out.members, held_out.weights.tolist(), strict=True))
             calibration, main_name = held_out.calibration, held_out.main
         else:
@@ -64,7 +93,18 @@ class Search:
         if calibration.margin is not None:
             calibration = calibration.model_copy(update={"novelty": novelty_of(main)})
         model = assemble(list(final.values()), [weights[name] for name in final], main)
-        return Outcome(replace(model, classes=problem.classes, calibration=calibration), main, held_out, self.warnings)
+        model = replace(model, classes=problem.classes, calibration=calibration)
+        return Outcome(model, main, held_out, self.warnings, list(final.values()))
+
+    def fit_in_time(self, recipes: list[Recipe]) -> list[Fitted]:
+        """On all the data with nothing held out, one candidate after another for as long as the time lasts."""
+        fitted: list[Fitted] = []
+        for candidate in self.candidates:
+            if time.monotonic() > self.deadline:
+                self.warnings.append(f"The time limit left out {candidate.name}.")
+            else:
+                fitted += self._fit_on_everything([each for each in recipes if each.candidate is candidate]).values()
+        return fitted
 
     def _folds(self) -> list[Fold]:
         """By site where that leaves something to score, and else by row."""
@@ -131,6 +171,10 @@ def assemble(fitted: Sequence[Fitted], weights: Sequence[float], main: Prepared)
 def _fit_all(jobs: list[tuple[Prepared, Recipe]]) -> list[Fitted]:
     """Side by side, on one thread each. Fine-tuning uses all the cores by itself, and torch's random stream."""
     if any(recipe.probe == "finetune" for _, recipe in jobs):
-        return [prepared.fit(recipe) for prepared, recipe in jobs]
+        return [_fit(*job) for job in jobs]
     with threadpool_limits(1), ThreadPoolExecutor(usable_cores()) as pool:
-        return list(pool.map(lambda job: job[0].fit(job[1]), jobs))
+        return list(pool.map(lambda job: _fit(*job), jobs))
+
+
+def _fit(prepared: Prepared, recipe: Recipe) -> Fitted:
+    return recipe.fit(prepared) if isinstance(recipe, NameRecipe) else prepared.fit(recipe)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, normalize
 
 from udgcli.augment.policies import IMAGE_POLICIES, ImagePolicy
 from udgcli.datasets.store import Store
@@ -22,6 +22,9 @@ from udgcli.settings.resolved import Network, Views
 
 SMALL_IMAGE = 40
 PRETRAINED_BACKBONE = "resnet18.a1_in1k"
+CAPTIONS = ("a photo of a {}.", "a picture of a {}.", "an image of a {}.", "{}")
+# CLIP's, and close to SigLIP's.
+LOGIT_SCALE = 100
 
 
 class ImageInputs(Inputs):
@@ -79,6 +82,17 @@ class ImageInputs(Inputs):
     @property
     def rows_in_a_chunk(self) -> int:
         return min(rows_that_fit(self.stored_shape), rows_that_fit(self.shape))
+
+    def name_vectors(self, published: Published, names: Sequence[str]) -> np.ndarray | None:
+        if published.library != "transformers":
+            return None
+        from udgcli.networks.text_tower import embed_texts
+
+        vectors = embed_texts(published, [caption.format(name) for name in names for caption in CAPTIONS])
+        if vectors is None:
+            return None
+        by_name = normalize(torch.from_numpy(vectors)).view(len(names), len(CAPTIONS), -1).mean(1)
+        return LOGIT_SCALE * normalize(by_name).numpy()
 
     def example(self, count: int) -> np.ndarray:
         images = np.random.default_rng(count).integers(0, 256, (count, *self.stored_shape), dtype=np.uint8)
