@@ -42,16 +42,14 @@ class Evaluator:
         self.task = TASKS[store.meta.task]
         self.metric, self.truth = self.task.metric(settings.metric), self.task.truth(store.index)
         sources, targets = store.source_domains(target), store.target_domains(target)
-        self.train, self.validation = store.rows(sources, TRAIN), store.rows(sources, VALIDATION)
+        self.train, self.validation = store.source_rows(target, TRAIN), store.source_rows(target, VALIDATION)
         self.has_splits = store.meta.settings.get("splits", True)
         labelled = self._labelled(self.train)
-        if not self.has_splits:
-            labelled = labelled[~np.isin(store.groups[labelled], store.groups[store.rows(targets)])]
         self.sources = Sources(self.train, labelled, self.index.domain, store.groups, self.truth, seed)
         self.train_subsets, self.validation_subsets = self._subsets(labelled), self._subsets(self.validation)
         self.classes = self.task.classes(self.truth[labelled])
 
-        groups = {(name, "validation"): store.rows([name], VALIDATION) for name in sources}
+        groups = {(name, "validation"): store.source_rows(target, VALIDATION, [name]) for name in sources}
         groups |= {(name, "id"): store.rows([name], TEST) for name in sources}
         groups |= {(name, "ood"): store.rows([name]) for name in targets}
         self.groups = {key: self._labelled(rows) for key, rows in groups.items()}

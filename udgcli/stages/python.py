@@ -26,8 +26,7 @@ from udgcli.stages.workspace import Workspace
 
 def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, given: dict[str, Any]) -> pd.DataFrame:
     out = Path(out)
-    with explained():
-        changes = plain_settings(given, out)
+    with explained(), plain_settings(given, out) as changes:
         values = (
             (read_params(Path(params)) if params else {}) | ({"epochs": None} if "steps" in changes else {}) | changes
         )
@@ -48,25 +47,35 @@ def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, 
 
 
 def fit_from_python(source: Any, to: str | Path, given: dict[str, Any], options: Options) -> Bundle:
-    with explained():
-        values = plain_settings(
-            given | {"source": source}, state_folder() / "fit" / hash_json(str(Path(to).absolute()))[:12]
-        )
+    with explained(), plain_settings(given | {"source": source}, _frame_folder(to)) as values:
         if not isinstance(path := values.pop("source"), str):
             raise InputError("`source` should be a path or a pandas DataFrame.")
         return fit(Path(path), Path(to), values, options)[0]
 
 
-def plain_settings(given: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """Keyword arguments as the values of params.yaml. A DataFrame is saved in `folder`, and read as any table is."""
-    values = dict(given)
-    if isinstance(frame := values.get("source"), pd.DataFrame):
-        if frame.empty:
-            raise InputError("The DataFrame has no rows. Give at least one.")
-        values["source"] = (folder / ".udg-source" / "DataFrame.parquet").absolute()
-        with replacing_file(values["source"]) as partial:
-            write_frame(frame, partial)
-    return flatten(_plain(values))
+def _frame_folder(to: str | Path) -> Path:
+    return state_folder() / "fit" / hash_json(str(Path(to).absolute()))[:12]
+
+
+@contextmanager
+def plain_settings(given: Mapping[str, Any], folder: Path) -> Iterator[dict[str, Any]]:
+    """Keyword arguments as the values of params.yaml.
+
+    A DataFrame is saved in `folder` and read as any table is. Then it is removed, so that only the store remains,
+    which holds no column that is left out.
+    """
+    if not isinstance(frame := given.get("source"), pd.DataFrame):
+        yield flatten(_plain(given))
+        return
+    if frame.empty:
+        raise InputError("The DataFrame has no rows. Give at least one.")
+    path = (folder / ".udg-source" / "DataFrame.parquet").absolute()
+    with replacing_file(path) as partial:
+        write_frame(frame, partial)
+    try:
+        yield flatten(_plain({**given, "source": path}))
+    finally:
+        path.unlink(missing_ok=True)
 
 
 def _plain(value: Any) -> Any:

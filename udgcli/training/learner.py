@@ -27,7 +27,7 @@ class Learner:
 
     def __init__(self, run: RunSpec, store: Store) -> None:
         self.run, self.settings, network = run, run.settings, run.network
-        self.rows = store.rows(store.source_domains(run.target), TRAIN)
+        self.rows = store.source_rows(run.target, TRAIN)
         if network.is_frozen:
             spec, store = on_trunk(store, self.rows, network)
         else:

@@ -110,7 +110,7 @@ class OutputFigures:
         look = look | {"linestyle": "", "marker": "o", "markeredgewidth": 0}
         figure, all_axes, which = self._panels(list(sites), "True value", "Predicted value")
         for (target, domain), axes in all_axes.items():
-            own, train = sites[target, domain], store.rows(store.source_domains(target), TRAIN)
+            own, train = sites[target, domain], store.source_rows(target, TRAIN)
             rows = thin(np.arange(len(own.truth)), MOST_POINTS, "predicted")
             floor = task.floor(task.truth(store.index)[train[store.index.label[train] >= 0]])
             axes.plot(own.truth[rows], own.values[rows], markersize=3.5, alpha=0.6, **look)
