@@ -84,14 +84,27 @@ def _add_conventions(schema: Values) -> None:
         reading["conventions"] = {
             "deep_colour": "top byte" if is_first else "whole",
             "no_data": "ignored" if is_first else "black if deep",
+            "partial_alpha": "blended",
             "grey_tiff": "pillow",
             "band_axis": "shortest",
             "monochrome1": "inverted first",
             "dicom_padding": "value",
             "nifti": "as stored",
         }
+        _upgrade_ranges(reading)
     elif reading.get("graphs") == "molecules":
         reading["conventions"] = {"stereo": "legacy", "salts": "whole"}
+
+
+def _upgrade_ranges(reading: Values) -> None:
+    """There was one range for each kind of deep image, and a range that the user gave stood under all three."""
+    ranges = reading.pop("ranges", {})
+    if reading.pop("stretch", False):
+        reading["pixel_range"] = "each"
+    elif len(ranges) == 3 and ranges["integer"] == ranges["float"] == ranges["scan"]:
+        reading["pixel_range"] = ranges["integer"]
+    else:
+        reading["depths"] = {"ranges": {kind: [ends] for kind, ends in ranges.items()}}
 
 
 def _encoder(spec: Values, kind: str) -> Values:

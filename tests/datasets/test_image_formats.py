@@ -93,6 +93,15 @@ def test_a_model_of_format_1_keeps_seeing_what_it_was_trained_on(tmp_path):
     assert set(samples[1].flat) == {85, 255}
 
 
+@pytest.mark.parametrize(
+    ("old", "white"),
+    [({"stretch": True}, 3000), ({"ranges": {kind: [0, 1000] for kind in ("integer", "float", "scan")}}, 1000)],
+)
+def test_an_old_model_keeps_its_pixel_range(tmp_path, old, white):
+    write_tree(tmp_path, {"1.tif": tiff(RAMP * 3000, "u2")})
+    assert is_near(as_an_old_model_reads(tmp_path, FORMAT_2 | old, 1)[0, 0], (RAMP * 3000 / white).clip(0, 1))
+
+
 @pytest.mark.parametrize("name", ["1.tif", "1.png"])
 def test_a_fourth_band_that_passes_for_alpha_is_left_out(tmp_path, name):
     image = Image.fromarray(np.rint(np.dstack([COLOUR, RAMP / 2 + 0.2]) * 255).astype("u1"))

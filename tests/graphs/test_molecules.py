@@ -99,7 +99,9 @@ def test_conditions_are_used_and_names_ids_and_copies_of_the_label_are_not():
         vectors = features.fit(store, np.arange(90), build_settings({}))(new)
         correlations = [np.corrcoef(each, new.cells[:, 0])[0, 1] for each in vectors.T if each.std()]
         assert max(correlations) > 0.99
-    assert np.isnan(read(store, ["CCO"])[0].cells).all()
+    bare, source = read(store, list(frame.smiles))
+    assert np.isnan(bare.cells).all() and "'weight'" in source.mismatches[0].message
+    assert not np.isnan(source.mismatches[0].alternatives[-1].cells[:, 0]).any()
 
 
 def test_the_survey_and_the_store_parse_each_molecule_once(monkeypatch):

@@ -169,3 +169,12 @@ def test_a_manifest_lists_matrices_whose_content_counts():
     np.savetxt(files[0], MATRIX)
     settings = build_settings({"dataset": "graphs", "source": "manifest.csv"})
     assert KINDS["graphs"].source.of(settings).fingerprint() != store.meta.source_fingerprint
+
+
+def test_one_matrix_of_another_size_among_many_is_named_and_costs_the_rest_nothing():
+    folder = write_matrices(count=4)
+    np.save(folder / "west/ill/larger.npy", random_matrix(7))
+    with pytest.raises(InputError, match=r"larger\.npy \(7 nodes"):
+        prepare(folder)
+    store = prepare(folder, skip_unreadable=True)
+    assert (len(store.samples), store.meta.columns[0].name) == (24, "identity")

@@ -56,3 +56,13 @@ def test_numbers_get_a_value_inside_an_interval():
     found = udgcli.fit(source, "model", methods=["raw", "scl-alone"], probes=["linear"], steps=2).predict(source)
     assert ((found.low < found.value) & (found.value < found.high)).all()
     assert np.corrcoef(found.value, pd.read_csv(source).label)[0, 1] > 0.8
+
+
+def test_a_molecule_whose_conditions_are_unknown_still_gets_a_prediction():
+    frame = pd.read_csv(write_molecules(is_regression=True))
+    frame["temperature"] = np.random.default_rng(0).choice([280, 300, 320], len(frame))
+    frame.assign(label=frame.label + frame.temperature / 20).to_csv("heated.csv", index=False)
+    bundle = udgcli.fit("heated.csv", "model", probes=["linear"])
+    values = bundle.predict(pd.DataFrame({"smiles": "CCCO", "temperature": [280, 320, None]})).value
+    assert values[1] - values[0] == pytest.approx(2, abs=0.3)
+    assert values[0] < values[2] < values[1]

@@ -31,9 +31,15 @@ def kept_rows(ids: Sequence[str], globs: Sequence[str], notices: list[str]) -> S
 
 
 def general_globs(ids: Sequence[str], globs: Sequence[str]) -> list[str]:
-    """Without those that pick out a few files, whose names they may well hold."""
-    counts = {glob: sum(is_ignored(path, [glob]) for path in ids) for glob in globs}
-    return [glob for glob, count in counts.items() if count >= FEWEST_FILES or (count == 0 and "*" in glob)]
+    """Without those that pick out a few files or one folder, and so may well hold somebody's name."""
+    general = []
+    for glob in globs:
+        matches = [path for path in ids if is_ignored(path, [glob])]
+        folders = {path.rpartition("/")[0] for path in matches}
+        is_common = len(matches) >= FEWEST_FILES and (len(folders) > 1 or glob.startswith("*"))
+        if is_common or (not matches and glob.startswith("*")):
+            general.append(glob)
+    return general
 
 
 def mask_globs(ids: Sequence[str]) -> list[str]:

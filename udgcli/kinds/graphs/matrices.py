@@ -23,6 +23,7 @@ from udgcli.settings.data import SourceSettings
 
 COLUMNS = [*DEGREE_COLUMNS, Column(name="strength", kind="number"), Column(name=WEIGHT, kind="number")]
 FILES_TRIED, CELLS_TRIED = 10, 100
+ONE_SIZE = 0.95
 _MISSING = ("", "na", "nan", "n/a")
 _NOT_SYMMETRIC = "Averaged the two directions of each edge in matrices that are not symmetric"
 _HAS_GAPS = "Read empty and NaN cells as no edge in some matrices"
@@ -76,18 +77,21 @@ def parse_matrices(matrices: Mapping[int, Any], ids: Sequence[str], encoding: st
     return parsed
 
 
-def settle_identity(parsed: Parsed, ids: Sequence[str]) -> bool:
-    """Whether a node's row in its matrix is a feature, as it is where all matrices have one size."""
+def settle_identity(parsed: Parsed, ids: Sequence[str]) -> Parsed:
+    """Where the matrices have one size, a node's row is a feature. A rare one of another size is unreadable."""
     nodes = parsed.graphs.sizes[:, 0]
-    if nodes.min() == nodes.max():
-        parsed.notices.append(f"Every matrix has {nodes[0]:,} nodes, so a node's identity is a feature.")
-        return True
+    usual = np.bincount(nodes).argmax()
+    if np.mean(nodes == usual) >= ONE_SIZE:
+        parsed.notices.append(f"The matrices have {usual:,} nodes each, so a node's identity is a feature.")
+        for place in np.flatnonzero(nodes != usual):
+            parsed.failures.append(f"{ids[parsed.rows[place]]} ({nodes[place]:,} nodes, and the rest have {usual:,})")
+        return with_identity(parsed.take(np.flatnonzero(nodes == usual).tolist()))
     smallest, largest = ids[parsed.rows[nodes.argmin()]], ids[parsed.rows[nodes.argmax()]]
     parsed.notices.append(
         f"The matrices have {nodes.min():,} ({smallest}) to {nodes.max():,} nodes ({largest}), so a node's identity "
         "is no feature."
     )
-    return False
+    return parsed
 
 
 def with_identity(parsed: Parsed) -> Parsed:

@@ -170,6 +170,9 @@ class GraphSource(FileSource):
         if schema.reading.get("table_columns"):
             features = self._features or find_columns(self._table.take(readable), schema, self.reading)
             graphs = replace(graphs, cells=features.cells)
+            for message, varied, alternatives in features.mismatches():
+                some = graphs[varied]
+                self.mismatches.append(Mismatch(message, [replace(some, cells=cells) for cells in alternatives]))
         if self.trained and (message := unseen_nodes(parsed, schema.reading.get("known_nodes", []), self.notices)):
             self.mismatches.append(Mismatch(message))
         wanted = np.flatnonzero(np.isin(readable, rows))
@@ -272,7 +275,9 @@ class GraphSource(FileSource):
         else:
             matrices = {row: self.entries[row] for row in rows}
             parsed = parse_matrices(matrices, listing.ids, self.settings.encoding, reading.get("nodes"))
-            if reading.get("nodes") or (not self.trained and settle_identity(parsed, listing.ids)):
+            if not self.trained:
+                parsed = settle_identity(parsed, listing.ids)
+            elif reading.get("nodes"):
                 parsed = with_identity(parsed)
         self.notices += parsed.notices
         return parsed

@@ -222,9 +222,7 @@ class ImageSource(FileSource):
     @cached_property
     def _reader(self) -> Reader:
         ids, asked = self.listing.ids, self.settings.pixel_range
-        reading = self.schema.reading
-        earlier = {"ranges": {kind: [ends] for kind, ends in reading.get("ranges", {}).items()}}
-        depths = Depths(**reading.get("depths", earlier)) if self.trained else None
+        depths = Depths(**self.trained.reading.get("depths", {})) if self.trained else None
         ranges = None if asked == "each" else Ranges(None if asked == "auto" else (asked[0], asked[1]), depths)
         rows = range(len(ids)) if self.trained else self.chosen.tolist()
         return Reader(self.entries, ids, self.sites(), rows, ranges)
