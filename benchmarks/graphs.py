@@ -1,33 +1,34 @@
-"""Graphs: the embeddings and `udg fit`'s choice with each domain held out, and training speed against a PyG script.
+"""Graphs: `udg fit` and the embeddings with each domain held out, and training speed against a PyG script.
 
-    python -m benchmarks.graphs {bace,bbbp,esol,proteins,connectomes,speed} --source FOLDER [--jobs N]
+    python -m benchmarks.graphs {fit,bace,bbbp,esol,proteins,connectomes,speed} --source FOLDER [--jobs N]
 
-FOLDER holds the files that docs/results-fit.md describes. Every probe has all the sources' labels. `fit` is each
-domain's score under the candidate that the other domains choose, as on a model card, but with the study's encoders.
+FOLDER holds the files that docs/results-fit.md describes. Every probe has all the sources' labels. `fit` gives each
+domain's score as on a model card: from members that never saw it, under weights that the other domains chose.
 """
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import chdir
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 from benchmarks.shared import finished_runs, parse_options, processor, settings_for, workspace_for, write_rows
-from udgcli.datasets.store import Store
-from udgcli.evaluation.evaluator import Evaluator
-from udgcli.evaluation.selection import select
-from udgcli.evaluation.subsets import positions_by_value
-from udgcli.kinds import open_store
+from udgcli.common.console import quiet
+from udgcli.kinds.defaults import detect_settings
 from udgcli.settings import Settings
-from udgcli.stages.fit import plan
+from udgcli.stages.fit import Options, fit
 from udgcli.stages.prepare import prepare_data
-from udgcli.stages.workspace import Run, Workspace
+from udgcli.stages.workspace import Run
 
 Rows = Iterator[dict[str, Any]]
+SEEDS = range(3)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class GraphSet:
     targets: str = "size1,size2,size3,size4"
 
     def settings(self, folder: str, *changes: str) -> Settings:
-        fitted = plan(Path(folder, self.file), {"metric": self.metric})
+        fitted, _ = detect_settings(Path(folder, self.file).absolute(), {"metric": self.metric})
         found = {key: getattr(fitted, key) for key in ("source", "task", "label_column", "metric")}
         return settings_for([f"targets=[{self.targets}]", *changes], "graphs").model_copy(update=found)
 
@@ -55,56 +56,38 @@ SETS = {
 }
 
 
-def held_out_outputs(workspace: Workspace, store: Store, fitted: Settings, target: str, seed: int) -> tuple[dict, dict]:
-    """For the target's rows, the outputs of `udg fit`'s candidates, and those of the plain script."""
-    evaluator, held = Evaluator(store, target, seed, fitted), store.rows(store.target_domains(target))
-    rows = store.rows(store.source_domains(target))
-    sources, candidates = replace(evaluator.sources, rows=rows, labelled=rows), {}
-
-    def layer(method: str, name: str) -> np.ndarray:
-        if name == "joined":
-            return np.hstack([layer("raw", "backbone"), *[layer(method, "projection")] * (method != "raw")])
-        return np.load(workspace.folder("extract", Run(method, target, seed)) / f"{name}.npy")
-
-    for name in fitted.methods:
-        settings = fitted.of(name)
-        features = layer(fitted.method_of(name), settings.features)
-        probes = evaluator.task.fitter()(features, sources, settings).fit(settings.stored_probes, rows, rows[:0])
-        candidates |= {f"{name}, {probe}": each.outputs(features[held]) for probe, each in probes.items()}
-    raw, truth = layer("raw", "backbone"), evaluator.truth[rows]
-    if not store.meta.classes:
-        return candidates, {"script": RidgeCV(np.logspace(-2, 4, 13)).fit(raw[rows], truth).predict(raw[held])}
-    script = LogisticRegression(C=0.1, max_iter=1000).fit(raw[rows], truth)
-    return candidates, {"script": script.predict_log_proba(raw[held])}
+def fit_study(folder: str) -> Rows:
+    """The script is a linear model on the features of `raw`, with the same domains held out."""
+    for (name, data), seed in product(SETS.items(), SEEDS):
+        source, began = Path(folder, data.file).absolute(), time.process_time()
+        with TemporaryDirectory() as scratch, chdir(scratch), quiet():
+            _, card = fit(source, Path("model"), {"metric": data.metric, "seeds": seed}, Options())
+            seconds, held_out = time.process_time() - began, card.outcome.held_out
+            script = []
+            for fitted, rows in zip(held_out.members["raw, linear"], held_out.rows_by_fold, strict=True):
+                raw = fitted.prepared
+                inputs, truth = raw.at(raw.labelled), held_out.problem.truth[raw.labelled]
+                if held_out.problem.classes:
+                    script.append(
+                        LogisticRegression(C=0.1, max_iter=1000).fit(inputs, truth).predict_log_proba(raw.at(rows))
+                    )
+                else:
+                    script.append(RidgeCV(np.logspace(-2, 4, 13)).fit(inputs, truth).predict(raw.at(rows)))
+            scores = {"fit": held_out.score(held_out.answers), "script": held_out.score(np.concatenate(script))}
+        row = {"data": name, "seed": seed} | {key: f"{score:.4f}" for key, score in scores.items()}
+        yield row | {"fit_seconds": f"{seconds:.0f}", "machine": processor()}
 
 
 def study(name: str, folder: str, jobs: int) -> Rows:
-    data = SETS[name]
-    settings, fitted = data.settings(folder), plan(Path(folder, data.file), {"metric": data.metric})
-    embeddings = {
-        (trained["seed"], score["domain"], trained["method"]): score[data.metric]
-        for _, trained, scored in finished_runs({f"graphs/{name}": settings}, jobs)
-        for score in scored["scores"]
-        if (score["role"], score["features"]) == ("ood", "projection")
-    }
-    workspace = workspace_for(f"graphs/{name}", settings)
-    store = open_store(workspace.data)
-    rows = np.concatenate([store.rows(store.target_domains(target)) for target in settings.targets])
-    evaluator = Evaluator(store, settings.targets[0], 0, fitted)
-    truth, sites, metric = evaluator.truth[rows], store.index.domain[rows], evaluator.metric
-    for seed in settings.seeds:
-        found = zip(*(held_out_outputs(workspace, store, fitted, each, seed) for each in settings.targets), strict=True)
-        candidates, scripts = ({key: np.concatenate([at[key] for at in own]) for key in own[0]} for own in found)
-        selection = select(candidates, truth, sites, metric)
-        for site, own in positions_by_value(sites).items():
-            domain = store.meta.domains[site]
-            scores = {method: embeddings[seed, domain, method] for method in settings.methods}
-            scores |= {"fit": selection.expected_by_site[site]}
-            scores |= {key: metric(truth[own], outputs[own]) for key, outputs in (scripts | candidates).items()}
-            yield {"seed": seed, "site": domain, "choice": selection.choice} | {
-                **{key: f"{score:.4f}" for key, score in scores.items()},
-                "machine": processor(),
-            }
+    data, rows = SETS[name], {}
+    for _, trained, scored in finished_runs({f"graphs/{name}": data.settings(folder)}, jobs):
+        for score in scored["scores"]:
+            if (score["role"], score["features"]) == ("ood", "projection"):
+                row = rows.setdefault(
+                    (trained["seed"], score["domain"]), {"seed": trained["seed"], "site": score["domain"]}
+                )
+                row[trained["method"]] = f"{score[data.metric]:.4f}"
+    yield from (row | {"machine": processor()} for row in rows.values())
 
 
 def speed(folder: str, rounds: int = 5, steps: int = 6) -> Rows:
@@ -137,7 +120,10 @@ def speed(folder: str, rounds: int = 5, steps: int = 6) -> Rows:
 
 
 if __name__ == "__main__":
-    options = parse_options(__doc__, [*SETS, "speed"])
-    is_study = options.name in SETS
-    found = study(options.name, options.source, options.jobs) if is_study else speed(options.source)
+    studies = {"fit": fit_study, "speed": speed}
+    options = parse_options(__doc__, [*SETS, *studies])
+    if options.name in studies:
+        found = studies[options.name](options.source)
+    else:
+        found = study(options.name, options.source, options.jobs)
     write_rows(f"graphs-{options.name}", found)

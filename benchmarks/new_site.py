@@ -30,7 +30,7 @@ from udgcli.deploy.adaptation import ClassifierAdapter
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.check import judge
 from udgcli.kinds import open_store
-from udgcli.stages.export import bundle_of, held_out_run
+from udgcli.stages.export import bundle_of
 from udgcli.stages.workspace import Workspace
 
 Rows = Iterator[dict[str, Any]]
@@ -72,18 +72,20 @@ def pacs(source: str) -> Rows:
     workspace, store = pacs_grid(source, str(list(SEEDS)))
     label = store.index.label
     for run in workspace.grid:
-        held = held_out_run(workspace.folder("pretrain", run), workspace.settings.headline_probe, store)
-        mix = np.array(ClassifierAdapter.mix(label[held.source_rows], len(held.classes)))
+        bundle = bundle_of(workspace.folder("pretrain", run), store)
+        features = np.load(workspace.folder("extract", run) / f"{bundle.model.main[1]}.npy")
+        logits, mix = bundle.model.members[0].probe.logits(features), bundle.summary.mix
         random = np.random.default_rng(run.seed)
-        rows = random.permutation(store.rows(list(held.targets)))
+        rows = random.permutation(store.rows([run.target]))
         for classes, own in (("as they are", rows), ("skewed", skewed(rows, label, random))):
             right: Counter[str] = Counter()
             for seen, scored in ((own[::2], own[1::2]), (own[1::2], own[::2])):
-                adapter = ClassifierAdapter(held.probe, np.asarray(held.features[seen]))
+                adapter = ClassifierAdapter(logits[seen], features[seen])
                 asked = {"suggested": adapter.suggest(LABELS), "random": np.arange(LABELS)}
-                probes = {name: adapter.with_labels(at, label[seen[at]]) for name, at in asked.items()}
-                for name, probe in ({"before": held.probe} | probes | {"same_mix": adapter.with_same_mix(mix)}).items():
-                    right[name] += (probe.predict(held.features, scored) == label[scored]).sum()
+                corrections = {name: adapter.with_labels(at, label[seen[at]]) for name, at in asked.items()}
+                right["before"] += (logits[scored].argmax(1) == label[scored]).sum()
+                for name, correction in (corrections | {"same_mix": adapter.with_same_mix(mix)}).items():
+                    right[name] += (correction.apply(logits[scored], features[scored]).argmax(1) == label[scored]).sum()
             scores = {name: f"{100 * count / len(own):.2f}" for name, count in right.items()}
             yield {"classes": classes, "site": run.target, "seed": run.seed, "n": len(own), **scores}
 
@@ -99,7 +101,7 @@ def tables(folder: str) -> Rows:
         sites = table.site.value_counts().index
         for group in (sites[first::SITE_GROUPS] for first in range(SITE_GROUPS)):
             bundle = fitted(table[~table.site.isin(group)], f"{name}-{group[0]}", **settings)
-            metric, trials = bundle.manifest.expected.metric, bundle.manifest.trials
+            metric, trials = bundle.description.expected.metric, bundle.description.trials
             for site, seed in product(group, SEEDS):
                 own = table[table.site == site].sample(frac=1, random_state=seed)
                 seen, scored = own[::2].reset_index(drop=True), own[1::2]
@@ -111,11 +113,7 @@ def tables(folder: str) -> Rows:
                     "suggested": bundle.adapt(seen, seen[column][asked], force=True),
                     "same_mix": bundle.adapt(seen, same_mix=True, force=True),
                 }
-                truth = scored[column].astype(str).map(bundle.classes.index) if bundle.classes else scored[column]
-                scores = {
-                    key: bundle.task.metric(metric)(truth.to_numpy(), model.probe.outputs(model.embed(scored)))
-                    for key, model in models.items()
-                }
+                scores = {key: model.evaluate(scored).scores[metric] for key, model in models.items()}
                 yield {"table": name, "metric": metric, "site": site, "seed": seed} | {
                     **{key: f"{score:.2f}" for key, score in scores.items()},
                     "suggested_declined": int(trials["labels"].is_harmful),
@@ -140,7 +138,7 @@ def check_tables(folder: str) -> Rows:
             for draw in range(40):
                 rows = unseen[draw % len(unseen)]
                 rows = rows.sample(random.integers(20, min(100, len(rows)) + 1), random_state=random)
-                measured = [each.name for each in bundle.manifest.columns if rows[each.name].nunique() > 10]
+                measured = [each.name for each in bundle.description.columns if rows[each.name].nunique() > 10]
                 column, unit = random.choice(measured), random.choice(UNITS) ** random.choice([-1, 1])
                 cases = {
                     "Unseen rows of a training site": rows,
@@ -187,7 +185,7 @@ def scale(source: str) -> Rows:
         with TemporaryDirectory() as folder:
             table.to_csv(Path(folder, "table.csv"), index=False)
             for words in (
-                "fit table.csv --to model -S methods=[raw,scl]",
+                "fit table.csv --to model",
                 "check model table.csv",
                 "evaluate model table.csv",
                 "suggest model table.csv --to labels.csv",

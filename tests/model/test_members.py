@@ -5,8 +5,10 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pytest
+from sklearn.covariance import oas
 
 from udgcli.evaluation import boosting
+from udgcli.evaluation.discriminant import CAUTION, LEAST_VARIANCE
 from udgcli.evaluation.fitting import ClassifierFitter, RegressorFitter, Sources
 from udgcli.evaluation.probes import Probe
 from udgcli.settings.evaluation import ProbeSettings
@@ -24,7 +26,14 @@ def fit(name, truth, rows=SEEN, features=FEATURES, sites=None):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("additive", CURVE), ("shallow-boosting", CURVE), ("kernel", PRODUCT), ("boosting", PRODUCT), ("trees", CURVE)],
+    [
+        ("additive", CURVE),
+        ("shallow-boosting", CURVE),
+        ("kernel", PRODUCT),
+        ("weighted-kernel", CURVE),
+        ("boosting", PRODUCT),
+        ("trees", CURVE),
+    ],
 )
 @pytest.mark.parametrize("is_numeric", [False, True])
 def test_a_member_learns_what_a_line_cannot_and_opens_from_its_file(name, values, is_numeric):
@@ -35,6 +44,17 @@ def test_a_member_learns_what_a_line_cannot_and_opens_from_its_file(name, values
         assert np.abs(outputs - truth[UNSEEN]).mean() < 0.7 * np.abs(values - np.median(values)).mean()
     else:
         assert (outputs.argmax(1) == truth[UNSEEN]).mean() > 0.6
+
+
+@pytest.mark.parametrize("rows", [SEEN, SEEN[:4]], ids=["long", "wide"])
+def test_the_discriminant_matches_the_formula_on_scikit_learns_shrunk_covariance(rows):
+    labels, features = np.arange(1200) % 2, FEATURES @ np.triu(np.ones((5, 5), np.float32))
+    scores = (features - features[rows].mean(0)) / features[rows].std(0)
+    means = np.stack([scores[rows][labels[rows] == code].mean(0) for code in (0, 1)])
+    covariance = oas(scores[rows] - means[labels[rows]], assume_centered=True)[0] + LEAST_VARIANCE * np.eye(5)
+    expected = (scores - means.mean(0)) @ np.linalg.solve(covariance, means[1] - means[0]) / CAUTION
+    logits = fit("discriminant", labels, rows, features).logits(features)
+    np.testing.assert_allclose(logits[:, 1] - logits[:, 0], expected, atol=1e-3, rtol=1e-3)
 
 
 def test_the_within_site_member_ignores_what_only_tells_sites_apart():
@@ -75,6 +95,4 @@ def test_labels_cannot_be_solved_from_the_leaves(name):
     holds = np.zeros((len(probe.leaves), 240))
     holds[probe.reached(FEATURES[rows]), np.arange(240)[:, None]] = 1
     solved = np.linalg.lstsq(holds / holds.sum(1, keepdims=True).clip(min=1), probe.leaves[:, 0], rcond=None)[0]
-    # The best rescaling, since boosted leaves are shrunk.
-    solved = np.polyval(np.polyfit(solved, values[rows], 1), solved)
-    assert np.mean(abs(solved - values[rows]) < 0.1) < 0.25
+    assert np.corrcoef(solved, values[rows])[0, 1] < 0.6

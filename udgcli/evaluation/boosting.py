@@ -59,7 +59,8 @@ def fit_boosting(inputs: np.ndarray, truth: np.ndarray, size: Boosting, seed: in
     }
     if truth.dtype.kind == "f":
         start, unit = np.array([truth.mean()]), float(truth.std()) or 1.0
-        options["objective"] = "l2"
+        # A few wild labels must not draw the trees away from the many.
+        options |= {"objective": "huber", "alpha": 0.8}
         data = lightgbm.Dataset(inputs, (truth - start) / unit)
     else:
         start, unit = np.log(np.bincount(truth) / len(truth)), 1.0

@@ -10,10 +10,19 @@ from scipy import sparse
 
 from udgcli.common.seeds import derive_seed
 from udgcli.evaluation.boosting import Boosting, fit_boosting
-from udgcli.evaluation.expansions import Solver, fit_additive, fit_kernel, fit_within_sites
+from udgcli.evaluation.discriminant import fit_discriminant
+from udgcli.evaluation.expansions import (
+    MOST_CURVES,
+    MOST_SITES,
+    WAVES,
+    Solver,
+    fit_additive,
+    fit_kernel,
+    fit_within_sites,
+)
 from udgcli.evaluation.knn import knn_mean, knn_predict
-from udgcli.evaluation.linear import WITHOUT_VALIDATION, CosineFitter, LinearFitter, UnscaledFitter, balance
-from udgcli.evaluation.probes import AverageProbe, LinearProbe, Probe
+from udgcli.evaluation.linear import CosineFitter, LinearFitter, UnscaledFitter, balance
+from udgcli.evaluation.probes import AdditiveProbe, AverageProbe, LinearProbe, Probe
 from udgcli.evaluation.ridge import fit_ridge
 from udgcli.evaluation.spreading import neighbour_graph, spread_classes, spread_values
 from udgcli.evaluation.subsets import deal, thin
@@ -27,7 +36,7 @@ TRUE_LABELS_BONUS = 0.3
 """The extra weight that the true labels share, as a part of all the weight."""
 MOST_GRAPH_ROWS = 100_000
 RIDGE_PARTS = 5
-ADDITIVE_STRENGTH, KERNEL_STRENGTH = 0.1, 3.0
+WITHIN_SITE_STRENGTH, ADDITIVE_STRENGTH, KERNEL_STRENGTH = 0.05, 0.1, 3.0
 MOST_EXPANDED_VALUES = 2**25
 
 
@@ -64,6 +73,8 @@ class ProbeFitter(ABC):
             "within-site": self.within_site,
             "additive": self.additive,
             "kernel": self.kernel,
+            "weighted-kernel": lambda rows: self.kernel(rows, self.additive(rows)),
+            "discriminant": self.discriminant,
             "trees": self.trees,
             "boosting": lambda rows: self._boosted(rows, Boosting.deep(len(rows))),
             "shallow-boosting": lambda rows: self._boosted(rows, Boosting.shallow(len(rows))),
@@ -106,17 +117,17 @@ class ProbeFitter(ABC):
         return fit_trees(self.features, rows, self._labels(rows), seed, self.settings.leaf_rows, self.is_balanced)
 
     def within_site(self, rows: np.ndarray) -> Probe:
-        rows = self._that_fit(rows, self.features.shape[1] + 200)
-        solve = self._solver(rows, WITHOUT_VALIDATION)
+        rows = self._that_fit(rows, self.features.shape[1] + MOST_SITES)
+        solve = self._solver(rows, WITHIN_SITE_STRENGTH)
         return fit_within_sites(self.standard, rows, self.sources.domain[rows], solve)
 
-    def additive(self, rows: np.ndarray) -> Probe:
-        rows = self._that_fit(rows, 7 * self.features.shape[1])
+    def additive(self, rows: np.ndarray) -> AdditiveProbe:
+        rows = self._that_fit(rows, self.features.shape[1] + 6 * min(self.features.shape[1], MOST_CURVES))
         return fit_additive(self.standard, rows, self._solver(rows, ADDITIVE_STRENGTH))
 
-    def kernel(self, rows: np.ndarray) -> Probe:
-        rows, seed = self._that_fit(rows, 500), derive_seed(self.sources.seed, "kernel")
-        return fit_kernel(self.features, rows, seed, self._solver(rows, KERNEL_STRENGTH))
+    def kernel(self, rows: np.ndarray, additive: AdditiveProbe | None = None) -> Probe:
+        rows, seed = self._that_fit(rows, 2 * WAVES), derive_seed(self.sources.seed, "kernel")
+        return fit_kernel(self.features, rows, seed, self._solver(rows, KERNEL_STRENGTH), additive)
 
     def _boosted(self, rows: np.ndarray, size: Boosting) -> Probe:
         seed, labels = derive_seed(self.sources.seed, "boosting"), self._labels(rows)
@@ -150,6 +161,9 @@ class ProbeFitter(ABC):
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe: ...
 
     @abstractmethod
+    def discriminant(self, rows: np.ndarray) -> Probe: ...
+
+    @abstractmethod
     def cosine(self, rows: np.ndarray) -> Probe: ...
 
     @abstractmethod
@@ -169,6 +183,9 @@ class ClassifierFitter(ProbeFitter):
         held = validation[np.isin(self.truth[validation], classes)]
         probe, self.strength = self.standard.fit(rows, labels, held, np.searchsorted(classes, self.truth[held]))
         return probe
+
+    def discriminant(self, rows: np.ndarray) -> Probe:
+        return fit_discriminant(self.standard, rows, self._labels(rows))
 
     def cosine(self, rows: np.ndarray) -> Probe:
         return next(self._unit.path(rows, self._labels(rows), [COSINE_STRENGTH]))
@@ -200,6 +217,9 @@ class RegressorFitter(ProbeFitter):
 
     def linear(self, rows: np.ndarray, validation: np.ndarray) -> Probe:
         return fit_ridge(self.standard, rows, self.truth[rows], self._parts(rows))
+
+    def discriminant(self, rows: np.ndarray) -> Probe:
+        return self.linear(rows, rows[:0])
 
     def cosine(self, rows: np.ndarray) -> Probe:
         return fit_ridge(self._unit, rows, self.truth[rows], self._parts(rows))

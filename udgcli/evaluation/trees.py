@@ -14,7 +14,7 @@ from udgcli.evaluation.linear import CACHED_BYTES
 from udgcli.evaluation.probes import TreesProbe
 from udgcli.evaluation.subsets import thin
 
-TREES = 100
+TREES = 80
 MOST_ROWS = 30_000
 MOST_LEAF_VALUES = 4096
 """Of one tree. It bounds the size of a bundle."""

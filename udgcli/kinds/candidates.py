@@ -57,7 +57,10 @@ class Request:
         """The members for features that are like a table's columns, from the most preferred."""
         if self.effort == "quick":
             return ["linear", "boosting", "additive"]
-        return ["linear", "boosting", "kernel", "additive", "trees", "shallow-boosting", "within-site"]
+        probes = ["linear", "boosting", "additive", "kernel", "cosine", "within-site"]
+        if self.settings.task == "classification":
+            probes.append("discriminant")
+        return [*probes, "weighted-kernel", "shallow-boosting", "trees"]
 
     def is_raw(self, name: str) -> bool:
         """Whether this name in `methods` stands for the samples themselves, with no encoder."""

@@ -5,7 +5,7 @@ import numpy as np
 ROUNDS = 12
 EVEN_SHARE = 0.5
 # A member shares in the even half unless it is both this much worse than the best, and clearly so.
-TOLERANCE, STANDARD_ERRORS = 0.1, 2
+TOLERANCE, STANDARD_ERRORS = 0.15, 2
 
 
 def weigh(outputs: np.ndarray, truth: np.ndarray, sites: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from pydantic import AfterValidator, Field
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, SomeItems
 
 StoredProbe = Literal[
-    "linear", "within-site", "cosine", "spread", "additive", "kernel", "trees", "boosting", "shallow-boosting",
-    "linear+trees", "cosine+spread", "finetune",
+    "linear", "within-site", "discriminant", "cosine", "spread", "additive", "kernel", "weighted-kernel", "trees",
+    "boosting", "shallow-boosting", "linear+trees", "cosine+spread", "finetune",
 ]  # fmt: skip
 FINETUNE = "finetune"
 MetricName = Literal["accuracy", "balanced_accuracy", "auroc", "f1", "calibration_error", "mae", "rmse", "r2"]
