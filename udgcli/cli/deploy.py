@@ -13,7 +13,7 @@ Source = Annotated[Path, Argument(metavar="INPUT", help="New images, rows or gra
 Skip = Annotated[bool, Option("--skip-unreadable", help="Skip and name broken samples instead of stopping.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")]
-Force = Annotated[bool, Option("--force", help="Replace a file that this command did not write.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that was edited, or that udg did not write.")]
 Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Carry over a column of the input. Repeatable.")]
 Novelty = Annotated[bool, Option("--novelty", help="Add each sample's novelty: above 1 is unlike anything seen.")]
 

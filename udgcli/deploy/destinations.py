@@ -1,18 +1,18 @@
-"""The one rule on `--to FILE`: udg replaces only its own earlier output, and never a file that it reads."""
+"""The one rule on `--to FILE`: udg replaces only its own unedited output, and never a file that it reads."""
 
 import csv
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import check_writable, replacing_file
+from udgcli.common.files import check_writable
 from udgcli.common.text import spreadsheet_text
+from udgcli.common.written import is_unedited_output, writing_output
 
-_REFUSAL = "exists, and is not an earlier output of this command. Choose another file, or pass --force to replace it."
+_REFUSAL = "was edited, or udg did not write it. Choose another file, or pass --force to replace it."
 
 
 def check_suffix(destination: Path, *suffixes: str) -> str:
@@ -22,13 +22,11 @@ def check_suffix(destination: Path, *suffixes: str) -> str:
     return destination.suffix.lower()
 
 
-def check_file(
-    destination: Path, inputs: Iterable[Path], is_ours: Callable[[Path], bool], force: bool = False, refusal: str = ""
-) -> None:
+def check_file(destination: Path, inputs: Iterable[Path], force: bool = False, refusal: str = "") -> None:
     """Refuse, before any work, a file that must not be replaced or cannot be written.
 
-    `inputs` are the files and folders that the command reads. `is_ours` knows an earlier output, and may fail on
-    anything else. `force` gives up any other file but an input. `refusal` follows the name of a file that is kept.
+    `inputs` are the files and folders that the command reads. `force` gives up any file but an input.
+    `refusal` follows the name of a file that is kept.
     """
     if destination.is_dir():
         raise InputError(f"{destination} is a folder. Give the name of a file to write.")
@@ -38,7 +36,7 @@ def check_file(
             if destination.samefile(path):
                 raise InputError(f"--to would overwrite the input {path}. Choose another file.")
             folder = path if _lies_in(destination, path) else folder
-        if destination.stat().st_size and not _holds(is_ours, destination):
+        if destination.stat().st_size and not is_unedited_output(destination):
             if folder:
                 raise InputError(f"--to would overwrite {destination}, part of the input {folder}. Choose another.")
             if not force:
@@ -52,27 +50,17 @@ def _lies_in(file: Path, folder: Path) -> bool:
     return any(parent.samefile(folder) for parent in (*file.resolve().parents, *Path(os.path.abspath(file)).parents))  # noqa: PTH100
 
 
-def _holds(test: Callable[[Path], bool], path: Path) -> bool:
-    with suppress(OSError, ValueError, IndexError, EOFError, csv.Error, InputError):
-        return test(path)
-    return False
-
-
-def csv_rows(path: Path, most: int | None = None) -> list[list[str]]:
-    """The first rows of a file that `write_csv` may have written."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(islice(csv.reader(file), most))
-
-
 @contextmanager
 def writing_csv(destination: Path, encoding: str = "utf-8") -> Iterator[Callable[[Iterable[Sequence[Any]]], None]]:
     """Yield a function that appends rows. Text stays text in a spreadsheet, and NaN is an empty cell."""
 
     def cell(value: Any) -> Any:
-        return spreadsheet_text(value) if isinstance(value, str) else value if value == value else ""
+        if isinstance(value, str):
+            return spreadsheet_text(value)
+        return "" if value != value else value
 
     with (
-        replacing_file(destination) as partial,
+        writing_output(destination) as partial,
         partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file)

@@ -7,7 +7,7 @@ from pathlib import Path
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import check_writable, hash_file, is_record, read_record, replacing_files
-from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST
+from udgcli.deploy.manifest import FORMAT_VERSION, MANIFEST, Description, Manifest, read_manifest
 
 ONNX, SUMMARY, CORRECTION = "model.onnx", "sites.safetensors", "correction.safetensors"
 MOST_PARTS = 100
@@ -35,6 +35,32 @@ def check_destination(destination: Path, extras: Collection[str] = CARDS) -> Non
     check_writable(nearest, "Choose another --to.")
 
 
+def check_not_ancestor(destination: Path, description: Description) -> None:
+    """Refuse to put an adapted bundle in place of one that was never adapted, or of one that it descends from."""
+    earlier = _manifest_in(destination)
+    if earlier and earlier.adaptations == description.adaptations[: len(earlier.adaptations)]:
+        raise InputError(
+            f"--to would overwrite the original model in {destination}, which adapting cannot bring back. "
+            "Choose another folder."
+        )
+
+
+def _check_still_predicts(destination: Path, new: Path) -> None:
+    earlier = _manifest_in(destination)
+    if earlier and earlier.members and not read_manifest(new).members:
+        raise InputError(
+            f"{destination} holds a model that predicts, and the new one had no labels, so it can only embed. "
+            "Check that the labels were found, or choose another --to."
+        )
+
+
+def _manifest_in(folder: Path) -> Manifest | None:
+    try:
+        return read_manifest(folder)
+    except InputError:
+        return None
+
+
 @contextmanager
 def replacing_bundle(destination: Path, extras: Collection[str]) -> Iterator[Path]:
     """Yield an empty folder whose files replace the bundle's. The old card goes too, or aside if it was edited."""
@@ -45,6 +71,7 @@ def replacing_bundle(destination: Path, extras: Collection[str]) -> Iterator[Pat
     cards = [name for name in {*CARDS, *extras} if name in written or name in extras]
     with replacing_files(destination, (*FILES, *cards), MANIFEST) as folder:
         yield folder
+        _check_still_predicts(destination, folder)
         for path in (destination / name for name in sorted(cards)):
             if path.is_file() and (digest := hash_file(path)) != written.get(path.name):
                 kept = path.rename(path.with_name(f"earlier-{digest[:6]}-{path.name}"))

@@ -1,23 +1,15 @@
 """Writing vectors and predictions for new samples, a chunk at a time."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from udgcli.common.files import replacing_file
-from udgcli.common.text import spreadsheet_text
+from udgcli.common.written import writing_output
 from udgcli.deploy.bundle import Bundle
-from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
-from udgcli.deploy.samples import NewSamples
-from udgcli.deploy.streams import KEPT_PREFIX, Columns, prediction_chunks, vector_chunks
-
-# Headers, joined by line breaks. The first group is the columns that --keep carried over.
-_PREDICTIONS = re.compile(r"id(\n.*?)??\n(label\nconfidence(\np_.*)?|value\nlow\nhigh)(\nnovelty)?", re.S)
-_VECTORS = re.compile(r"id(\n.*?)??(\nnovelty)?\nf0(\nf\d+)*", re.S)
-_IDS = re.compile(r"id(\n.*?)??(\nnovelty)?", re.S)
+from udgcli.deploy.destinations import check_file, check_suffix, writing_csv
+from udgcli.deploy.streams import Columns, prediction_chunks, vector_chunks
 
 
 def write_predictions(
@@ -34,15 +26,8 @@ def write_predictions(
 ) -> int:
     """The columns of `Bundle.predict` as CSV. Returns the number of rows."""
     samples = bundle.open(source, skip_unreadable)
-
-    def is_ours(path: Path) -> bool:
-        header, *rows = csv_rows(path, 100)
-        # A person's own `confidence` is seldom a share.
-        shares = [float(row[header.index("confidence")] or 0) for row in rows if "confidence" in header]
-        return _is_header(_PREDICTIONS, header, samples) and all(0 <= share <= 1 for share in shares)
-
     check_suffix(destination, ".csv")
-    check_file(destination, samples.inputs(), is_ours, force)
+    check_file(destination, samples.inputs(), force)
     chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty)
     return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
@@ -61,36 +46,14 @@ def write_embeddings(
     """A .npy file holds the vectors alone, so their ids go beside it, in NAME.ids.csv. Returns the number of rows."""
     samples, suffix = bundle.open(source, skip_unreadable), check_suffix(destination, ".npy", ".csv", ".parquet")
     ids_file = destination.with_suffix(".ids.csv")
-
-    def is_ours(path: Path) -> bool:
-        if suffix == ".csv":
-            return _is_header(_VECTORS, csv_rows(path, 1)[0], samples)
-        if suffix == ".parquet":
-            from pyarrow.parquet import read_schema
-
-            return _is_header(_VECTORS, read_schema(path).names, samples)
-        # Neither file of the pair shows alone who wrote it.
-        vectors, (header, *rows) = np.load(destination, mmap_mode="r"), csv_rows(ids_file)
-        is_pair = vectors.dtype == np.float32 and vectors.shape[:-1] == (len(rows),)
-        return is_pair and _is_header(_IDS, header, samples)
-
-    for path in [ids_file] * (suffix == ".npy") + [destination]:
-        check_file(path, samples.inputs(), is_ours, force)
+    if suffix == ".npy":
+        check_file(ids_file, samples.inputs(), force)
+    check_file(destination, samples.inputs(), force)
     chunks = vector_chunks(bundle, samples, layer, keep, novelty)
     if suffix == ".npy":
         return _write_npy(destination, ids_file, chunks)
     tables = (columns | {f"f{place}": values for place, values in enumerate(vectors.T)} for columns, vectors in chunks)
     return (_write_csv if suffix == ".csv" else _write_parquet)(destination, tables)
-
-
-def _is_header(pattern: re.Pattern[str], header: list[str], samples: NewSamples) -> bool:
-    if not (found := pattern.fullmatch("\n".join(header))) or not found[1]:
-        return bool(found)
-    # A column that the input lacks was added by hand.
-    names = {
-        spreadsheet_text(prefix + name).casefold() for name in samples.column_names for prefix in ("", KEPT_PREFIX)
-    }
-    return set(found[1][1:].casefold().split("\n")) <= names
 
 
 def _rounded(name: str, values: np.ndarray) -> np.ndarray:
@@ -115,7 +78,7 @@ def _write_csv(destination: Path, chunks: Iterable[Columns]) -> int:
 
 
 def _write_npy(destination: Path, ids_file: Path, chunks: Iterable[tuple[Columns, np.ndarray]]) -> int:
-    with replacing_file(destination) as partial, partial.open("wb") as file:
+    with writing_output(destination) as partial, partial.open("wb") as file:
         header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": (0, 0)}
 
         def ids() -> Iterator[Columns]:
@@ -138,7 +101,7 @@ def _write_parquet(destination: Path, chunks: Iterator[Columns]) -> int:
 
     tables, count = map(pyarrow.table, chunks), 0
     first = next(tables)
-    with replacing_file(destination) as partial, pyarrow.parquet.ParquetWriter(partial, first.schema) as writer:
+    with writing_output(destination) as partial, pyarrow.parquet.ParquetWriter(partial, first.schema) as writer:
         for table in chain([first], tables):
             writer.write_table(table)
             count += len(table)

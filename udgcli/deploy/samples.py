@@ -28,11 +28,6 @@ class NewSamples:
         """Made only on demand: listing a compressed archive means reading it."""
         return self.source.listing
 
-    @property
-    def column_names(self) -> list[str]:
-        """Of the table that the samples come with."""
-        return list(self.listing.rows.table.columns) if self.listing.rows else []
-
     def chunks(self) -> Iterator[tuple[list[str], Any]]:
         """Ids and samples as a store holds them."""
         return ((ids, stored) for ids, stored in self.source.read(self.skip_unreadable) if ids)

@@ -14,8 +14,8 @@ from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.deploy.adaptation import ADAPTERS, Adapter
 from udgcli.deploy.answers import ENOUGH_SAMPLES, NO_RECORD, TOO_FEW
-from udgcli.deploy.destinations import check_file, check_suffix, csv_rows, writing_csv
-from udgcli.deploy.folder import check_destination
+from udgcli.deploy.destinations import check_file, check_suffix, writing_csv
+from udgcli.deploy.folder import check_destination, check_not_ancestor
 from udgcli.deploy.manifest import MANIFEST, Adaptation, Mode
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.saved import SavedModel
@@ -38,15 +38,10 @@ def suggest(
         raise InputError(f"The count cannot be {count}. Give 1 to {MOST_SUGGESTIONS:,}.")
     kept = {KEPT_PREFIX * (name.casefold() in ("id", "label")) + name: samples.column(name) for name in keep}
     header = ["id", "label", *kept]
-
-    def is_unfilled(path: Path) -> bool:
-        first, *rows = csv_rows(path)
-        return first in (header[:2], header) and all(len(row) <= len(first) and not any(row[1:2]) for row in rows)
-
     if destination:
         check_suffix(destination, ".csv")
         refusal = "may hold labels or other work of yours, so it stays as it is. Choose another --to."
-        check_file(destination, samples.inputs(), is_unfilled, refusal=refusal)
+        check_file(destination, samples.inputs(), refusal=refusal)
     places, adapter = _adapter(bundle, samples, 1)
     if count > len(places):
         notice(f"There are only {len(places):,} samples, so all of them are listed.")
@@ -72,8 +67,7 @@ def adapt(
             "numbers: that their mean is the same). Where that is untrue, it can cost ten points of accuracy."
         )
     if destination:
-        if bundle.path and destination.resolve() == bundle.path.resolve():
-            raise InputError(f"--to would overwrite the original, {bundle.path}. Choose another folder.")
+        check_not_ancestor(destination, bundle.description)
         check_destination(destination, ())
     mode: Mode = "same-mix" if same_mix else "labels"
     mix = bundle.require_summary().mix if same_mix else None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from udgcli.common.errors import some
-from udgcli.common.files import replacing_file
+from udgcli.common.written import writing_output
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix
 from udgcli.deploy.samples import NewSamples
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from udgcli.deploy.check import Check
     from udgcli.deploy.scoring import Scores
 
-KINDS = CHECK, EVALUATE, SUGGEST = "udg check", "udg evaluate", "udg suggest"
+CHECK, EVALUATE, SUGGEST = "udg check", "udg evaluate", "udg suggest"
 MOST_ROWS, IMAGES_ON_A_SHEET = 40, 30
 
 
@@ -30,18 +30,13 @@ class SitePages:
     samples: NewSamples
 
     def check_destination(self, path: Path | None, force: bool = False, refusal: str = "") -> None:
-        def is_ours(page: Path) -> bool:
-            with page.open("rb") as file:
-                start = file.read(1000)
-            return any(f"<title>{kind}: ".encode() in start for kind in KINDS)
-
         if path:
             check_suffix(path, ".html")
-            check_file(path, self.samples.inputs(), is_ours, force, refusal)
+            check_file(path, self.samples.inputs(), force, refusal)
 
     @staticmethod
     def write(page: Page, path: Path) -> Path:
-        with replacing_file(path) as partial:
+        with writing_output(path) as partial:
             partial.write_text(page.html(), encoding="utf-8")
         return path
 
