@@ -4,14 +4,29 @@ Each function takes the plain values of one record, whose seal has been checked,
 """
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from udgcli.common.files import hash_json
+
 Values = dict[str, Any]
+
+EARLIER_DEFAULTS: Values = {"leaf_rows": 2}
+"""The built-in defaults that have changed, as they were in format 2."""
+# Besides the columns, what `udgcli.run` detected up to format 2. The commands detected nothing.
+_DETECTED = ("dataset", "digits", "task", "layout", "ignore_files", "missing_values")
+# Up to format 2, a run's inputs named these settings only where they differed from their defaults, or not at all.
+_NAMED_IF_CHANGED = (
+    "input_size", "imputation", "outliers", "missing_indicators", "freeze", "normalize", "output_stride",
+    "zero_init_last", "test_crop", "precision", "learning_rate_hold", "randaugment_operations", "local_crops",
+    "domclp.keep_anchor", "sites_per_batch",
+)  # fmt: skip
 _CACHING_BIASES = re.compile("levit|tiny_vit|efficientformer|efficientvit_m")
 
 
@@ -19,6 +34,12 @@ def store(meta: Values) -> Values:
     """meta.json"""
     if meta["format_version"] < 3:
         _add_conventions(meta)
+        # Such a project keeps its results, and its new runs stay comparable, only under the defaults of its time.
+        settings = meta.get("settings", {})
+        detected = {key: value for key, value in settings.items() if key in _DETECTED or key.endswith("_column")}
+        meta["earlier_defaults"] = EARLIER_DEFAULTS | detected
+        if meta.get("source_fingerprint") is None:
+            meta["source_name"] = hash_json("")
     return meta
 
 
@@ -27,7 +48,58 @@ def run(record: Values) -> Values:
     if record["format_version"] < 3:
         record["encoder"] = _encoder(record["encoder"], record["data"]["kind"])
         _add_conventions(record["data"])
+        record.setdefault("base_method", record["method"])
+        record["inputs"]["settings"] = EARLIER_DEFAULTS | record["inputs"]["settings"]
+        record["inputs"]["settings"]["method"] = record["base_method"]
     return record
+
+
+def features(record: Values) -> Values:
+    """features.json"""
+    if record["format_version"] < 3:
+        record["inputs"]["settings"] = {"the joined layer": "joined" in record["layers"]}
+    return record
+
+
+def scores(record: Values) -> Values:
+    """scores.json"""
+    if record["format_version"] < 2:
+        record |= {"task": "classification", "metric": "accuracy", "floor": [], "calibration": None}
+    if record["format_version"] < 3:
+        record["inputs"]["settings"] = EARLIER_DEFAULTS | record["inputs"]["settings"]
+        if "data" in record:
+            _add_conventions(record["data"])
+    return record
+
+
+def move_checkpoints(folder: Path, inputs: Values, place: list[Any], chosen: Values, defaults: Values) -> None:
+    """Give today's name, `folder`, to the checkpoints that an earlier udg saved for the same run."""
+    defaults = defaults | EARLIER_DEFAULTS
+    unnamed = [key for key in _NAMED_IF_CHANGED if inputs["settings"].get(key) == defaults[key]]
+    settings = {key: value for key, value in inputs["settings"].items() if key not in unnamed}
+    # The method was named only for a variant.
+    without_method = {key: value for key, value in settings.items() if key != "method"}
+    # Format 1 put only some of the choices into the name, or none.
+    endings = [[dict(some)] for count in (3, 2, 1) for some in combinations(chosen.items(), count)]
+    for named in (settings, without_method):
+        for ending in (*endings, []):
+            earlier = folder.with_name(hash_json([inputs | {"settings": named}, *place, *ending]))
+            # Another process of the same run may be quicker.
+            with suppress(OSError):
+                earlier.rename(folder)
+
+
+def same_upstreams(fingerprint: str, whole_store: str) -> tuple[str, ...]:
+    """What a current record may hold as its `upstream`. In format 1, pretraining depended on the whole store."""
+    return fingerprint, whole_store
+
+
+def marks_of_first_pipeline(marks: Mapping[str, Values]) -> dict[str, Values]:
+    """The dvc.yaml of udg 0.1 watches one file for all methods' extraction, and one for their probes."""
+    return {
+        stage: {name: mark for name, mark in marks.items() if name.startswith(f"{stage}-")}
+        for stage in ("extract", "probe")
+    }
 
 
 def bundle(manifest: Values, folder: Path) -> Values:

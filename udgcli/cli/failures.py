@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from udgcli.common.console import without_repeats
 from udgcli.common.errors import Interrupted, explain
 from udgcli.common.text import printable
 
@@ -14,7 +15,8 @@ def explained(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def wrapped(**options: Any) -> None:
         try:
-            return command(**options)
+            with without_repeats():
+                return command(**options)
         except (BrokenPipeError, typer.Exit):
             raise
         except Exception as error:

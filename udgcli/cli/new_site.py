@@ -83,9 +83,7 @@ def suggest(
 
     pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
     sheet = to.parent / f"{to.stem}.html" if samples.source.shows_pictures else None
-    pages.check_destination(
-        sheet, refusal="was edited, or udg did not write it. Choose another --to."
-    )
+    pages.check_destination(sheet, refusal="was edited, or udg did not write it. Choose another --to.")
     ids = model.suggest(samples, count, to, keep=keep or ())["id"].tolist()
     notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and give it to `udg adapt` as --labels.")
     if sheet:

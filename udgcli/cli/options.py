@@ -37,10 +37,12 @@ def open_workspace(
     params: Path | None, overrides: list[str] | None, out: Path, data: Path | None, **cell: str | int | None
 ) -> "Workspace":
     """`cell` holds --method, --target and --seed, each of which narrows its list to that one value."""
-    from udgcli.settings.loading import build_settings, load_settings
+    from udgcli.settings.loading import build_settings, read_values
+    from udgcli.stages.planning import plan_grid
     from udgcli.stages.workspace import Workspace
 
-    settings = load_settings(params, overrides or ())
+    store = data or out / "data"
+    settings = plan_grid(read_values(params, overrides or ()), store)
     if cell:
         chosen = {
             f"{name}s": getattr(settings, f"{name}s")[:1] if value is None else [value] for name, value in cell.items()
@@ -49,4 +51,4 @@ def open_workspace(
     given = [("--params", params), *(("-S", override) for override in overrides or ())]
     given += [("--out", None if out == DEFAULT_OUT else out), ("--data", data)]
     flags = shlex.join(str(word) for pair in given if pair[1] is not None for word in pair)
-    return Workspace(settings, out, data or out / "data", flags)
+    return Workspace(settings, out, store, flags)

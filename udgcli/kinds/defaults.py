@@ -5,21 +5,25 @@ The user's values come first, then what is detected in the source, then the kind
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from udgcli.kinds import kind_named
-from udgcli.kinds.detect import detect_source
-from udgcli.kinds.source import Survey
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings
 from udgcli.settings.schema import flatten
+
+if TYPE_CHECKING:
+    from udgcli.kinds.source import Survey
 
 # A kind's default for the key suits only its default for the other setting.
 _GOES_WITH = {"probe": "probes", "learning_rate": "optimizer"}
 
 
-def detect_settings(source: Path, given: Mapping[str, Any]) -> tuple[Settings, Survey]:
+def detect_settings(source: Path, given: Mapping[str, Any]) -> tuple[Settings, "Survey"]:
     """The settings for this source, and what it holds. `given` has the user's values, under dotted keys."""
+    # A project's stages detect nothing, and start faster without the readers.
+    from udgcli.kinds.detect import detect_source
+
     survey = detect_source(source, dict(given))
     return with_defaults({**given, **survey.overrides, "source": str(source)}), survey
 

@@ -30,12 +30,14 @@ def pick_changed(settings: Settings, *wanted: str | type[Group]) -> dict[str, An
 
 
 def differences(recorded: dict[str, Any], current: dict[str, Any]) -> list[str]:
-    """Describe each setting that changed. A key that one side lacks counts there as its default."""
-    before, now = default_values() | recorded, default_values() | current
+    """Describe each value that changed. A setting that is younger than the record counts there as its default."""
+    before = default_values() | recorded
+    # A setting that no longer matters is no change, but a user's option or file that has gone is one.
+    gone = {key: None for key in recorded if key not in current and key not in default_values()}
     return [
-        f"{key} was {yaml_value(before.get(key))} and is now {yaml_value(now.get(key))}"
-        for key in current | recorded
-        if before.get(key) != now.get(key)
+        f"{key} was {yaml_value(before.get(key))} and is now {yaml_value(value)}"
+        for key, value in (current | gone).items()
+        if before.get(key) != value
     ]
 
 

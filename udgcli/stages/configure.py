@@ -1,5 +1,6 @@
 """The pipeline's first stage: one small file for each stage and method, which changes only when it has to rerun."""
 
+from udgcli import upgrades
 from udgcli.common.files import write_json
 from udgcli.common.user_code import is_user_code, user_file
 from udgcli.datasets.slugs import make_slugs
@@ -24,7 +25,7 @@ def configure(workspace: Workspace) -> None:
     for name in settings.methods:
         for code in filter(is_user_code, (settings.method_of(name), settings.of(name).augment)):
             user_file(code)
-    marks = {name: stage.reads(settings, "") for name, stage in STAGES.items() if name != "pretrain"}
+    marks = {name: stage.reads(settings, "") for name, stage in STAGES.items() if name not in RUN_STAGES}
     if store := store_without_source(workspace):
         # As when the store was made, since DVC could not make it again.
         made = store.meta
@@ -33,10 +34,8 @@ def configure(workspace: Workspace) -> None:
         marks["data"]["source"] = workspace.kind.source.of(settings).fingerprint()
     for stage in RUN_STAGES:
         for name in settings.methods:
-            mark = marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)
-            # The dvc.yaml of version 0.1 has one file for all methods' extraction, and one for their probes.
-            if stage in marks and mark["settings"] != marks[stage]["settings"]:
-                marks[stage][name] = mark["settings"]
+            marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)
+    marks |= upgrades.marks_of_first_pipeline(marks)
     with replacing_output(workspace.out / CONFIG, CONFIG) as folder:
         for name, mark in marks.items():
             write_json(folder / f"{name}.json", {"format_version": FORMAT_VERSION, **mark})

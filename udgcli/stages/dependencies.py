@@ -12,19 +12,16 @@ from udgcli.common.files import hash_file
 from udgcli.common.user_code import is_user_code, user_path
 from udgcli.datasets.store import STORE_FILES, Store
 from udgcli.kinds import KINDS, kind_named
-from udgcli.methods.registry import METHODS, RAW, method_entry
 from udgcli.settings import Settings
 from udgcli.settings.backbones import folder_hash
 from udgcli.settings.evaluation import FINETUNE, ProbeSettings, ScalingSettings
-from udgcli.settings.fingerprints import code_hash, pick, pick_changed, scan_user_file
-from udgcli.settings.loading import default_values, project_path
+from udgcli.settings.fingerprints import code_hash, pick, scan_user_file
+from udgcli.settings.loading import project_path
+from udgcli.settings.methods import METHODS, RAW, method_entry
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS, SECTIONS, DiscoverySettings, TrainingSettings
 from udgcli.stages.workspace import is_frozen
 
 GONE = "a missing file"
-_AFTER_FORMAT_1 = (
-    "learning_rate_hold", "randaugment_operations", "local_crops", "domclp.keep_anchor", "sites_per_batch",
-)  # fmt: skip
 Dependencies = dict[str, Any]
 """`settings` must match for an output to be used. A change of `machine` or `code` only asks for a rerun."""
 
@@ -44,38 +41,44 @@ def _inputs_module(settings: Settings) -> str:
     return kind_named(settings.dataset).inputs_path.partition(":")[0]
 
 
-def of_pretrain(settings: Settings, method: str) -> Dependencies:
-    path, options = settings.method_of(method), settings.variants.get(method, {}).get("options", {})
-    entry, settings = method_entry(path), settings.of(method)
-    # Settings that came after format 1 count only once changed, so that its runs and checkpoints stay current.
-    values = pick_changed(settings, "input_size", ScalingSettings) | ({} if method == path else {"method": path})
-    machine, modules = {}, ["udgcli.stages.pretrain", entry.module, _inputs_module(settings)]
+def of_pretrain(settings: Settings, name: str) -> Dependencies:
+    path, options = settings.method_of(name), settings.variants.get(name, {}).get("options", {})
+    entry, settings = method_entry(path), settings.of(name)
+    values = {"method": path} | pick(settings, "input_size", ScalingSettings)
+    modules = ["udgcli.stages.pretrain", entry.module, _inputs_module(settings)]
     if path != RAW:
-        values |= pick(settings, "backbone", "pretrained") | pick_changed(settings, "freeze", *IMAGE_NETWORK_SETTINGS)
-        values |= pick_changed(settings, "precision") if is_frozen(settings, path) else {}
-        values |= {"the backbone's folder": found} if (found := folder_hash(settings.backbone)) else {}
-    if isinstance(values.get("pretrained"), str):
-        weights = project_path(values["pretrained"])
+        values |= _of_network(settings, path)
+    if not entry.trains:
+        return _dependencies(settings, values, *modules)
+
+    values |= pick(settings, TrainingSettings, *(entry.settings or [path]))
+    values |= {f"options.{key}": value for key, value in options.items()}
+    if settings.epochs:
+        del values["steps"]
+    if entry.uses_domains:
+        values |= pick(settings, DiscoverySettings if settings.discover_domains else "discover_domains")
+    for own in filter(is_user_code, (path, settings.augment)):
+        if user_path(own).is_file():
+            code = scan_user_file(user_path(own))
+            values |= {f"the code of {own}": code.hash} | pick(settings, *_keys_read(code.attributes, code.imports))
+            modules += code.imports
+        else:
+            values[f"the code of {own}"] = GONE
+    return _dependencies(settings, values, *modules, **pick(settings, "precision", "compile", "processes"))
+
+
+def _of_network(settings: Settings, method: str) -> dict[str, Any]:
+    values = pick(settings, "backbone", "pretrained", "freeze", *IMAGE_NETWORK_SETTINGS)
+    if is_frozen(settings, method):
+        values |= pick(settings, "precision")
+    if digest := folder_hash(settings.backbone):
+        values["the backbone's folder"] = digest
+    if isinstance(settings.pretrained, str):
+        weights = project_path(settings.pretrained)
         if not weights.is_file():
             raise InputError(f"`pretrained` names {weights}, which is not a file. Give true, false or a weights file.")
         values["pretrained"] = f"the file with hash {hash_file(weights)}"
-    if entry.trains:
-        values |= pick(settings, TrainingSettings, *(entry.settings or [path]))
-        values |= {f"options.{key}": value for key, value in options.items()}
-        if settings.epochs:
-            del values["steps"]
-        if entry.uses_domains:
-            values |= pick(settings, DiscoverySettings if settings.discover_domains else "discover_domains")
-        for name in filter(is_user_code, (path, settings.augment)):
-            if not user_path(name).is_file():
-                values[f"the code of {name}"] = GONE
-                continue
-            code = scan_user_file(user_path(name))
-            values |= {f"the code of {name}": code.hash} | pick(settings, *_keys_read(code.attributes, code.imports))
-            modules += code.imports
-        values = {key: own for key, own in values.items() if key not in _AFTER_FORMAT_1 or own != default_values()[key]}
-        machine = pick(settings, "precision", "compile", "processes")
-    return _dependencies(settings, values, *modules, **machine)
+    return values
 
 
 def _keys_read(attributes: set[str], imports: list[str]) -> list[str]:
@@ -86,14 +89,12 @@ def _keys_read(attributes: set[str], imports: list[str]) -> list[str]:
     ]
 
 
-def of_extract(settings: Settings, method: str = "") -> Dependencies:
-    is_joined = settings.of(method).features == "joined"
-    return _dependencies(
-        settings, {"features": "joined"} if is_joined else {}, "udgcli.stages.extract", _inputs_module(settings)
-    )
+def of_extract(settings: Settings, method: str) -> Dependencies:
+    values = {"the joined layer": settings.of(method).features == "joined"}
+    return _dependencies(settings, values, "udgcli.stages.extract", _inputs_module(settings))
 
 
-def of_probe(settings: Settings, method: str = "") -> Dependencies:
+def of_probe(settings: Settings, method: str) -> Dependencies:
     settings = settings.of(method)
     values = pick(settings, ProbeSettings)
     if FINETUNE not in settings.scored_probes:

@@ -12,13 +12,12 @@ from udgcli.common.files import replacing_file
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
 from udgcli.kinds import kind_named
-from udgcli.kinds.defaults import with_defaults
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
 from udgcli.settings.rendering import render_params
-from udgcli.settings.schema import NO_TARGET
 from udgcli.stages.outputs import CONFIG, REPORT
+from udgcli.stages.planning import every_target, plan_new_grid
 from udgcli.stages.workspace import RUN_STAGES, check_name
 
 PACKAGE = Path(__file__).parents[1]
@@ -52,7 +51,8 @@ def init(directory: Path, preset: str | None, source: Path | None, overrides: Se
     if project.settings.source:
         _check_source(directory, directory / project.settings.source)
     files = {name: _with_lines(directory / name, lines) for name, lines in ADDED_LINES.items()}
-    files |= {} if (directory / ".dvc/config").exists() else {".dvc/config": DVC_CONFIG.encode()}
+    if not (directory / ".dvc/config").exists():
+        files[".dvc/config"] = DVC_CONFIG.encode()
     params = render_params(project.settings, kind_named(project.settings.dataset).first_settings)
     files |= {"dvc.yaml": pipeline, "params.yaml": params.encode()}
     for name, content in files.items():
@@ -73,45 +73,36 @@ def _check_source(directory: Path, source: Path) -> None:
 
 
 def _plan(directory: Path, preset: dict[str, Any], source: Path | None, overrides: dict[str, Any]) -> Project:
-    values = preset | overrides
-    project = Project(build_settings(values))
-    source = source or (Path(project.settings.source) if project.settings.source else None)
-    slugs = make_slugs(kind_named(project.settings.dataset).built_in_domains(project.settings))
-    if source is not None:
-        from udgcli.kinds.detect import detect_source
-
-        path, home = source.expanduser().absolute(), directory.absolute()
-        found = detect_source(path, values)
-        # A path inside the project stays relative, so that the folder can move.
-        values |= found.overrides | {"source": str(path.relative_to(home) if path.is_relative_to(home) else path)}
-        if not preset:
-            settings = with_defaults(values | {"source": str(path)})
-            if "methods" not in values:
-                values = kind_named(settings.dataset).default_grid(settings, values.keys()) | values
-        slugs = make_slugs(found.domains)
-        project.domains = [(name, slugs[name], count) for name, count in found.domains.items()]
-        project.notes = [
-            *found.notes,
-            *([f"{len(found.classes)} classes: {some(found.classes, 12)}."] * bool(found.classes)),
-        ]
-    elif not slugs:
+    given = preset | overrides
+    if source is None and given.get("source"):
+        source = Path(build_settings(given).source)
+    path = source.expanduser().absolute() if source else None
+    settings, survey = plan_new_grid(path, given)
+    project = Project(settings)
+    domains = list(survey.domains) if survey else kind_named(settings.dataset).built_in_domains(settings)
+    slugs = make_slugs(domains)
+    if survey:
+        project.domains = [(name, slugs[name], count) for name, count in survey.domains.items()]
+        project.notes += survey.notes
+        if survey.classes:
+            project.notes.append(f"{len(survey.classes)} classes: {some(survey.classes, 12)}.")
+    elif not domains:
         project.notes.append("Set `source` in params.yaml to your copy of the data, and `targets` to its domains.")
 
-    every_domain = list(slugs.values()) if len(slugs) > 1 else [NO_TARGET]
-    if "targets" not in values and (source is not None or project.settings.dataset != Settings().dataset):
-        values["targets"] = every_domain
+    changes: dict[str, Any] = {}
+    # A path inside the project stays relative, so that the folder can move.
+    if path and path.is_relative_to(directory.absolute()):
+        changes["source"] = str(path.relative_to(directory.absolute()))
     try:
-        for target in build_settings(values).targets if slugs else []:
+        for target in settings.targets if domains else []:
             resolve_target(target, slugs)
     except InputError:
         if "targets" in overrides:
             raise
-        project.notes.append(
-            "The preset's targets are not this source's domains, so each of those is a target instead."
-        )
-        values["targets"] = every_domain
-    project.settings = with_defaults(values)
-    for method in project.settings.methods:
+        project.notes.append("The preset's targets are not this source's domains, so each domain is a target.")
+        changes["targets"] = every_target(domains)
+    project.settings = settings.model_copy(update=changes)
+    for method in settings.methods:
         check_name(method, project.settings)
     return project
 

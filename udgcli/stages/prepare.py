@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
 from udgcli.common.files import exclusive, hash_json
-from udgcli.datasets.store import META, Store
+from udgcli.datasets.store import META, Store, StoreMeta, read_meta_alone
 from udgcli.kinds import kind_named, open_store
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import differences
@@ -29,6 +29,7 @@ def prepare_store(
         raise InputError(f"The source is a file of the store in {destination}. Copy it out, or choose another --data.")
     opened = source or kind.source.of(settings)
     opened.settings = settings
+    earlier = meta_of_same_source(destination, settings)
     meta = write_store(
         lambda path: opened.draft(path)[0],
         settings,
@@ -38,8 +39,20 @@ def prepare_store(
         source_fingerprint=opened.fingerprint(),
         source_name=hash_json(settings.source),
         code=code,
+        earlier_defaults=earlier.earlier_defaults if earlier and earlier.dataset == settings.dataset else None,
     )
     return Store(destination, meta, kind.load_samples)
+
+
+def meta_of_same_source(folder: Path, settings: Settings) -> StoreMeta | None:
+    """The record of the store in this folder, unless that is missing, damaged or made from a source of another name."""
+    try:
+        meta = read_meta_alone(folder, "")
+    except InputError:
+        return None
+    if meta.source_name is None:
+        return meta if meta.dataset == settings.dataset else None
+    return meta if meta.source_name == hash_json(settings.source) else None
 
 
 def store_in_memory(settings: Settings, source: "Source") -> Store:
@@ -86,9 +99,10 @@ def store_without_source(workspace: Workspace) -> Store | None:
     if not source or project_path(source).exists() or not (workspace.data / META).exists():
         return None
     store = current_store(workspace)
-    # Format 1 did not record the name, so there only a source typed after -S is in doubt.
-    is_same = store.meta.source_name == hash_json(source) if store.meta.source_name else source not in workspace.flags
-    return store if is_same else None
+    if store.meta.source_name is None:
+        # With no name to compare, only a source that was just typed is in doubt.
+        return None if source in workspace.flags else store
+    return store if store.meta.source_name == hash_json(source) else None
 
 
 def _reusable_store(workspace: Workspace, code: str | None) -> Store | None:

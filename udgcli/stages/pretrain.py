@@ -4,14 +4,13 @@ import platform
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.metadata import version
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from udgcli import __version__
+from udgcli import __version__, upgrades
 from udgcli.common.console import notice
 from udgcli.common.files import hash_file, hash_json, state_folder
 from udgcli.common.ranks import rank, world_size
@@ -21,6 +20,7 @@ from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.scores import accuracy
 from udgcli.evaluation.subsets import thin
 from udgcli.settings import Settings
+from udgcli.settings.loading import default_values
 from udgcli.settings.rendering import yaml_value
 from udgcli.stages.outputs import replacing_output
 from udgcli.stages.records import inputs_of, write_record
@@ -48,9 +48,8 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         learner, training = Learner(spec, store), spec.training
         destination, encoder = workspace.folder("pretrain", run), learner.encoder()
         resolved = spec.settings.as_dict() | {"max_rotation": learner.policy.max_rotation}
-        checkpoints = _checkpoints(
-            [inputs, str(destination.resolve()), device.type, training.precision, world_size()], resolved
-        )
+        place = [str(destination.resolve()), device.type, training.precision, world_size()]
+        checkpoints = _checkpoints(inputs, place, resolved)
         _announce(learner, workspace.settings.of(run.method), resolved)
         history = History(0)
         if training.steps:
@@ -89,22 +88,24 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         checkpoints.clear()
 
 
-def _checkpoints(identity: list[Any], resolved: dict[str, Any]) -> Checkpoints:
-    """A run resumes only under the same meaning of `auto`. Format 1 put only some of these keys into the name."""
-    keys = ("backbone", "augment", "learning_rate")
-    choices = [[{key: resolved[key] for key in some}] for count in (3, 2, 1) for some in combinations(keys, count)]
-    folders = [state_folder() / "resume" / hash_json(identity + chosen) for chosen in (*choices, [])]
-    return Checkpoints(next((folder for folder in folders if folder.exists()), folders[0]))
+def _checkpoints(inputs: dict[str, Any], place: list[Any], resolved: dict[str, Any]) -> Checkpoints:
+    """A run resumes only from the same inputs, in the same place, and under the same meaning of `auto`."""
+    chosen = {key: resolved[key] for key in ("backbone", "augment", "learning_rate")}
+    resume = state_folder() / "resume"
+    folder = resume / hash_json([inputs, *place, chosen])
+    upgrades.move_checkpoints(folder, inputs, place, chosen, default_values())
+    return Checkpoints(folder)
 
 
 def _announce(learner: Learner, given: Settings, resolved: dict[str, Any]) -> None:
     run = learner.run
-    shown = ["backbone", *["input_size"] * bool(run.network.input_size)]
+    shown = ["backbone", "input_size"] if run.network.input_size else ["backbone"]
     if run.training.steps:
         shown += ["learning_rate", "augment", "device", "precision", "compile", "batch_size", "steps"]
         if run.training.sites_per_batch:
             shown.append("sites_per_batch")
-        shown += ["flip", "max_rotation"] * learner.spec.inputs.has_pixels
+        if learner.spec.inputs.has_pixels:
+            shown += ["flip", "max_rotation"]
     if chosen := [f"{key} {yaml_value(resolved[key])}" for key in shown if getattr(given, key) != resolved[key]]:
         notice(f"{Run(run.name, run.target, run.seed).key}: {', '.join(chosen)}")
 

@@ -8,37 +8,27 @@ from typing import Any
 
 import pandas as pd
 
+from udgcli.common.console import without_repeats
 from udgcli.common.errors import InputError, UdgError, explain
 from udgcli.common.files import hash_json, replacing_file, state_folder
-from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.tables.columnar import write_frame
 from udgcli.deploy.bundle import Bundle
-from udgcli.kinds.detect import detect_source
-from udgcli.settings.loading import build_settings, project_path, read_params
-from udgcli.settings.schema import NO_TARGET, flatten
+from udgcli.settings.loading import as_overrides, read_params
+from udgcli.settings.schema import flatten
 from udgcli.stages.fit import Options, fit
 from udgcli.stages.grid import failure_summary, run_grid
 from udgcli.stages.outputs import REPORT, check_outputs
-from udgcli.stages.prepare import prepare_data
+from udgcli.stages.planning import plan_grid
 from udgcli.stages.report import gather, write
 from udgcli.stages.workspace import Workspace
 
 
 def run_grid_from_python(out: str | Path, params: str | Path | None, jobs: int, given: dict[str, Any]) -> pd.DataFrame:
     out = Path(out)
-    with explained(), plain_settings(given, out) as changes:
-        values = (
-            (read_params(Path(params)) if params else {}) | ({"epochs": None} if "steps" in changes else {}) | changes
-        )
-        if (source := build_settings(values).source) and "dataset" not in values:
-            values |= detect_source(project_path(source), values).overrides
-        workspace = Workspace(build_settings(values), out, out / "data")
+    with explained(), without_repeats(), plain_settings(given, out) as changes:
+        values = read_params(Path(params)) if params else {}
+        workspace = Workspace(plan_grid(values | as_overrides(changes), out / "data"), out, out / "data")
         check_outputs(workspace, REPORT)
-        if "targets" not in values and "dataset" in values:
-            slugs = list(make_slugs(prepare_data(workspace, only_if_stale=True).meta.domains).values())
-            workspace = Workspace(
-                build_settings(values | {"targets": slugs if slugs[1:] else NO_TARGET}), out, out / "data"
-            )
         if failures := run_grid(workspace, jobs):
             raise failure_summary(failures)
         study = gather(workspace, partial=False)

@@ -133,16 +133,14 @@ def drop_features(workspace: Workspace, store: Store, run: Run) -> None:
         record = current_records(workspace, store, run, "probe")["extract"]
         if record["files"]:
             with replacing_output(workspace.folder("extract", run), "extract") as folder:
-                write_record(
-                    folder, "extract", run, record["inputs"], {key: record[key] for key in ("model", "layers")}
-                )
+                emptied = record | {"format_version": FORMAT_VERSION, "files": {}, "hashes": {}}
+                write_json(folder / RECORDS["extract"], sealed(emptied))
 
 
 def open_record(folder: Path, stage: RunStage, remedy: str) -> Record:
     """Read a record, and check that it and its files are as they were written."""
-    record = read_checked(
-        _MODELS[stage], folder / RECORDS[stage], FORMAT_VERSION, remedy, upgrades.run if stage == "pretrain" else dict
-    )
+    upgrade = {"pretrain": upgrades.run, "extract": upgrades.features, "probe": upgrades.scores}[stage]
+    record = read_checked(_MODELS[stage], folder / RECORDS[stage], FORMAT_VERSION, remedy, upgrade)
     for name, size in record["files"].items():
         if not (folder / name).is_file() or (folder / name).stat().st_size != size:
             raise InputError(f"{folder / name} is missing or damaged. {remedy}")
@@ -179,7 +177,6 @@ def _survey(workspace: Workspace, store: Store, run: Run, through: RunStage, is_
             }
         if changes := differences(made["settings"], wanted["settings"]):
             raise InputError(f"{folder} was made under other settings: {'; '.join(changes)}. {remedy}")
-        # In format 1, pretraining depended on the whole store, which also covers the later stages' `data`.
         if made["upstream"] not in (wanted["upstream"], store.meta.fingerprint):
             raise InputError(f"{folder} was made from {STAGES[stage].upstream}. {remedy}")
         if "data" in made and made["data"] != wanted["data"]:

@@ -164,15 +164,16 @@ class Study:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """The rows of results.csv. It has a column that format 1 lacks only where some run does."""
+        """The rows of results.csv. A metric has a column where some run was scored by it."""
         frames = [
             run.scores.assign(dataset=self.store.meta.dataset, method=run.method, target=run.target, seed=run.seed)
             for run in self.runs
             if len(run.scores)
         ]
-        added = [metric.name for metric in self.task.metrics if any("metric" in run.probed for run in self.runs)]
-        added += [PER_CLASS] * any(PER_CLASS in run.headline for run in self.runs)
         scores = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+        added = [metric.name for metric in self.task.metrics if scores.empty or metric.name in scores]
+        if any(PER_CLASS in run.headline for run in self.runs):
+            added.append(PER_CLASS)
         scores = scores.reindex(columns=list(dict.fromkeys(SCORE_COLUMNS + added)))
         types = dict.fromkeys(METRICS, "float64") | {PER_CLASS: "Int64"}
         return scores.astype({name: types[name] for name in scores if name in types})
