@@ -44,7 +44,9 @@ class Metric:
             return "-"
         return plain_number(value) if self.style.endswith("g") else f"{value:{self.style}}{self.unit}"
 
-    def interval(self, truth: np.ndarray, outputs: np.ndarray, shift: Shift = None) -> tuple[float, float] | None:
+    def interval(
+        self, truth: np.ndarray, outputs: np.ndarray, shift: Shift = None, resamples: int = RESAMPLES
+    ) -> tuple[float, float] | None:
         """The 95% interval over samples: Wilson's for accuracy, or else a bootstrap. None where rows cannot tell."""
         if (value := self(truth, outputs, shift)) is None:
             return None
@@ -53,7 +55,7 @@ class Metric:
 
             return sampling_interval(value, len(truth))
         random, size = np.random.default_rng(0), min(len(truth), MOST_RESAMPLED_ROWS)
-        draws = (random.integers(len(truth), size=size) for _ in range(RESAMPLES))
+        draws = (random.integers(len(truth), size=size) for _ in range(resamples))
         found = [score for rows in draws if (score := self(truth[rows], outputs[rows], shift)) is not None]
         if not found or np.ptp(found) == 0:
             return None

@@ -27,7 +27,7 @@ class Expectation(BaseModel):
     reason: str | None = None
     """Why there is no score."""
     constant: float | None = None
-    """The score of always answering the training sites' commonest class, or their mean."""
+    """The score of the best constant guess."""
     is_by_site: bool
     """False where no site could be held out, and the score is from cross-validation."""
     sites: dict[str, dict[str, float | None]] = {}

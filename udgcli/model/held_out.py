@@ -8,6 +8,7 @@ import numpy as np
 from udgcli.common.errors import some
 from udgcli.evaluation.subsets import positions_by_value, thin
 from udgcli.model.calibration import Calibration, Novelty, with_interval, with_temperature
+from udgcli.model.constant import Constant, constants_for
 from udgcli.model.expectation import FEWEST_SAMPLES, OTHER_SITES, Expectation
 from udgcli.model.members import Fitted, Prepared
 from udgcli.model.model import mix
@@ -113,10 +114,14 @@ class HeldOut:
         return self.calibration.outputs(self.calibration.logits(self.mixed))
 
     @cached_property
-    def constant_answers(self) -> np.ndarray:
-        """The commonest class, or the mean, of each row's training sites."""
-        problem = self.problem
-        return np.array([problem.task.floor(problem.truth[fold.labelled]) for fold in self.folds])[self.fold]
+    def constant(self) -> Constant:
+        """The guess that scores best on these rows."""
+
+        def merit(constant: Constant) -> float:
+            return self.problem.metric.sign * (self.score(constant.answers(len(self.rows))) or 0)
+
+        labels_by_site = [self.truth[rows] for rows in self.sites.values()] or [self.truth]
+        return max(constants_for(self.problem, labels_by_site), key=merit)
 
     @cached_property
     def sites(self) -> dict[str, np.ndarray]:
@@ -147,7 +152,7 @@ class HeldOut:
             metric=problem.metric.name,
             score=None if reason else self.score(self.answers),
             reason=reason,
-            constant=self.score(self.constant_answers),
+            constant=self.score(self.constant.answers(len(self.rows))),
             is_by_site=self.is_by_site,
             sites={name: problem.task.scores(truth[own], self.answers[own], shift) for name, own in self.sites.items()},
         )

@@ -20,7 +20,7 @@ from udgcli.kinds.source import Survey
 from udgcli.model.members import Prepared, PreparedFeatures
 from udgcli.model.problem import Fold, Problem
 from udgcli.model.search import Outcome, Search
-from udgcli.report.pages.card import Card
+from udgcli.report.pages.card.card import Card
 from udgcli.settings import Settings
 from udgcli.settings.backbones import DownloadFailed, is_published, model_folder
 from udgcli.stages.prepare import prepare_data
@@ -74,7 +74,7 @@ def fit(source: Path, destination: Path, given: dict[str, Any], options: Options
         del survey
         outcome = search(store, candidates, options, folder)
         bundle = bundle_from(outcome, TRIAL_SITES[options.effort])
-        card = Card(bundle, outcome, Path(settings.source).name)
+        card = Card(bundle, outcome, Path(settings.source).name, options.effort)
         bundle.save(destination, options.onnx, card.files())
     return bundle, card
 

@@ -1,6 +1,7 @@
 """Graphs: molecules, the TUDataset layout, or square matrices. One graph is one sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ class Graphs(Kind):
 
     def cells(self, samples: PackedGraphs) -> np.ndarray | None:
         return samples.cells if samples.cells.shape[1] else None
+
+    def with_cells(self, samples: PackedGraphs, cells: np.ndarray) -> PackedGraphs:
+        return replace(samples, cells=cells)
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         return super().data_settings(settings) | pick(settings, GraphSettings)

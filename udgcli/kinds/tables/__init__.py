@@ -35,6 +35,9 @@ class Tables(Kind):
     def cells(self, samples: Any) -> np.ndarray:
         return np.asarray(samples)
 
+    def with_cells(self, samples: Any, cells: np.ndarray) -> np.ndarray:
+        return cells
+
     def are_blank(self, samples: Any) -> np.ndarray:
         return np.isnan(samples).all(1)
 

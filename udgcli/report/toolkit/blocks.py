@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from udgcli.report.toolkit.charts import Forest, Plots
+
 NOTHING = "-"
 # Follows a score on a target that the augmentation imitates.
 MATCH_MARK = "*"
@@ -41,12 +43,25 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Statements:
+    """A list of whole sentences."""
+
+    title: str
+    statements: list[str]
+
+
+Block = Table | Picture | Statements | Forest | Plots
+
+
+@dataclass(frozen=True)
 class Section:
     name: str
     title: str
-    blocks: list[Table | Picture]
+    blocks: list[Block]
+    has_two_columns: bool = False
 
     @classmethod
-    def of(cls, name: str, title: str, *blocks: Table | Picture | None) -> "Section":
+    def of(cls, name: str, title: str, *blocks: Block | None, has_two_columns: bool = False) -> "Section":
         """Leaves out what the data gave no cause to make."""
-        return cls(name, title, [block for block in blocks if isinstance(block, Picture) or (block and block.rows)])
+        kept = [block for block in blocks if block and (not isinstance(block, Table) or block.rows)]
+        return cls(name, title, kept, has_two_columns)

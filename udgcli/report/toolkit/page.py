@@ -7,7 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from udgcli.common.text import printable
-from udgcli.report.toolkit.blocks import MATCH_MARK, Picture, Section
+from udgcli.report.toolkit.blocks import MATCH_MARK, Picture, Section, Statements
+from udgcli.report.toolkit.charts import Forest, Plots
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Page:
     bars_top: float = 100
     """The score that fills a bar."""
     bars_decimals: int = 1
+    highlight: Forest | None = None
+    """Shown beside the finding."""
     kind: str = "udg report"
     """The first words of the title and of the line above the headline."""
     footer: str = ""
@@ -45,5 +48,8 @@ class Page:
             lstrip_blocks=True,
         )
         templates.tests["picture"] = lambda block: isinstance(block, Picture)
+        templates.tests["forest"] = lambda block: isinstance(block, Forest)
+        templates.tests["plots"] = lambda block: isinstance(block, Plots)
+        templates.tests["statements"] = lambda block: isinstance(block, Statements)
         templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
         return printable(templates.get_template("page.html").render(page=self, mark=MATCH_MARK))

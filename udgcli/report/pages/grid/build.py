@@ -59,7 +59,7 @@ def _write_documents(page: Page, main: Table, folder: Path) -> None:
     for block in blocks:
         if isinstance(block, Picture):
             (folder / "figures" / f"{block.name}.png").write_bytes(block.png)
-        else:
+        elif isinstance(block, Table):
             texts |= {f"tables/{block.name}.md": markdown_table(block), f"tables/{block.name}.tex": latex_table(block)}
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8", newline="\n")
