@@ -165,7 +165,8 @@ def test_another_legacy_encoding(tmp_path):
         ("t.csv", "site,x\na,1e300\n", "too large"),
         ("t.xlsx", b"PK\x03\x04 cut off", "as a workbook"),
         ("t.parquet", b"PAR1 cut off", "as Parquet"),
-        ("t.json", "[]", "CSV, TSV, Parquet or Excel"),
+        ("t.rds", "[]", "CSV, TSV, JSON Lines"),
+        ("t.jsonl", '{"a": 1}\n{"a": ', "line 2"),
     ],
 )
 def test_a_damaged_or_doubtful_file_is_refused_with_its_cause(tmp_path, name, content, message):

@@ -15,6 +15,7 @@ FOREIGN_IMAGE_SUFFIXES = (
 )  # fmt: skip
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
 TEXT_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".csv.gz", ".tsv.gz", ".txt.gz")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".json.gz")
 MATRIX_SUFFIXES = (".txt", ".csv", ".tsv", ".npy")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 STATISTICS_SUFFIXES = (".dta", ".sav", ".zsav", ".por", ".sas7bdat", ".xpt")
@@ -33,7 +34,8 @@ def is_archive(name: str) -> bool:
 
 
 def is_table(name: str) -> bool:
-    return name.lower().endswith(TEXT_TABLE_SUFFIXES + PARQUET_SUFFIXES + STATISTICS_SUFFIXES + WORKBOOK_SUFFIXES)
+    suffixes = TEXT_TABLE_SUFFIXES + JSON_SUFFIXES + PARQUET_SUFFIXES + STATISTICS_SUFFIXES + WORKBOOK_SUFFIXES
+    return name.lower().endswith(suffixes)
 
 
 def is_matrix(name: str) -> bool:

@@ -24,6 +24,8 @@ MOLECULE_ATOMS = 2_000
 ALL_NODES, ALL_EDGES = 50_000_000, 200_000_000
 GRAPH_FILE_BYTES = GIB
 
+TEXT_FILE_BYTES = 2**26
+
 
 def check_limit(what: str, amount: int, limit: int, unit: str, remedy: str) -> None:
     if amount > limit:

@@ -20,6 +20,7 @@ from udgcli.common.errors import InputError
 from udgcli.encoders.feature_cache import add_missing, digests_of, open_log
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.vector_log import VectorLog
+from udgcli.kinds import kind_named
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import IDENTITY
 from udgcli.networks.heads import Head
@@ -45,7 +46,8 @@ class Encoder(nn.Module):
     def __init__(self, spec: EncoderSpec, backbone: Backbone, head: Head | None, domain_head: Head | None) -> None:
         super().__init__()
         self.spec, self.trunk, self.control = spec, None, spec.inputs.control()
-        self.inputs = self.control if self.control and spec.backbone == IDENTITY else spec.inputs.layer()
+        is_raw = spec.backbone == IDENTITY and spec.trunk is None
+        self.inputs = self.control if self.control and is_raw else spec.inputs.layer()
         self.backbone, self.head, self.domain_head = backbone, head, domain_head
         self.is_joined = False
         """Also give the layer `joined`: what `raw` would give, beside the projection, or an adapter's output."""
@@ -53,6 +55,11 @@ class Encoder(nn.Module):
     def forward(self, samples: Tensor) -> dict[str, Tensor]:
         raw = self.control(samples) if self.is_joined and self.control else None
         return self.of_inputs((self.trunk or self).inputs(samples), raw)
+
+    def behind_trunk(self, features: np.ndarray, samples: Any) -> np.ndarray:
+        """What an encoder on a trunk takes: the trunk's features of these samples, and any cells that it joins."""
+        cells = kind_named(self.spec.kind).cells(samples) if self.control else None
+        return features if cells is None else np.hstack([features, cells])
 
     def of_inputs(self, inputs: Tensor, raw: Tensor | None = None) -> dict[str, Tensor]:
         """The layers of the first network's inputs, or of views of them. `raw` is the `control`'s output."""

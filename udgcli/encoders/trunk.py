@@ -21,6 +21,8 @@ from udgcli.encoders.feature_cache import FEATURES, VERSION, add_missing, cache_
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.trunk_inputs import TrunkInputs
 from udgcli.encoders.vector_log import DIGEST, VectorLog
+from udgcli.kinds import kind_named
+from udgcli.kinds.tables.scaling import fit_other_columns
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import ADAPTER, IDENTITY
 from udgcli.networks.modes import seeded_weights
@@ -149,6 +151,9 @@ def on_trunk(store: Store, rows: np.ndarray, network: Network) -> tuple[EncoderS
     cache = FeatureCache(network, store)
     features = store.with_samples(cache.features(store))
     inputs, backbone = TrunkInputs.fit(features, rows, network), ADAPTER if network.is_trained else IDENTITY
+    if store.meta.columns and (cells := kind_named(store.meta.kind).cells(store.samples)) is not None:
+        scaling = fit_other_columns(cells, rows, store.meta.columns[: cells.shape[1]], network)
+        inputs = inputs.with_cells(scaling, features.samples[rows]) if scaling else inputs
     return EncoderSpec(kind=store.meta.kind, inputs=inputs, backbone=backbone, trunk=cache.spec), features
 
 

@@ -16,6 +16,7 @@ from udgcli.settings.fingerprints import pick, pick_changed
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS
 
 if TYPE_CHECKING:
+    from udgcli.datasets.store import Schema
     from udgcli.kinds.features import Features
     from udgcli.kinds.inputs import Inputs
     from udgcli.kinds.source import Source
@@ -69,6 +70,10 @@ class Kind(ABC):
     @abstractmethod
     def candidates(self, request: Request) -> list[Candidate]:
         """What `udg fit` tries, from the most preferred."""
+
+    def trunk_for(self, schema: "Schema") -> str:
+        """The published model that suits these samples, where `trunk` does not suit all."""
+        return self.trunk
 
     def default_grid(self, settings: Settings, given: Collection[str]) -> dict[str, Any]:
         """The settings of further runs that `udg run` compares, where the user has listed no `methods`."""

@@ -39,6 +39,8 @@ class Request:
     is_offline: bool = False
     has_names: bool = False
     """Whether the user named the classes."""
+    has_cells: bool = False
+    """Whether the samples come with a table's other columns."""
 
     def candidate(self, name: str, method: str = "", reads: str = "", **advice: Any) -> Candidate:
         """Its settings take the `advice`, except where the user chose otherwise. A section is a dictionary."""

@@ -1,10 +1,8 @@
 """What the kinds of data share whose samples are files: in folders, in archives, or listed in a manifest."""
 
 import os
-import weakref
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -34,12 +32,9 @@ class FileSource(Source):
     shared_globs: Sequence[str] = ()
     """The part of `ignore_files` that a model may record, since it singles out no sample."""
 
-    @cached_property
+    @property
     def stack(self) -> ExitStack:
-        """Keeps archives open for as long as the source lives."""
-        stack = ExitStack()
-        weakref.finalize(self, stack.close)
-        return stack
+        return self.origin.stack
 
     def guess_from_folders(self, ids: list[str]) -> dict[str, Any]:
         """For `guess`: folders such as `unlabelled` hold no class."""

@@ -2,12 +2,17 @@
 
 import os
 import sys
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import formats
+from udgcli.datasets.files.entries import Entry
+from udgcli.datasets.files.walking import list_files
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.store import Schema
 from udgcli.settings.data import SourceSettings
@@ -17,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Origin:
-    """A path, a DataFrame, or any other object that a kind accepts. Every kind that looks at it shares its `table`."""
+    """A path, a DataFrame, or any other object that a kind accepts. The kinds that look at it share what it reads."""
 
     def __init__(self, value: Any, settings: SourceSettings, trained: Schema | None = None) -> None:
         self.value, self.settings, self.trained = value, settings, trained
@@ -32,6 +37,18 @@ class Origin:
     @property
     def is_table(self) -> bool:
         return formats.is_table(self.path.name) if self.path else self.is_frame
+
+    @cached_property
+    def stack(self) -> ExitStack:
+        """Keeps archives open for as long as the origin lives."""
+        stack = ExitStack()
+        weakref.finalize(self, stack.close)
+        return stack
+
+    @cached_property
+    def files(self) -> Sequence[Entry]:
+        """Those of a folder or an archive, and none of anything else."""
+        return list_files(self.path, self.settings.encoding, self.stack, self.notices) if self.path else []
 
     @cached_property
     def table(self) -> "Table":
@@ -58,7 +75,8 @@ class Origin:
         """Names that the header may have, which help to find it."""
         from udgcli.datasets.tables.roles import expected_names
 
-        names = [self.settings.smiles_column, "smiles", *expected_names(self.settings)]
+        names = [self.settings.smiles_column, "smiles", "text"]
+        names += expected_names(self.settings)
         if self.trained:
             names += [column.name for column in self.trained.columns]
             names += [name for key, name in self.trained.reading.items() if key.endswith("_column") and name]

@@ -212,6 +212,11 @@ class Source(ABC):
         """Where the samples seem to have no labels but may well have: the cause, and the remedy."""
         return ""
 
+    @property
+    def has_cells(self) -> bool:
+        """Whether the samples come with a table's other columns, where a kind gives those members of their own."""
+        return False
+
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         """These samples, by id, as a page shows them."""
         return {}

@@ -28,6 +28,10 @@ class Extractor(ABC):
     @abstractmethod
     def __call__(self, samples: Any) -> Layers: ...
 
+    def after(self, features: np.ndarray, samples: Any) -> Layers:
+        """Its layers, from the `features` that the extractor which it `reads` gave the samples."""
+        return self(features)
+
     @abstractmethod
     def example(self, count: int) -> np.ndarray | None:
         """Made-up stored samples on which to check an ONNX graph. None where there can be no such graph."""
@@ -70,6 +74,9 @@ class EncoderExtractor(Extractor):
     def __call__(self, samples: Any) -> Layers:
         chunks = list(self.encoder.to(self.device).embed_once(samples, self.device))
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+    def after(self, features: np.ndarray, samples: Any) -> Layers:
+        return self(self.encoder.behind_trunk(features, samples))
 
     def example(self, count: int) -> np.ndarray | None:
         return self.encoder.spec.first.inputs.example(count)

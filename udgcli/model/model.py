@@ -74,7 +74,10 @@ class Model:
         """Each extractor runs once, however many members read it."""
         encoded: Encoded = {}
         for name, extractor in self.extractors.items():
-            encoded[name] = extractor(encoded[extractor.reads]["backbone"] if extractor.reads else samples)
+            if extractor.reads:
+                encoded[name] = extractor.after(encoded[extractor.reads]["backbone"], samples)
+            else:
+                encoded[name] = extractor(samples)
         return encoded
 
     def features(self, encoded: Encoded, layer: str | None = None) -> np.ndarray:

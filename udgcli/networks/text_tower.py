@@ -6,15 +6,13 @@ import numpy as np
 import torch
 import transformers
 
-from udgcli.common.errors import InputError
 from udgcli.networks.architectures import TWO_TOWERS
 from udgcli.networks.hub import ModelFiles
 from udgcli.networks.published import Published, tower_config
+from udgcli.networks.tokenizers import has_tokenizer, load_tokenizer
 from udgcli.networks.transformers_models import create_model
 from udgcli.settings.backbones import CONFIG
 
-_VOCABULARIES = ("tokenizer.json", "spiece.model", "tokenizer.model", "vocab.json")
-_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "merges.txt")
 TEXTS_AT_ONCE = 16
 
 
@@ -24,7 +22,7 @@ def embed_texts(published: Published, texts: Sequence[str]) -> np.ndarray | None
         return None
     files = ModelFiles.locate(published.name, published.revision)
     config = files.read_json(CONFIG)
-    if config["model_type"] not in TWO_TOWERS or not [file for file in _VOCABULARIES if files.get(file)]:
+    if config["model_type"] not in TWO_TOWERS or not has_tokenizer(files):
         return None
     is_clip = config["model_type"] == "clip"
     network = transformers.CLIPTextModelWithProjection if is_clip else transformers.SiglipTextModel
@@ -36,15 +34,6 @@ def embed_texts(published: Published, texts: Sequence[str]) -> np.ndarray | None
 
 
 def _tokens(files: ModelFiles, texts: Sequence[str], length: int) -> torch.Tensor:
-    for file in _TOKENIZER_SETTINGS:
-        files.get(file)
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            files.folder, local_files_only=True, trust_remote_code=False
-        )
-        # SigLIP was trained in lower case, and reads its vector off the last place, padding and all.
-        options = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
-        return tokenizer([text.lower() for text in texts], **options)["input_ids"]
-    except Exception as error:  # Each tokenizer raises its own types.
-        reason = " ".join(str(error).split())[:240]
-        raise InputError(f"The tokenizer of {files.name} is damaged ({reason}). Fetch or save it again.") from None
+    # SigLIP was trained in lower case, and reads its vector off the last place, padding and all.
+    options = {"padding": "max_length", "max_length": length, "truncation": True, "return_tensors": "pt"}
+    return load_tokenizer(files)([text.lower() for text in texts], **options)["input_ids"]

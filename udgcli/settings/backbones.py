@@ -10,6 +10,7 @@ HUB_PREFIX, FOLDER_PREFIX = "hf-hub:", "local-dir:"
 CONFIG = "config.json"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(@.+)?")
 _MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".pth")
+_VOCABULARY = ("vocab.txt", "merges.txt")
 
 
 class DownloadFailed(InputError):
@@ -44,5 +45,7 @@ def folder_hash(name: str) -> str | None:
         return None
     if not (folder / CONFIG).is_file():
         raise InputError(f"`backbone` names {folder}, which is not a folder with a {CONFIG}. Give a model's folder.")
-    files = [path for path in folder.iterdir() if path.suffix in _MODEL_SUFFIXES and path.is_file()]
-    return hash_json({path.name: hash_file(path) for path in files})
+    # A sentence encoder keeps its pooling in a folder such as 1_Pooling.
+    paths = [*folder.iterdir(), *folder.glob("[0-9]_*/*")]
+    files = [path for path in paths if (path.suffix in _MODEL_SUFFIXES or path.name in _VOCABULARY) and path.is_file()]
+    return hash_json({path.relative_to(folder).as_posix(): hash_file(path) for path in files})

@@ -40,7 +40,7 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
         if encoder.spec.trunk:
             cache = FeatureCache(run_spec(run, workspace.settings, store, device).network, store)
             cache.use(encoder.spec.trunk, workspace.folder("pretrain", run))
-            samples = cache.features(store)
+            samples = encoder.behind_trunk(cache.features(store), samples)
         with replacing_output(workspace.folder("extract", run), "extract") as folder:
             fault = f"{run.key} gives NaN or infinite features. Lower `learning_rate`. {remedy}"
             names = write_layers(encoder.embed(samples, device), len(samples), folder, run.key, fault)

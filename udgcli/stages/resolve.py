@@ -48,7 +48,9 @@ def run_spec(
     method, has_trunk = method or _method_class(path), is_frozen(asked, path)
     is_large = kind_named(asked.dataset).has_large_networks and not has_trunk
     check_name(name, settings, method.images_only)
-    training_rows = store.rows(store.source_domains(run.target), TRAIN)
+    if has_trunk and asked.backbone == "auto":
+        asked = asked.model_copy(update={"backbone": kind_named(asked.dataset).trunk_for(store.meta)})
+    training_rows = store.source_rows(run.target, TRAIN)
     rows, sites = len(training_rows), len(np.unique(store.index.domain[training_rows]))
     if min(rows, asked.batch_size) < 2 * world_size():
         raise InputError(
@@ -94,8 +96,6 @@ def resolve(
 ) -> Settings:
     """The settings as they will run on `rows` training samples, stored in this shape."""
     kind = kind_named(settings.dataset)
-    if has_trunk and settings.backbone == "auto":
-        settings = settings.model_copy(update={"backbone": kind.trunk})
     if is_published(settings.backbone):
         settings = settings.model_copy(update={"pretrained": settings.pretrained or True})
     choices = kind.inputs.choices(settings.model_copy(update={"freeze": has_trunk}), shape)

@@ -30,7 +30,9 @@ Row = tuple[int, list[str]]
 
 
 def read_delimited(path: Path, encoding: str, expected: Collection[str], has_short_rows: bool = False) -> Table:
-    name, content = path.name, _read_bytes(path)
+    name, content = path.name, read_bytes(path)
+    # A cell may hold a whole document.
+    csv.field_size_limit(limits.TEXT_FILE_BYTES)
     found_encoding = find_encoding(content, encoding, name)
     lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(content), found_encoding, newline="")
     start = list(islice(lines, LINES_SAMPLED))
@@ -61,7 +63,7 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], has_sho
     return samples_only(Table(name, name_columns(name, header, columns), numbers, separator, notices, empty))
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.suffix.lower() != ".gz":
             return path.read_bytes()

@@ -188,13 +188,17 @@ def _settle_category(
 
 def _tell_choice(table: Table, columns: list[Column], left_out: dict[str, list[str]]) -> None:
     reasons = "; ".join(f"{quoted(names)} as {kind}" for kind, names in left_out.items())
+    for_texts = "To read free text, set `dataset: texts` and name it in `text_column`."
     if not columns:
         raise NoFeatures(
             f"{table.name} has no feature columns{f' after leaving out {reasons}' if reasons else ''}. "
-            "Name them in `feature_columns`, or set `dataset: images` if the table lists images."
+            f"{for_texts} If the table lists images, set `dataset: images`. Name any others in `feature_columns`."
         )
     if reasons:
-        table.notices.append(f"Left out {reasons}. To use such a column, name it in `feature_columns`.")
+        remedies = [for_texts] if "free text" in left_out else []
+        if left_out.keys() - {"free text"}:
+            remedies.append("To use an id, a date or the like, name it in `feature_columns`.")
+        table.notices.append(f"Left out {reasons}. {' '.join(remedies)}")
     if names := [column.name for column in columns if column.kind == "category"]:
         numbers = len(columns) - len(names)
         table.notices.append(f"Read {numbers:,} features as numbers, and these as categories: {quoted(names)}.")

@@ -8,11 +8,12 @@ from udgcli.common.errors import InputError
 from udgcli.datasets import formats, limits
 from udgcli.datasets.tables.columnar import read_parquet
 from udgcli.datasets.tables.delimited import read_delimited
+from udgcli.datasets.tables.json_lines import read_json_lines
 from udgcli.datasets.tables.table import Table, column_key
 from udgcli.datasets.tables.workbook import read_workbook
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-_OTHER_FORMATS = (".json", ".jsonl", ".rds", ".rdata", ".mat", ".npy", ".pkl", ".feather")
+_OTHER_FORMATS = (".rds", ".rdata", ".mat", ".npy", ".pkl", ".feather")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
     name = path.name.lower()
     if path.is_dir() or formats.is_archive(name) or formats.is_image(name) or name.endswith(_OTHER_FORMATS):
         raise InputError(
-            f"Cannot read {path} as a table. Give a CSV, TSV, Parquet or Excel file, or one of Stata, SPSS or SAS."
+            f"Cannot read {path} as a table. Give a CSV, TSV, JSON Lines, Parquet or Excel file, or one of Stata, "
+            "SPSS or SAS."
         )
     try:
         if not name.endswith(formats.PARQUET_SUFFIXES):
@@ -42,6 +44,8 @@ def load_table(path: Path, dialect: Dialect, expected: Iterable[str]) -> Table:
             table = read_workbook(path, dialect.sheet, dialect.is_sheet_required, keys)
         elif start == _PARQUET or name.endswith(formats.PARQUET_SUFFIXES):
             table = read_parquet(path)
+        elif name.endswith(formats.JSON_SUFFIXES):
+            table = read_json_lines(path, dialect.encoding)
         elif name.endswith(formats.STATISTICS_SUFFIXES):
             # Imported on demand: few tables need its library.
             from udgcli.datasets.tables.statistics import read_statistics

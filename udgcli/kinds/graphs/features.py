@@ -1,17 +1,15 @@
 """The scaling of nodes and edges, and the fixed vectors of a whole graph."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
-from udgcli.common.errors import InputError
 from udgcli.datasets.store import Column, Store
 from udgcli.kinds.features import Features
 from udgcli.kinds.graphs.packed import DEGREE, IDENTITY, MORGAN_BITS, MORGAN_COLUMNS, WEIGHT, PackedGraphs
-from udgcli.kinds.tables.scaling import TableScaling, fit_scaling
+from udgcli.kinds.tables.scaling import TableScaling, fit_other_columns, fit_scaling
 from udgcli.settings import Settings
 from udgcli.settings.evaluation import ScalingSettings
 
@@ -99,10 +97,8 @@ def _as_table(graphs: PackedGraphs, averaged: Sequence[Feature]) -> np.ndarray:
 
 def fit_graph_features(graphs: PackedGraphs, columns: Sequence[Column], settings: ScalingSettings) -> GraphFeatures:
     """A category that these graphs lack will have no indicator."""
-    others, columns, scaling = columns[: graphs.cells.shape[1]], columns[graphs.cells.shape[1] :], None
-    # The other columns may be absent, or constant in these rows.
-    with suppress(InputError):
-        scaling = fit_scaling(graphs.cells, np.arange(len(graphs)), others, settings)
+    others, columns = columns[: graphs.cells.shape[1]], columns[graphs.cells.shape[1] :]
+    scaling = fit_other_columns(graphs.cells, np.arange(len(graphs)), others, settings)
     names, split = [column.name for column in columns], graphs.shape[1]
     by_column = {MORGAN_COLUMNS[0]: "fingerprint", IDENTITY: "matrix", DEGREE: "degrees"}
     strength = 2 * np.abs(graphs.edge_values).sum(dtype=np.float64) / len(graphs.nodes)

@@ -1,6 +1,6 @@
 """Graphs in a table of SMILES, in the TUDataset layout, or as square matrices."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.files.entries import Entry
 from udgcli.datasets.files.manifest import listed_files
 from udgcli.datasets.files.parquet import holds_images
-from udgcli.datasets.files.walking import folder_files, list_files
+from udgcli.datasets.files.walking import folder_files
 from udgcli.datasets.fingerprint import hash_files, without_ignored
 from udgcli.datasets.store import Schema
 from udgcli.datasets.tables.features import FeatureColumns
@@ -63,7 +63,7 @@ class GraphSource(FileSource):
     def recognises(self) -> bool:
         path, settings = self.origin.path, self.settings
         if not self.origin.is_table:
-            if not path or sum(formats.is_image(file.id) for file in self._all_files) > FEW_IMAGES:
+            if not path or sum(formats.is_image(file.id) for file in self.origin.files) > FEW_IMAGES:
                 return False
             return bool(self._tudataset) or are_matrices(self._files, settings.encoding)
         if settings.feature_columns or (path and holds_images(path)):
@@ -288,13 +288,8 @@ class GraphSource(FileSource):
         return super().describe()
 
     @cached_property
-    def _all_files(self) -> Sequence[Entry]:
-        path = self.origin.path
-        return list_files(path, self.settings.encoding, self.stack, self.notices) if path else []
-
-    @cached_property
     def _files(self) -> list[Entry]:
-        return [file for file in self._all_files if may_hold_graphs(file.id)]
+        return [file for file in self.origin.files if may_hold_graphs(file.id)]
 
     @cached_property
     def _tudataset(self) -> TuDataset | None:

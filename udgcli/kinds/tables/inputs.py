@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from udgcli.augment.policies import TABLE_POLICIES, TablePolicy
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import Store
 from udgcli.kinds.inputs import Inputs
-from udgcli.kinds.tables.scaling import IS_MISSING, LARGEST_VALUE, NUMBER, TableScaling, fit_scaling
+from udgcli.kinds.tables.scaling import TableScaling, fit_scaling
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import MLP, own_backbone
 from udgcli.networks.published import Published
@@ -39,7 +38,7 @@ class TableInputs(Inputs):
         return [len(self.scaling.column)]
 
     def layer(self, for_views: bool = False) -> nn.Module:
-        return ScalingLayer(self.scaling)
+        return self.scaling.module()
 
     def backbone(self, name: str, pretrained: bool | Path, published: Published | None, **options: Any) -> Backbone:
         if name != MLP:
@@ -51,29 +50,3 @@ class TableInputs(Inputs):
 
     def example(self, count: int) -> np.ndarray:
         return self.scaling.example(count)
-
-
-class ScalingLayer(nn.Module):
-    """Stored rows (n, columns) in, network inputs (n, inputs) out."""
-
-    column: Tensor
-    code: Tensor
-    fill: Tensor
-    centre: Tensor
-    scale: Tensor
-    squashed_centre: Tensor
-    squashed_scale: Tensor
-
-    def __init__(self, scaling: TableScaling) -> None:
-        super().__init__()
-        for name, values in scaling.model_dump(exclude={"width"}).items():
-            dtype = torch.long if name == "column" else torch.float32
-            self.register_buffer(name, torch.tensor(values, dtype=dtype), persistent=False)
-
-    def forward(self, rows: Tensor) -> Tensor:
-        cells = rows.index_select(1, self.column)
-        scores = (torch.where(cells.isfinite(), cells, self.fill) - self.centre) / self.scale
-        if len(self.squashed_scale):
-            scores = (scores.asinh() - self.squashed_centre) / self.squashed_scale
-        indicators = torch.where(self.code == IS_MISSING, (~cells.isfinite()).float(), (cells == self.code).float())
-        return torch.where(self.code == NUMBER, scores.clamp(-LARGEST_VALUE, LARGEST_VALUE), indicators)

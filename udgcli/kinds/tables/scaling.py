@@ -1,6 +1,7 @@
 """A table's imputation and scaling, which each run fits on its own training rows."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,17 +9,16 @@ import numpy as np
 from udgcli.common.errors import InputError
 from udgcli.datasets.store import Column, Store
 from udgcli.kinds.features import Features
+from udgcli.kinds.tables.codes import IS_MISSING, LARGEST_VALUE, NUMBER
 from udgcli.settings import Settings
 from udgcli.settings.evaluation import ScalingSettings
 
 if TYPE_CHECKING:
     from torch import nn
 
-# In standard deviations. One wild cell at a new site should not drown the other columns.
-LARGEST_VALUE = 10.0
 MOST_CATEGORIES = 200
 CELLS_IN_MEMORY = 2**22
-NUMBER, IS_MISSING = -1, -2
+HEAVIEST_INPUT = 0.3
 # Squashing is nearly linear within two standard deviations, which for normal data are this many quartile ranges.
 SQUASH_REACH = 2 / 1.349
 
@@ -55,10 +55,15 @@ class TableScaling(Features):
         indicators = np.where(code == IS_MISSING, ~is_known, cells == code)
         return np.where(code == NUMBER, scores.clip(-LARGEST_VALUE, LARGEST_VALUE), indicators)
 
-    def module(self) -> "nn.Module":
-        from udgcli.kinds.tables.inputs import ScalingLayer
+    @property
+    def beside_unit_vector(self) -> float:
+        """A factor for the inputs, under which together they weigh no more than a vector of unit length does."""
+        return min(HEAVIEST_INPUT, len(self.column) ** -0.5)
 
-        return ScalingLayer(self)
+    def module(self) -> "nn.Module":
+        from udgcli.kinds.tables.scaling_layer import ScalingLayer
+
+        return ScalingLayer(self.model_dump(exclude={"width"}))
 
     def example(self, count: int) -> np.ndarray:
         random, rows = np.random.default_rng(count), np.zeros((count, self.width), np.float32)
@@ -102,6 +107,15 @@ def fit_scaling(
         pairs = [squashed.get(place, [0.0, 1.0]) for place in range(len(scaling.column))]
         scaling.squashed_centre, scaling.squashed_scale = map(list, zip(*pairs, strict=True))
     return scaling
+
+
+def fit_other_columns(
+    cells: np.ndarray, rows: np.ndarray, columns: Sequence[Column], settings: ScalingSettings
+) -> TableScaling | None:
+    """Of the cells that come with another kind of sample. None where there are none, or none varies in these rows."""
+    with suppress(InputError):
+        return fit_scaling(cells, rows, columns, settings)
+    return None
 
 
 def _fit_numbers(cells: np.ndarray, settings: ScalingSettings) -> Iterator[tuple[int, list[float]]]:
