@@ -55,6 +55,12 @@ sheet: ""                       # The workbook's sheet. Empty takes the only one
 smiles_column: auto             # A table's column of molecules. auto looks at the columns' names, and then at their cells.
 graph_domains: size             # The domains where the source names none: size (quartiles of node count), scaffold (Murcko's) or none.
 
+# --- Time series
+recording_column: auto          # A long table's column that names each row's recording. auto looks for a usual name; empty means none.
+time_column: auto               # The column of numbers, dates or clock times. auto looks for a usual name; empty keeps the rows' order.
+window: 0                       # Cut each recording into windows of this many time points. 0 keeps recordings whole.
+hop: 0                          # The time points from one window's start to the next. 0 is the window's length.
+
 # --- Network
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 input_size: auto                # The side at which the network sees the stored images. auto: as stored, or a published model's own.

@@ -1,7 +1,7 @@
 """Features that take no network to compute."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -18,6 +18,10 @@ class Features(BaseModel, ABC):
 
     Its fields are what it fitted, and are stored in the bundle. None of them may stand for a single sample.
     """
+
+    is_fitted_once: ClassVar[bool] = False
+    """Whether all folds share one fit, and the features that it gives. That suits features that are costly, and whose
+    fit is so coarse that a held-out site's unlabelled samples hardly move it."""
 
     @classmethod
     @abstractmethod

@@ -27,6 +27,12 @@ def _check_range(ends: list[float]) -> list[float]:
     return ends
 
 
+def _check_window(points: int) -> int:
+    if points and points < 4:
+        raise ValueError("it counts time points, and should be 4 or more, or 0 for whole recordings")
+    return points
+
+
 def _check_encoding(name: str) -> str:
     try:
         if name != "auto":
@@ -132,7 +138,20 @@ class GraphSettings(Group):
     """The domains where the source names none: size (quartiles of node count), scaffold (Murcko's) or none."""
 
 
-class SourceSettings(GraphSettings, TableSettings, DataSettings):
+class SeriesSettings(Group):
+    title = "Time series"
+
+    recording_column: Text = "auto"
+    """A long table's column that names each row's recording. auto looks for a usual name; empty means none."""
+    time_column: Text = "auto"
+    """The column of numbers, dates or clock times. auto looks for a usual name; empty keeps the rows' order."""
+    window: Annotated[int, AfterValidator(_check_window)] = 0
+    """Cut each recording into windows of this many time points. 0 keeps recordings whole."""
+    hop: Annotated[int, Field(ge=0)] = 0
+    """The time points from one window's start to the next. 0 is the window's length."""
+
+
+class SourceSettings(SeriesSettings, GraphSettings, TableSettings, DataSettings):
     """All that a reader may know."""
 
     @property

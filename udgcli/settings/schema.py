@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
-from udgcli.settings.data import DataSettings, GraphSettings, SourceSettings, TableSettings
+from udgcli.settings.data import DataSettings, GraphSettings, SeriesSettings, SourceSettings, TableSettings
 from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
 from udgcli.settings.options import MethodSections, SclSettings
 
@@ -189,8 +189,8 @@ class Settings(
 
 
 GROUPS: tuple[type[Group], ...] = (
-    GridSettings, DataSettings, TableSettings, GraphSettings, NetworkSettings, ScalingSettings, TrainingSettings,
-    DiscoverySettings, MachineSettings, SclSettings, ProbeSettings, MethodSections,
+    GridSettings, DataSettings, TableSettings, GraphSettings, SeriesSettings, NetworkSettings, ScalingSettings,
+    TrainingSettings, DiscoverySettings, MachineSettings, SclSettings, ProbeSettings, MethodSections,
 )  # fmt: skip
 
 
