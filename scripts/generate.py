@@ -3,13 +3,15 @@
 import re
 from pathlib import Path
 
-from scripts import fit_results, gpu_results, real_data, results, tables
+from scripts import fit_results, gpu_results, real_data, results, site_results, tables
 from udgcli.kinds import KINDS
 from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
-BLOCKS = tables.BLOCKS | results.BLOCKS | real_data.BLOCKS | fit_results.BLOCKS | gpu_results.BLOCKS
+BLOCKS = (
+    tables.BLOCKS | results.BLOCKS | real_data.BLOCKS | fit_results.BLOCKS | gpu_results.BLOCKS | site_results.BLOCKS
+)
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
 

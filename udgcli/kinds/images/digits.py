@@ -59,8 +59,6 @@ def digit_styles(settings: SourceSettings) -> dict[str, Style]:
 
 def load_for_dealing(settings: SourceSettings, fewest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The images, their labels, and the order in which to deal those of the wanted classes."""
-    if settings.task == "regression":
-        raise InputError("`task: regression` needs numbers, and digits give classes. Set `task: classification`.")
     images, labels = _load(settings)
     for name in settings.classes:
         if name not in list("0123456789"):

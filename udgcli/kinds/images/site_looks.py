@@ -13,7 +13,7 @@ from udgcli.common.console import progress
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.store import TRAIN
-from udgcli.kinds.images.digit_source import DigitSource
+from udgcli.kinds.images.digit_source import DigitSource, refuse_numbers
 from udgcli.kinds.images.digits import BILINEAR, SIDE, SPLIT_CYCLE, load_for_dealing
 from udgcli.kinds.images.sample_file import SampleFile
 from udgcli.kinds.source import Survey
@@ -81,6 +81,7 @@ class SiteLooksSource(DigitSource):
     def draft(self, path: Path | None) -> tuple[Draft, Any]:
         assert path, "The digits are always stored in a file."
         settings = self.settings
+        refuse_numbers(settings)
         images, labels, order = load_for_dealing(settings, fewest=2 * settings.sites)
         dealt = deal_sites(len(order), settings)
         looks = {site: Look.of_site(site, settings) for _, site in set(dealt)}

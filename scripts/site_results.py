@@ -1,0 +1,157 @@
+"""The generated blocks of docs/results-sites.md. As a command, it draws the figure of docs/which-method.md."""
+
+from pathlib import Path
+from statistics import mean, stdev
+
+from benchmarks.shared import read_rows
+from scripts.markdown import Row, grouped, having, machine, table
+from scripts.scores import average, by_seed, gain, over_seeds
+from udgcli.report.toolkit.blocks import NOTHING
+
+FIGURE = Path(__file__).parents[1] / "docs" / "images" / "many-sites.png"
+SCORE = "projection"
+NAMES = {
+    "domclp": "DomCLP",
+    "scl": "SCL",
+    "simclr": "SimCLR",
+    "untrained": "Untrained",
+    "simclr-few": "SimCLR, two sites a batch",
+    "naive-scl-few": "Naive SCL, two sites a batch",
+    "domclp-all": "DomCLP, random batches",
+    "scl-all": "SCL, random batches",
+    "raw": "Logistic regression on the pixels",
+    "supervised": "The same network, trained on the labels",
+}
+
+
+def by_sites() -> dict[str, list[Row]]:
+    cells = grouped(read_rows("many-sites-sites"), "cell")
+    return {sites: cells[sites] for sites in sorted(cells, key=int)}
+
+
+def method_table(columns: dict[str, list[Row]], score: str = SCORE) -> str:
+    lines = []
+    for method, name in NAMES.items():
+        cells = [having(rows, method=method) for rows in columns.values()]
+        if any(cells):
+            lines.append([name, *(over_seeds(rows, score) if rows else NOTHING for rows in cells)])
+    return table(["Method", *columns], lines)
+
+
+def sites() -> str:
+    columns = {f"{count} sites": rows for count, rows in by_sites().items()}
+    return method_table(columns) + machine(columns["48 sites"])
+
+
+def difference(rows: list[Row], method: str, baseline: str) -> str:
+    found = gain(rows, method, baseline, SCORE)
+    return f"{found.difference:+.1f} ({found.ci_low:+.1f} to {found.ci_high:+.1f})"
+
+
+def gains() -> str:
+    pairs = [(method, baseline) for method in ("domclp", "scl") for baseline in ("simclr", "untrained", "simclr-few")]
+    cells = by_sites()
+    lines = [
+        [NAMES[method], NAMES[baseline], *(difference(cells[count], method, baseline) for count in ("48", "200"))]
+        for method, baseline in [*pairs, ("scl", "naive-scl-few")]
+    ]
+    return table(["Method", "Over", "48 sites", "200 sites"], lines, text_columns=2)
+
+
+def layer_table(rows: list[Row]) -> str:
+    columns = (SCORE, "backbone", f"site_from_{SCORE}")
+    methods = grouped(rows, "method")
+    lines = [
+        [name, *(over_seeds(methods[method], column) for column in columns)]
+        for method, name in NAMES.items()
+        if method in methods
+    ]
+    chance = average(rows, "site_chance")
+    return table(["Method", "Projection", "Backbone", f"Site probe (chance {chance:.1f})"], lines)
+
+
+def causes() -> str:
+    controls = having(read_rows("many-sites-changes"), cell="more controls")
+    return layer_table(by_sites()["48"] + [row for row in controls if row["method"].endswith("-all")])
+
+
+def plain_controls() -> str:
+    rows = read_rows("many-sites-changes")
+    raw, supervised = (over_seeds(having(rows, method=method), SCORE) for method in ("raw", "supervised"))
+    return (
+        f"With the same labels at 48 sites, logistic regression on the pixels scores {raw}. The same network, trained "
+        f"directly on the labels, scores {supervised}."
+    )
+
+
+def changes() -> str:
+    cells = grouped(read_rows("many-sites-changes"), "cell")
+    del cells["more controls"]
+    return method_table(
+        {f"{name.capitalize()}, {len(by_seed(rows, SCORE))} seeds": rows for name, rows in cells.items()}
+    )
+
+
+def choice() -> str:
+    rows, counts = read_rows("many-sites-choice"), (1, 2, 4, 8)
+    lines = [
+        [NAMES[method], *(over_seeds(having(rows, method=f"{method}-{count}"), SCORE) for count in counts)]
+        for method in ("domclp", "scl")
+    ]
+    return table(["Sites in a batch", *map(str, counts)], lines)
+
+
+def leak() -> str:
+    lines = []
+    for batches, runs in grouped(read_rows("site-leak"), "sites_per_batch").items():
+        for weight, rows in grouped(runs, "lambda2").items():
+            steps = list(grouped(rows, "step").values())
+            cells = [
+                ", ".join(f"{average(step, f'site_from_{head}'):.0f}" for step in steps)
+                for head in ("semantic", "domain")
+            ]
+            last = steps[-1]
+            cells += [f"{average(last, column):.4f}" for column in ("hsic", "hsic_shuffled")]
+            ratio = mean(float(row["hsic_gradient"]) / float(row["semantic_gradient"]) for row in last)
+            cells += [f"{int(weight) * ratio:.2g}", f"{average(last, 'digit_from_semantic'):.0f}"]
+            lines.append([batches, weight, *cells])
+    header = ["Site from s", "Site from u", "HSIC", "Shuffled", "Pull", "Digit from s"]
+    return table(["Sites in a batch", "`lambda2`", *header], lines)
+
+
+def draw() -> None:
+    from udgcli.report.figures.style import house_style, method_look, panels
+
+    looks = {method: method_look(method) for method in ("domclp", "scl", "simclr", "untrained")}
+    looks["simclr-few"] = looks["simclr"] | {"linestyle": "--", "markerfacecolor": "white"}
+    titles = {SCORE: "Accuracy at new sites (%)", f"site_from_{SCORE}": "Site probe (%)"}
+    cells = by_sites()
+    with house_style():
+        figure, axes = panels(2, 3.2, 2.9, margin=2, sharey=True)
+        for axis, (column, title) in zip(axes, titles.items(), strict=True):
+            for method, look in looks.items():
+                runs = {int(count): having(rows, method=method) for count, rows in cells.items()}
+                scores = {count: list(by_seed(rows, column).values()) for count, rows in runs.items() if rows}
+                means, spreads = ([measure(each) for each in scores.values()] for measure in (mean, stdev))
+                axis.errorbar(list(scores), means, spreads, label=NAMES[method], **look)
+            axis.set(title=title, xscale="log", xlabel="Training sites", ylim=(0, 103))
+            axis.set_xticks([int(count) for count in cells], list(cells))
+            axis.minorticks_off()
+            axis.grid(axis="y")
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
+        figure.savefig(FIGURE, dpi=130)
+
+
+BLOCKS = {
+    "many-sites": sites,
+    "many-sites-gains": gains,
+    "many-sites-causes": causes,
+    "many-sites-plain": plain_controls,
+    "many-sites-changes": changes,
+    "many-sites-choice": choice,
+    "many-sites-faces": lambda: layer_table(read_rows("many-sites-faces")),
+    "site-leak": leak,
+}
+
+if __name__ == "__main__":
+    draw()
