@@ -16,7 +16,7 @@ from udgcli.settings.schema import Settings, flatten
 _PACKAGE_PARENT = Path(__file__).parents[2]
 _READERS = "udgcli.datasets"
 # These hold values that are compared directly, or only print.
-_UNTRACKED = ("udgcli.settings", "udgcli.methods.registry", "udgcli.common.console", "udgcli.common.errors")
+_UNTRACKED = ("udgcli.settings", "udgcli.common.console", "udgcli.common.errors")
 
 
 def pick(settings: Settings, *wanted: str | type[Group]) -> dict[str, Any]:
