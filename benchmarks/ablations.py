@@ -17,10 +17,10 @@ from typing import Any
 
 from benchmarks.shared import HEADLINE_ONLY, NARROW, RESULTS, WORK, machine, make_parser, write_rows
 from udgcli.common.cores import usable_cores
+from udgcli.records import Probed, Trained
 from udgcli.report.pages.grid.study import ROLE_NAMES
 from udgcli.settings import load_settings
 from udgcli.stages.probe import headline_means
-from udgcli.stages.records import open_record
 from udgcli.stages.workspace import Workspace
 
 PROJECT = WORK / "ablations"
@@ -66,9 +66,9 @@ def ablation_rows() -> Iterator[dict[str, Any]]:
     """The project's own runs, and then the experiments."""
     settings = load_settings(PROJECT / "params.yaml")
     workspace = Workspace(settings, PROJECT / "out", PROJECT / "data/prepared")
-    trained = open_record(workspace.folder("pretrain", workspace.grid[0]), "pretrain", "")
-    recipe = {key: trained["settings"][key] for key in ("backbone", "steps", "batch_size")}
-    recipe["machine"] = machine(trained)
+    trained = Trained.read(workspace.folder("pretrain", workspace.grid[0]), "")
+    recipe = {key: getattr(trained.settings, key) for key in ("backbone", "steps", "batch_size")}
+    recipe["machine"] = machine(trained.hardware, trained.settings.precision)
 
     def row(kind: str, method: str, seed: int, values: dict[str, Any], scores: dict[str, Any]) -> dict[str, Any]:
         rounded = {role: f"{float(scores[role]):.2f}" for role in ROLE_NAMES}
@@ -77,7 +77,7 @@ def ablation_rows() -> Iterator[dict[str, Any]]:
         return {"kind": kind, "method": method, "seed": seed} | swept | rounded | recipe
 
     for run in workspace.grid:
-        scores = headline_means(open_record(workspace.folder("probe", run), "probe", ""))
+        scores = headline_means(Probed.read(workspace.folder("probe", run), ""))
         yield row("default", run.method, run.seed, settings.as_dict(), scores)
     with (PROJECT / "runs/report/experiments.csv").open(encoding="utf-8-sig", newline="") as file:
         for found in sorted(csv.DictReader(file), key=lambda found: [found[key] for key in SWEPT]):

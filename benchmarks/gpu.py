@@ -29,8 +29,8 @@ from benchmarks.shared import WORK, machine, mean_over_fractions, settings_for, 
 from udgcli.common.console import notice
 from udgcli.common.errors import Interrupted, UdgError
 from udgcli.common.files import hash_json, replacing_file
+from udgcli.records import Probed, Trained
 from udgcli.stages.grid import failure_summary, run_grid
-from udgcli.stages.records import open_record
 
 Rows = list[dict[str, Any]]
 
@@ -109,13 +109,12 @@ def train_pacs(plan: Plan, source: str, compile: str) -> None:
         workspace = workspace_for("gpu/pacs", settings_for([*plan.recipe, *SCORING, *own, *cell]))
         if failures := run_grid(workspace):
             raise failure_summary(failures)
-        trained, scored = (
-            open_record(workspace.folder(stage, workspace.grid[0]), stage, "") for stage in ("pretrain", "probe")
-        )
-        held_out = [score for score in scored["scores"] if score["role"] == "ood"]
+        trained = Trained.read(workspace.folder("pretrain", workspace.grid[0]), "")
+        scored = Probed.read(workspace.folder("probe", workspace.grid[0]), "")
+        held_out = [score for score in scored.scores if score["role"] == "ood"]
         row = {"method": method, "domain": target, "seed": seed, "epochs": plan.epochs}
-        row |= {"ood": f"{mean_over_fractions(held_out, 'backbone'):.2f}", "seconds": f"{trained['seconds']:.1f}"}
-        rows.append(row | {"machine": machine(trained)})
+        row |= {"ood": f"{mean_over_fractions(held_out, 'backbone'):.2f}", "seconds": f"{trained.seconds:.1f}"}
+        rows.append(row | {"machine": machine(trained.hardware, trained.settings.precision)})
         if method == plan.methods[-1]:
             write_rows("gpu-pacs", rows)
 

@@ -90,15 +90,20 @@ def cell_rows(part: str, cell: Cell, jobs: int) -> Iterator[dict[str, Any]]:
         overrides += [f"variants.{name}.{key}={value}" for key, value in VARIANTS.get(name, {}).items()]
     grid = {f"many-sites/{part}/{cell.name}": settings_for(overrides, "site-looks")}
     for _, trained, scored in finished_runs(grid, jobs):
-        settings, diagnostics = trained["settings"], scored["diagnostics"]
-        held_out = [score for score in scored["scores"] if score["role"] == "ood" and score["domain"] != cell.unscored]
-        held_out = [score for score in held_out if score["probe"] == scored["headline"]["probe"]]
-        row = {"cell": cell.name, "method": trained["method"], "target": trained["target"], "seed": trained["seed"]}
-        row |= {key: settings[key] for key in ("sites_per_batch", "augment", "image_size", "steps", "batch_size")}
+        settings, diagnostics = trained.settings, scored.diagnostics
+        held_out = [score for score in scored.scores if score["role"] == "ood" and score["domain"] != cell.unscored]
+        held_out = [score for score in held_out if score["probe"] == scored.headline["probe"]]
+        row = {"cell": cell.name, "method": trained.method, "target": trained.target, "seed": trained.seed}
+        row |= {
+            key: getattr(settings, key) for key in ("sites_per_batch", "augment", "image_size", "steps", "batch_size")
+        }
         for layer in ("projection", "backbone"):
             row[layer] = f"{mean(score['accuracy'] for score in held_out if score['features'] == layer):.2f}"
-            row[f"site_from_{layer}"] = f"{diagnostics[layer]['domain_accuracy']:.2f}"
-        yield row | {"site_chance": f"{diagnostics['backbone']['domain_chance']:.2f}", "machine": machine(trained)}
+            row[f"site_from_{layer}"] = f"{diagnostics[layer].domain_accuracy:.2f}"
+        yield row | {
+            "site_chance": f"{diagnostics['backbone'].domain_chance:.2f}",
+            "machine": machine(trained.hardware, trained.settings.precision),
+        }
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def measure(preset: str, data: Data, folder: Path) -> dict[str, Any]:
         "samples_in_all_runs": round(data.images * TRAINING_SHARE * sum(source_shares) * (settings.epochs or 0)),
         "flop_per_sample": counter.get_total_flops() // samples,
         "seconds_per_sample": f"{seconds / samples:.5f}",
-        "machine": machine({"hardware": hardware(device), "settings": model.settings.as_dict()}),
+        "machine": machine(hardware(device), model.settings.precision),
     }
 
 

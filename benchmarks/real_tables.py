@@ -69,17 +69,15 @@ def search_rows(folder: str, jobs: int) -> Iterator[dict[str, Any]]:
     for key, trained, scored in finished_runs(grids, jobs):
         candidate, name = cells[key]
         for layer, (number, sites) in product(BOTH_LAYERS, enumerate(TABLES[name].groups, start=1)):
-            if set(sites) <= set(trained["held_out"]):
-                others = (
-                    score for score in scored["scores"] if score["role"] == "ood" and score["domain"] not in sites
-                )
+            if set(sites) <= set(trained.held_out):
+                others = (score for score in scored.scores if score["role"] == "ood" and score["domain"] not in sites)
                 yield {
                     "candidate": candidate,
                     "features": layer,
                     "table": name,
                     "for_target": number,
                     "accuracy": f"{mean_over_fractions(others, layer):.2f}",
-                    "seconds": f"{trained['seconds']:.1f}",
+                    "seconds": f"{trained.seconds:.1f}",
                 }
 
 

@@ -145,16 +145,16 @@ def search_rows(name: str, jobs: int, source: str) -> Iterator[dict[str, Any]]:
         for folder, candidate in candidates.items()
     }
     for folder, trained, scored in finished_runs(grids, jobs):
-        scores = [score for score in scored["scores"] if score["role"] == search.role]
-        for layer, target in product(search.layers or [grids[folder].features], trained["held_out"]):
+        scores = [score for score in scored.scores if score["role"] == search.role]
+        for layer, target in product(search.layers or [grids[folder].features], trained.held_out):
             others = (score for score in scores if score["domain"] != target)
             yield {
                 "candidate": candidates[folder],
                 **({"features": layer} if search.layers else {}),
-                "method": trained["method"],
+                "method": trained.method,
                 "for_target": target,
                 "accuracy": f"{mean_over_fractions(others, layer):.2f}",
-                "seconds": f"{trained['seconds']:.1f}",
+                "seconds": f"{trained.seconds:.1f}",
             }
 
 

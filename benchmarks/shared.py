@@ -17,11 +17,11 @@ from udgcli.common.cores import usable_cores
 from udgcli.common.errors import Interrupted
 from udgcli.common.files import hash_json, replacing_file
 from udgcli.kinds import KINDS
+from udgcli.records import Probed, Trained
 from udgcli.settings import Settings
 from udgcli.settings.loading import build_settings, read_overrides
 from udgcli.settings.preset_files import read_preset
 from udgcli.stages.grid import failure_summary, run_grids
-from udgcli.stages.records import Record, open_record
 from udgcli.stages.workspace import Run, Workspace
 
 RESULTS = Path(__file__).with_name("results")
@@ -44,7 +44,7 @@ def workspace_for(name: str, settings: Settings) -> Workspace:
     )
 
 
-def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tuple[str, Record, Record]]:
+def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tuple[str, Trained, Probed]]:
     """The grid's name, training record and probe record of every run. Runs that are up to date are not repeated."""
     workspaces = {name: workspace_for(name, settings) for name, settings in grids.items()}
     try:
@@ -55,11 +55,11 @@ def finished_runs(grids: Mapping[str, Settings], jobs: int = 1) -> Iterator[tupl
         if failures:
             raise failure_summary(failures)
         for run in workspace.grid:
-            trained = open_record(workspace.folder("pretrain", run), "pretrain", "")
-            yield name, trained, open_record(workspace.folder("probe", run), "probe", "")
+            trained = Trained.read(workspace.folder("pretrain", run), "")
+            yield name, trained, Probed.read(workspace.folder("probe", run), "")
 
 
-def mean_over_fractions(scores: Iterable[Record], layer: str = "projection") -> float:
+def mean_over_fractions(scores: Iterable[Mapping[str, Any]], layer: str = "projection") -> float:
     """Of one layer's scores. Each label fraction counts once, however many folds it has."""
     by_fraction: dict[float, list[float]] = {}
     for score in scores:
@@ -107,8 +107,8 @@ def processor() -> str:
     return f"{named[1] if named else platform.processor()}, {usable_cores()} cores"
 
 
-def machine(trained: Record) -> str:
-    return f"{processor()}; {trained['hardware']}; {trained['settings']['precision']}; udg {__version__}"
+def machine(hardware: str, precision: str) -> str:
+    return f"{processor()}; {hardware}; {precision}; udg {__version__}"
 
 
 def make_learner(name, settings, store, target, device):

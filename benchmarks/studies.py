@@ -24,8 +24,8 @@ from benchmarks.shared import (
     write_rows,
 )
 from udgcli.kinds.images.digits import MNIST_C
+from udgcli.records import Probed
 from udgcli.settings import Settings
-from udgcli.stages.records import Record
 
 STYLES_FOLDER = WORK / "new-styles-source"
 THREE_SEEDS = "seeds=[0,1,2]"
@@ -122,29 +122,29 @@ def study_grids(name: str, source: str = "") -> dict[str, Settings]:
 def score_rows(grids: dict[str, Settings], jobs: int) -> Iterator[dict[str, Any]]:
     """One row for each run, probe, fraction of the labels and held-out domain, with the mean over folds."""
     for folder, trained, scored in finished_runs(grids, jobs):
-        found, settings = trained["discovery"], trained["settings"]
+        found, settings = trained.discovery, trained.settings
         for probe, fraction in product(grids[folder].probes, grids[folder].label_fractions):
-            wanted = scored["headline"] | {"probe": probe, "label_fraction": fraction}
-            for domain in trained["held_out"]:
+            wanted = scored.headline | {"probe": probe, "label_fraction": fraction}
+            for domain in trained.held_out:
                 yield {
                     "variant": folder.partition("/")[2],
-                    "method": trained["method"],
+                    "method": trained.method,
                     "domain": domain,
-                    "seed": trained["seed"],
+                    "seed": trained.seed,
                     **({"probe": probe} if len(grids[folder].probes) > 1 else {}),
                     **({"labels": f"{fraction:g}"} if len(grids[folder].label_fractions) > 1 else {}),
-                    **{key: settings[key] for key in ("backbone", "steps", "batch_size", "max_rotation")},
+                    **{key: getattr(settings, key) for key in ("backbone", "steps", "batch_size", "max_rotation")},
                     "validation": _accuracy(scored, **wanted, role="validation"),
                     "id": _accuracy(scored, **wanted, role="id"),
                     "ood": _accuracy(scored, **wanted, role="ood", domain=domain),
-                    "seconds": f"{trained['seconds']:.1f}",
-                    **({"adjusted_rand_index": f"{found['adjusted_rand_index']:.3f}"} if found else {}),
-                    "machine": machine(trained),
+                    "seconds": f"{trained.seconds:.1f}",
+                    **({"adjusted_rand_index": f"{found.adjusted_rand_index:.3f}"} if found else {}),
+                    "machine": machine(trained.hardware, trained.settings.precision),
                 }
 
 
-def _accuracy(scored: Record, **wanted: Any) -> str:
-    return f"{mean(score['accuracy'] for score in scored['scores'] if wanted.items() <= score.items()):.2f}"
+def _accuracy(scored: Probed, **wanted: Any) -> str:
+    return f"{mean(score['accuracy'] for score in scored.scores if wanted.items() <= score.items()):.2f}"
 
 
 if __name__ == "__main__":

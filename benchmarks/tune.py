@@ -40,7 +40,7 @@ def validation_accuracies(method: str) -> Iterator[float]:
     fixed = [f"methods={method}", "targets=warped", "steps=400", "probes=linear"]
     grids = {f"tune/{candidate}": settings_for([*fixed, candidate]) for candidate in CANDIDATES[method]}
     for _, _, scored in finished_runs(grids):
-        yield mean_over_fractions(score for score in scored["scores"] if score["role"] == "validation")
+        yield mean_over_fractions(score for score in scored.scores if score["role"] == "validation")
 
 
 def main(methods: list[str]) -> None:

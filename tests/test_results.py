@@ -15,6 +15,7 @@ from scripts.results import PUBLISHED_GAINS, claim_verdict
 from scripts.scores import gain, over_seeds
 from tests.helpers import near, read_json, write_table
 from udgcli.evaluation.statistics import paired
+from udgcli.records import Probed, Trained
 
 
 @pytest.mark.parametrize("name", [*STUDIES, "finetune-tables"])
@@ -73,9 +74,11 @@ def test_a_search_never_reads_the_target_that_it_chooses_for(monkeypatch, role, 
         {"role": kind, "domain": domain, "accuracy": accuracy, "features": "projection", "label_fraction": 1}
         for kind, domain, accuracy in (("ood", "a", 10), ("ood", "b", 20), ("validation", "c", 50), ("id", "c", 99))
     ]
-    trained = {"method": "simclr", "held_out": ["a", "b"], "seconds": 1}
+    trained = Trained.model_construct(method="simclr", held_out=["a", "b"], seconds=1)
     monkeypatch.setitem(recipes.SEARCHES, "test", recipes.Search("mnist-c", "", ("steps=1",), role))
-    monkeypatch.setattr(recipes, "finished_runs", lambda grids, _: [(*grids, trained, {"scores": scores})])
+    monkeypatch.setattr(
+        recipes, "finished_runs", lambda grids, _: [(*grids, trained, Probed.model_construct(scores=scores))]
+    )
     assert {row["for_target"]: float(row["accuracy"]) for row in recipes.search_rows("test", 1, "")} == expected
 
 
@@ -96,7 +99,7 @@ def test_the_search_on_tables_scores_each_group_of_sites_by_the_others(monkeypat
                 | {"label_fraction": 0.1}
                 for site, layer in product(held_out, recipes.BOTH_LAYERS)
             ]
-            yield key, {"held_out": held_out, "seconds": 1}, {"scores": scores}
+            yield key, Trained.model_construct(held_out=held_out, seconds=1), Probed.model_construct(scores=scores)
 
     monkeypatch.setattr(real_tables, "finished_runs", finished_runs)
     rows = list(real_tables.search_rows("", 1))

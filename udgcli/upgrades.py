@@ -21,12 +21,18 @@ EARLIER_DEFAULTS: Values = {"leaf_rows": 2}
 """The built-in defaults that have changed, as they were in format 2."""
 # Besides the columns, what `udgcli.run` detected up to format 2. The commands detected nothing.
 _DETECTED = ("dataset", "digits", "task", "layout", "ignore_files", "missing_values")
-# Up to format 2, a run's inputs named these settings only where they differed from their defaults, or not at all.
-_NAMED_IF_CHANGED = (
-    "input_size", "imputation", "outliers", "missing_indicators", "freeze", "normalize", "output_stride",
-    "zero_init_last", "test_crop", "precision", "learning_rate_hold", "randaugment_operations", "local_crops",
-    "domclp.keep_anchor", "sites_per_batch",
-)  # fmt: skip
+# Format 2 named these settings, and the methods' options, wherever they mattered. It named others only once changed.
+_ALWAYS_NAMED = """
+    dataset digits angles image_size channels pixel_range resize bands ignore_files task classes data_seed splits
+    skip_unreadable layout split_lists encoding domain_column label_column path_column split_column group_column
+    feature_columns ignore_columns categorical_columns missing_values decimal sheet smiles_column graph_domains
+    backbone pretrained steps epochs batch_size optimizer learning_rate learning_rate_warmup weight_decay augment
+    augment_exclude flip max_rotation discover_domains discovery_features discovery_warmup discovery_interval
+    discovery_margin lambda1 lambda2 tau_s tau_d kernel methods targets seeds label_fractions labels_per_class folds
+    cv_folds probes probe metric class_weight features score_all_layers leaf_rows knn_neighbours knn_exact_rows
+    finetune_steps finetune_batch_size finetune_learning_rate
+""".split()  # noqa: SIM905
+_LATER_OPTIONS = ("domclp.keep_anchor",)
 _CACHING_BIASES = re.compile("levit|tiny_vit|efficientformer|efficientvit_m")
 
 
@@ -72,21 +78,25 @@ def scores(record: Values) -> Values:
     return record
 
 
-def move_checkpoints(folder: Path, inputs: Values, place: list[Any], chosen: Values, defaults: Values) -> None:
-    """Give today's name, `folder`, to the checkpoints that an earlier udg saved for the same run."""
-    defaults = defaults | EARLIER_DEFAULTS
-    unnamed = [key for key in _NAMED_IF_CHANGED if inputs["settings"].get(key) == defaults[key]]
-    settings = {key: value for key, value in inputs["settings"].items() if key not in unnamed}
-    # The method was named only for a variant.
-    without_method = {key: value for key, value in settings.items() if key != "method"}
-    # Format 1 put only some of the choices into the name, or none.
+def as_first_named(settings: Values, name: str, defaults: Values) -> Values:
+    """A stage's settings, for the method or variant `name`, as format 2 wrote them.
+
+    DVC and the names of checkpoints compare hashes, and not values. In this form a new setting changes no hash.
+    """
+    defaults, named = defaults | EARLIER_DEFAULTS | {"method": name, "the joined layer": False}, {}
+    for key, value in settings.items():
+        is_always_named = key in _ALWAYS_NAMED or ("." in key and key not in _LATER_OPTIONS)
+        if is_always_named or key not in defaults or value != defaults[key]:
+            named[key] = value
+    if named.pop("the joined layer", False):
+        named["features"] = "joined"
+    return named
+
+
+def checkpoint_names(identity: list[Any], chosen: Values) -> list[str]:
+    """Today's name first. Format 1 put only some of the choices for `auto` into the name, or none."""
     endings = [[dict(some)] for count in (3, 2, 1) for some in combinations(chosen.items(), count)]
-    for named in (settings, without_method):
-        for ending in (*endings, []):
-            earlier = folder.with_name(hash_json([inputs | {"settings": named}, *place, *ending]))
-            # Another process of the same run may be quicker.
-            with suppress(OSError):
-                earlier.rename(folder)
+    return [hash_json(identity + ending) for ending in (*endings, [])]
 
 
 def same_upstreams(fingerprint: str, whole_store: str) -> tuple[str, ...]:
@@ -94,12 +104,9 @@ def same_upstreams(fingerprint: str, whole_store: str) -> tuple[str, ...]:
     return fingerprint, whole_store
 
 
-def marks_of_first_pipeline(marks: Mapping[str, Values]) -> dict[str, Values]:
+def shared_mark(mark: Values, by_method: Mapping[str, Values]) -> Values:
     """The dvc.yaml of udg 0.1 watches one file for all methods' extraction, and one for their probes."""
-    return {
-        stage: {name: mark for name, mark in marks.items() if name.startswith(f"{stage}-")}
-        for stage in ("extract", "probe")
-    }
+    return mark | {name: own["settings"] for name, own in by_method.items() if own["settings"] != mark["settings"]}
 
 
 def bundle(manifest: Values, folder: Path) -> Values:

@@ -7,10 +7,15 @@ import numpy as np
 import pandas as pd
 
 from udgcli.datasets.store import Index, Store, StoreMeta
+from udgcli.records import Diagnostics, Probed, Recipe, Trained
 from udgcli.report.pages.grid.study import RunResult, Study
 from udgcli.settings.loading import build_settings
 
 HEADLINE = {"features": "projection", "probe": "linear", "label_fraction": 1.0}
+RECIPE = Recipe(
+    backbone="mlp", pretrained=False, augment="none", max_rotation=15, learning_rate=0.1, steps=1, batch_size=16,
+    precision="float32", features="projection",
+)  # fmt: skip
 
 
 def invent(ood, sizes=None, dataset="images", classes="ab", operations=(), missing=()):
@@ -35,14 +40,21 @@ def invent(ood, sizes=None, dataset="images", classes="ab", operations=(), missi
         rows += [(name, *pair) for name in sources for pair in (("id", 90), ("validation", 100 - score))]
         scores = pd.DataFrame(rows, columns=["domain", "role", "accuracy"]).astype({"accuracy": float})
         scores = scores.assign(**HEADLINE, fold=0, balanced_accuracy=scores.accuracy, n=scores.domain.map(sizes))
-        trained = {
-            "held_out": held_out,
-            "sources": sources,
-            "operations": [] if method in ("raw", "untrained") else list(operations),
-            "settings": {"max_rotation": 15.0, "backbone": "mlp", "augment": "none", "learning_rate": 0.1, "steps": 1},
+        trained = Trained.model_construct(
+            base_method=method,
+            held_out=held_out,
+            sources=sources,
+            operations=[] if method in ("raw", "untrained") else list(operations),
+            settings=RECIPE.model_copy(),
+            encoder={},
+        )
+        diagnostics = {
+            layer: Diagnostics.model_construct(collapsed=False, domain_chance=None)
+            for layer in ("backbone", "projection")
         }
-        diagnostics = {layer: {"collapsed": False} for layer in ("backbone", "projection")}
-        probed = {"headline": HEADLINE, "notes": [], "diagnostics": diagnostics}
+        probed = Probed.model_construct(
+            headline=HEADLINE, metric="accuracy", floor=[], notes=[], diagnostics=diagnostics
+        )
         runs.append(RunResult(key, method, target, seed, trained, probed, scores, Path(), Path(), {}, None, None))
     return Study(settings, store, runs, list(missing))
 

@@ -91,7 +91,7 @@ def test_a_rotated_target_gives_the_range():
 
 def test_collapse_leakage_small_sites_and_the_commonest_class_are_warned_of():
     study = invent({"scl": {"x": [40]}}, {"x": 30, "y": 1000})
-    study.runs[0].probed["diagnostics"]["projection"]["collapsed"] = True
+    study.runs[0].probed.diagnostics["projection"].collapsed = True
     study.store.meta.warnings.append("Leakage: age gives the label away.")
     text = words(study)
     for expected in ("collapsed", "scl-x-0 (projection)", "Leakage: age", "error in x (30)", "method in x (50.0%)"):
@@ -100,7 +100,7 @@ def test_collapse_leakage_small_sites_and_the_commonest_class_are_warned_of():
 
 def test_runs_with_different_networks_are_not_compared_in_silence():
     study = invent({"raw": {"x": [60]}, "scl": {"x": [80]}, "simclr": {"x": [70]}})
-    study.runs[0].trained["settings"]["backbone"] = "identity"
+    study.runs[0].trained.settings.backbone = "identity"
     assert "not fair" not in words(study)
-    study.runs[1].trained["settings"]["backbone"] = "edge_cnn"
+    study.runs[1].trained.settings.backbone = "edge_cnn"
     assert "The runs differ in `backbone`" in words(study)

@@ -18,7 +18,7 @@ from udgcli.report.toolkit.page import Page
 def scored_by(metric, ood):
     study = invent(ood)
     for run in study.runs:
-        run.probed["metric"] = metric
+        run.probed.metric = metric
         run.scores[metric] = run.scores.accuracy.where(run.scores.role == "ood", 0.5)
     return study
 
@@ -71,7 +71,7 @@ def test_a_page_can_stand_alone_under_its_own_name():
 
 def test_the_recalls_average_to_the_balanced_accuracy(table_grid):
     scores = pd.read_csv(table_grid.report / "results.csv").query(
-        "role == 'ood' and seed == 0 and features == 'projection' and probe == 'linear' and label_fraction == 1"
+        "role == 'ood' and seed == 0 and features == 'projection' and probe == 'linear+trees' and label_fraction == 1"
     )
     recalls = np.array([row[3:] for row in markdown_rows(table_grid.report / "tables/recall.md")], float)
     assert sorted(recalls.mean(0)) == pytest.approx(sorted(scores.balanced_accuracy), abs=0.05)
@@ -91,7 +91,7 @@ def test_numbers_are_reported_beside_the_floor():
     results = pd.read_csv(report / "results.csv")
     assert list(results) == [*RESULTS.split(",")[:13], "mae", "rmse", "r2"]
     assert results.accuracy.isna().all()
-    errors = results.query("features == 'projection' and probe == 'linear'").set_index("domain").mae
+    errors = results.query("features == 'projection' and probe == 'linear+trees'").set_index("domain").mae
     assert read_json(report / "metrics.json")["raw"] == {"ood": pytest.approx(errors.mean(), abs=1e-4)}
     assert f"worst site for raw is {errors.idxmax()}" in output
     for site, _, _, interval, _ in markdown_rows(report / "tables/sampling-error.md"):

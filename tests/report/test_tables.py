@@ -126,7 +126,8 @@ def test_domainnets_overall_matches_the_papers_worked_example():
 def test_the_site_probe_of_the_scored_layer_stands_beside_the_score():
     study = invent({"scl": {"x": [60, 62], "y": [50, 52]}})
     for run, accuracy in zip(study.runs, (10, 20, 70, 80), strict=True):
-        run.probed["diagnostics"]["projection"] |= {"domain_accuracy": accuracy, "domain_chance": 50}
-        run.probed["diagnostics"]["backbone"] |= {"domain_accuracy": 100, "domain_chance": 50}
+        projection, backbone = run.probed.diagnostics["projection"], run.probed.diagnostics["backbone"]
+        projection.domain_accuracy, projection.domain_chance = accuracy, 50
+        backbone.domain_accuracy, backbone.domain_chance = 100, 50
     assert [row["Site probe"] for row in cells(main_table(study)).values()] == ["15.0", "75.0", "45.0"]
     assert cells(overview_table(study, ["scl"]))["scl",]["Site probe"] == "45.0"

@@ -8,7 +8,7 @@ import pytest
 import udgcli
 from tests.helpers import read_json, write_images
 from tests.networks.tiny import write_tiny_model
-from tests.report.invented import cells, invent
+from tests.report.invented import RECIPE, cells, invent
 from tests.report.test_finding import words
 from tests.report.test_sweeps import row
 from tests.report.test_tables import PACS
@@ -18,9 +18,10 @@ from udgcli.report.pages.grid.figures import images
 from udgcli.report.pages.grid.sweeps.section import report_sweeps
 from udgcli.report.pages.grid.tables.accuracy import main_table
 from udgcli.report.pages.grid.tables.beside_published import published_tables
-from udgcli.settings.loading import build_settings
 from udgcli.settings.methods import METHODS
+from udgcli.settings.schema import flatten
 from udgcli.stages.experiments import experiments_from
+from udgcli.stages.planning import plan_grid
 from udgcli.stages.report import gather
 from udgcli.stages.workspace import Workspace
 
@@ -41,8 +42,8 @@ def grid(**methods):
     """Each method is (its base, its OOD accuracy, its own settings)."""
     study = invent({name: {"x": [score]} for name, (_, score, _) in methods.items()})
     for run in study.runs:
-        run.trained["base_method"], _, own = methods[run.method]
-        run.trained["settings"] |= {"batch_size": 16} | own
+        run.trained.base_method, _, own = methods[run.method]
+        run.trained.settings = run.trained.settings.model_copy(update=own)
     return study
 
 
@@ -80,7 +81,7 @@ def test_a_pretrained_control_is_called_by_its_backbone():
 def test_each_variant_is_scored_by_its_own_headline_and_unequal_ones_are_warned_of():
     study = grid(scl=("scl", 70, {}), few=("scl", 99, {}))
     run, own = study.runs[1], {"features": "backbone", "probe": "cosine", "label_fraction": 0.1}
-    run.probed.update(headline=own, metric="f1")
+    run.probed.headline, run.probed.metric = own, "f1"
     study.runs[1] = replace(run, scores=pd.concat([run.scores, run.scores.assign(**own, accuracy=50.0)]))
     text = words(study)
     assert "20.0 points ahead of few, the next trained method. That comparison is not fair" in text
@@ -90,7 +91,7 @@ def test_each_variant_is_scored_by_its_own_headline_and_unequal_ones_are_warned_
 
 def test_a_pretrained_result_says_so_beside_published_figures():
     study = invent({"scl": {"Photo": [95]}, "simclr": {"Photo": [50]}}, PACS, classes=sorted(published.PACS_CLASSES))
-    study.runs[0].trained["settings"] |= DINO
+    study.runs[0].trained.settings = RECIPE.model_copy(update=DINO)
     rows = cells(list(published_tables(study))[1])
     assert {("OOD, linear", "scl", "measured, pretrained"), ("OOD, linear", "simclr", "measured")} <= rows.keys()
 
@@ -123,7 +124,8 @@ def project(tmp_path_factory):
         write_tiny_model(folder / "tiny", "timm")
         Path("views.py").write_text(VIEWS)
         rows = udgcli.run(out="runs", **SETTINGS)
-        study = gather(Workspace(build_settings(SETTINGS), folder / "runs", folder / "runs/data"), partial=False)
+        settings = plan_grid(flatten(SETTINGS), folder / "runs/data")
+        study = gather(Workspace(settings, folder / "runs", folder / "runs/data"), partial=False)
     return folder, rows, study
 
 

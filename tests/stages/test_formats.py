@@ -106,3 +106,16 @@ def test_the_first_pipeline_sees_a_change_of_any_methods_probe():
         marks.append([read_json(f"runs/config/{stage}.json") for stage in ("extract", "probe")])
     assert marks[0][0] == marks[1][0]
     assert marks[0][1] != marks[1][1]
+
+
+def test_dvc_sees_the_settings_of_format_2_unchanged():
+    """So that under `track_code: false` an upgrade, with its new settings, reruns no stage."""
+    copy("version2/run")
+    udg("configure")
+    for mark, made in {
+        "data": read_json("runs/data/meta.json"),
+        "pretrain-simclr": read_json("runs/pretrain/simclr-west-0/run.json")["inputs"],
+        "extract-simclr": read_json("runs/extract/simclr-west-0/features.json")["inputs"],
+        "probe-simclr": read_json("runs/probe/simclr-west-0/scores.json")["inputs"],
+    }.items():
+        assert list(read_json(f"runs/config/{mark}.json")["settings"].items()) == list(made["settings"].items())

@@ -5,7 +5,9 @@ from udgcli.common.files import write_json
 from udgcli.common.user_code import is_user_code, user_file
 from udgcli.datasets.slugs import make_slugs
 from udgcli.datasets.store import resolve_target
-from udgcli.stages.dependencies import STAGES
+from udgcli.settings import Settings
+from udgcli.settings.loading import default_values
+from udgcli.stages.dependencies import STAGES, Dependencies
 from udgcli.stages.outputs import CONFIG, REPORT, check_dvc_outputs, check_outputs, replacing_output
 from udgcli.stages.prepare import store_without_source
 from udgcli.stages.workspace import RUN_STAGES, Workspace
@@ -25,17 +27,24 @@ def configure(workspace: Workspace) -> None:
     for name in settings.methods:
         for code in filter(is_user_code, (settings.method_of(name), settings.of(name).augment)):
             user_file(code)
-    marks = {name: stage.reads(settings, "") for name, stage in STAGES.items() if name not in RUN_STAGES}
+    marks = {"data": _mark(settings, "data"), "report": _mark(settings, "report")}
     if store := store_without_source(workspace):
         # As when the store was made, since DVC could not make it again.
         made = store.meta
-        marks["data"] |= {"settings": made.settings, "code": made.code, "source": made.source_fingerprint}
+        named = upgrades.as_first_named(made.settings, "", default_values())
+        marks["data"] |= {"settings": named, "code": made.code, "source": made.source_fingerprint}
     else:
         marks["data"]["source"] = workspace.kind.source.of(settings).fingerprint()
     for stage in RUN_STAGES:
-        for name in settings.methods:
-            marks[f"{stage}-{name}"] = STAGES[stage].reads(settings, name)
-    marks |= upgrades.marks_of_first_pipeline(marks)
+        by_method = {name: _mark(settings, stage, name) for name in settings.methods}
+        marks |= {f"{stage}-{name}": mark for name, mark in by_method.items()}
+        if stage != "pretrain":
+            marks[stage] = upgrades.shared_mark(_mark(settings, stage), by_method)
     with replacing_output(workspace.out / CONFIG, CONFIG) as folder:
         for name, mark in marks.items():
             write_json(folder / f"{name}.json", {"format_version": FORMAT_VERSION, **mark})
+
+
+def _mark(settings: Settings, stage: str, name: str = "") -> Dependencies:
+    mark = STAGES[stage].reads(settings, name)
+    return mark | {"settings": upgrades.as_first_named(mark["settings"], name, default_values())}

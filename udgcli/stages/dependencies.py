@@ -1,6 +1,7 @@
 """The table of stages: what each one reads and writes.
 
 `udg configure` writes this out for DVC, `udg run` compares it itself, and the messages on stale inputs quote it.
+DVC also sees the order of the keys, so changing that order reruns every project.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from udgcli.common.files import hash_file
 from udgcli.common.user_code import is_user_code, user_path
 from udgcli.datasets.store import STORE_FILES, Store
 from udgcli.kinds import KINDS, kind_named
+from udgcli.records import Extracted, Probed, Trained
 from udgcli.settings import Settings
 from udgcli.settings.backbones import folder_hash
 from udgcli.settings.evaluation import FINETUNE, ProbeSettings, ScalingSettings
@@ -23,7 +25,7 @@ from udgcli.stages.workspace import is_frozen
 
 GONE = "a missing file"
 Dependencies = dict[str, Any]
-"""`settings` must match for an output to be used. A change of `machine` or `code` only asks for a rerun."""
+"""The `settings`, `machine` and `code` of a record's inputs."""
 
 
 def _dependencies(settings: Settings, values: dict[str, Any], *modules: str, **machine: Any) -> Dependencies:
@@ -44,7 +46,7 @@ def _inputs_module(settings: Settings) -> str:
 def of_pretrain(settings: Settings, name: str) -> Dependencies:
     path, options = settings.method_of(name), settings.variants.get(name, {}).get("options", {})
     entry, settings = method_entry(path), settings.of(name)
-    values = {"method": path} | pick(settings, "input_size", ScalingSettings)
+    values = pick(settings, "input_size", ScalingSettings) | {"method": path}
     modules = ["udgcli.stages.pretrain", entry.module, _inputs_module(settings)]
     if path != RAW:
         values |= _of_network(settings, path)
@@ -68,7 +70,7 @@ def of_pretrain(settings: Settings, name: str) -> Dependencies:
 
 
 def _of_network(settings: Settings, method: str) -> dict[str, Any]:
-    values = pick(settings, "backbone", "pretrained", "freeze", *IMAGE_NETWORK_SETTINGS)
+    values = pick(settings, "backbone", "pretrained") | pick(settings, "freeze", *IMAGE_NETWORK_SETTINGS)
     if is_frozen(settings, method):
         values |= pick(settings, "precision")
     if digest := folder_hash(settings.backbone):
@@ -128,17 +130,17 @@ STAGES = {
         "meta.json", (*STORE_FILES, *(name for kind in KINDS.values() for name in kind.store_files)), of_data
     ),
     "pretrain": Stage(
-        "run.json", ("model.safetensors", "history.csv"), of_pretrain, Store.training_fingerprint, "other data"
+        Trained.file, ("model.safetensors", "history.csv"), of_pretrain, Store.training_fingerprint, "other data"
     ),
     "extract": Stage(
-        "features.json",
+        Extracted.file,
         ("backbone.npy", "projection.npy", "domain.npy", "joined.npy"),
         of_extract,
         lambda store, _: store.samples_fingerprint,
         "another model",
     ),
     "probe": Stage(
-        "scores.json",
+        Probed.file,
         ("probe.safetensors", "probe-*.safetensors", "confusion.npy", "held-out.*", "finetune-*"),
         of_probe,
         lambda store, _: store.labels_fingerprint,

@@ -26,9 +26,9 @@ from udgcli.model.calibration import Calibration, Origin
 from udgcli.model.expectation import FEWEST_SAMPLES
 from udgcli.model.extractors import EncoderExtractor, Extractor
 from udgcli.model.model import Member, Model
+from udgcli.records import Extracted, Probed, Trained
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.extract import load_encoder
-from udgcli.stages.records import RECORDS, Record, open_record
 
 _REMEDY = "RUN_DIR is a folder that `udg pretrain` wrote, such as out/pretrain/scl-none-0."
 
@@ -48,12 +48,13 @@ def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path |
 def bundle_of(run_folder: Path, store: Store | None = None) -> Bundle:
     """The unsaved bundle of a run's pretrain folder, with its headline probe."""
     run_folder = run_folder.resolve() if run_folder.name in ("", "..") else run_folder
-    trained = open_record(run_folder, "pretrain", _REMEDY)
-    scored, name = _scores(run_folder, trained), trained["method"]
-    layer = scored["headline"]["features"] if scored else trained["settings"]["features"]
-    origin = Provenance(**{key: trained[key] for key in Provenance.model_fields})
-    task = scored.get("task", "classification") if scored else "classification"
-    description = Description(**(trained | (scored or {}))["data"], task=task, origin=origin)
+    trained = Trained.read(run_folder, _REMEDY)
+    scored, name = _scores(run_folder, trained), trained.method
+    layer = scored.headline["features"] if scored else trained.settings.features
+    origin = Provenance(**{key: getattr(trained, key) for key in Provenance.model_fields})
+    task = scored.task if scored else "classification"
+    schema = scored.data if scored and scored.data else trained.data
+    description = Description(**dict(schema), task=task, origin=origin)
     model = Model(run_extractors(name, trained, run_folder, layer), (name, layer))
     bundle = Bundle(description, _with_probe(model, run_folder, scored) if scored else model)
     _add_summary(bundle, run_folder, trained, scored, store)
@@ -61,14 +62,14 @@ def bundle_of(run_folder: Path, store: Store | None = None) -> Bundle:
 
 
 def run_extractors(
-    name: str, trained: Record, folder: Path, layer: str, device: torch.device | str = "cpu"
+    name: str, trained: Trained, folder: Path, layer: str, device: torch.device | str = "cpu"
 ) -> dict[str, Extractor]:
     """A run's encoder under this name, after its trunk if it has one. `layer` is the one that probes read."""
     encoder = load_encoder(trained, folder, _REMEDY)
     encoder.is_joined = layer == "joined"
     if not (spec := encoder.spec.trunk):
         return {name: EncoderExtractor(encoder, device)}
-    trunk, trunk_name = find_trunk(spec, trained["settings"]["pretrained"], folder), f"trunk-{spec.weights_hash[:8]}"
+    trunk, trunk_name = find_trunk(spec, trained.settings.pretrained, folder), f"trunk-{spec.weights_hash[:8]}"
     return {trunk_name: EncoderExtractor(trunk, device), name: EncoderExtractor(encoder, device, reads=trunk_name)}
 
 
@@ -86,20 +87,20 @@ def _rerun(run_folder: Path) -> str:
     return f"Run `udg run`, `dvc repro`, or `udg extract` and `udg probe` for {run_folder.name}, and export again."
 
 
-def _scores(run_folder: Path, trained: Record) -> Record | None:
+def _scores(run_folder: Path, trained: Trained) -> Probed | None:
     folder, rerun = _beside(run_folder, "probe"), _rerun(run_folder)
-    if not (folder / RECORDS["probe"]).exists():
+    if not (folder / Probed.file).exists():
         notice(f"This run has not been probed, so the bundle can embed but not predict. {rerun}")
         return None
-    scored = open_record(folder, "probe", rerun)
-    if scored["model"] != trained["model"]:
+    scored = Probed.read(folder, rerun)
+    if scored.model != trained.model:
         raise InputError(f"The probe in {folder} was fitted on an earlier model. {rerun}")
     return scored
 
 
-def _with_probe(model: Model, run_folder: Path, scored: Record) -> Model:
-    (name, layer), probe, folder = model.main, scored["headline"]["probe"], _beside(run_folder, "probe")
-    if PROBE_WEIGHTS not in scored["files"]:
+def _with_probe(model: Model, run_folder: Path, scored: Probed) -> Model:
+    (name, layer), probe, folder = model.main, scored.headline["probe"], _beside(run_folder, "probe")
+    if PROBE_WEIGHTS not in scored.files:
         notice("This run has no linear probe, which needs labels, so the bundle can embed but not predict.")
         return model
     if probe == FINETUNE:
@@ -109,40 +110,41 @@ def _with_probe(model: Model, run_folder: Path, scored: Record) -> Model:
         tuned.is_joined = extractor.encoder.is_joined
         model = replace(model, extractors={name: EncoderExtractor(tuned)})
     # The sources' own rows give a number a range. Their temperature would not hold at another site.
-    if (found := scored.get("calibration")) and found["margin"] is not None:
+    if (found := scored.calibration) and found["margin"] is not None:
         origin: Origin = "cross-validation" if found["role"] == "cv" else "the validation split"
         model = replace(model, calibration=Calibration(origin=origin, margin=found["margin"]))
     member = Member(f"{name}, {probe}", name, layer, Probe.load(folder / PROBE_WEIGHTS, _rerun(run_folder)))
-    return replace(model, members=(member,), classes=scored["probe_classes"])
+    return replace(model, members=(member,), classes=scored.probe_classes)
 
 
-def _add_summary(bundle: Bundle, run_folder: Path, trained: Record, scored: Record | None, store: Store | None) -> None:
+def _add_summary(
+    bundle: Bundle, run_folder: Path, trained: Trained, scored: Probed | None, store: Store | None
+) -> None:
     """From the extracted features, so that no sample passes through the network again."""
     lack = "The bundle holds no summary of its training sites, which `udg check` and `--same-mix` need"
     try:
-        extracted = open_record(_beside(run_folder, "extract"), "extract", "")
+        extracted = Extracted.read(_beside(run_folder, "extract"), "")
     except InputError:
-        extracted = {}
+        extracted = None
     layer = summary_layer(bundle.model.main[1])
-    if extracted.get("model") != trained["model"] or layer not in extracted["layers"]:
+    if not extracted or extracted.model != trained.model or layer not in extracted.layers:
         return notice(f"{lack}. {_rerun(run_folder)}")
-    if not extracted["files"]:
+    if not extracted.files:
         return notice(f"{lack}: its features were dropped. Run `udg extract` for {run_folder.name}, and export again.")
-    # In format 1, the encoder depended on the whole store.
-    made_from = {each["inputs"].get("data") or trained["inputs"]["upstream"] for each in (extracted, scored) if each}
+    made_from = {each.inputs.data or trained.inputs.upstream for each in (extracted, scored) if each}
     for candidate in [store] if store else _stores_near(run_folder):
         prints = {candidate.samples_fingerprint, candidate.labels_fingerprint, candidate.meta.fingerprint}
-        if made_from <= prints and set(trained["sources"]) <= set(candidate.meta.domains):
+        if made_from <= prints and set(trained.sources) <= set(candidate.meta.domains):
             break
     else:
         return notice(f"{lack}: the store that it was made from has changed or moved. Name it with --data.")
-    rows = candidate.rows(trained["sources"], TRAIN)
+    rows = candidate.rows(trained.sources, TRAIN)
     mix = (
-        _label_mix(bundle, candidate, rows, scored["headline"]["label_fraction"])
+        _label_mix(bundle, candidate, rows, scored.headline["label_fraction"])
         if scored and bundle.model.members
         else []
     )
-    features = _features(run_folder, layer, scored["headline"]["probe"] if scored and bundle.model.members else None)
+    features = _features(run_folder, layer, scored.headline["probe"] if scored and bundle.model.members else None)
     bundle.summary = SiteSummary.fit(candidate, rows, lambda own: np.asarray(features[own]), layer, mix)
     bundle.description.origin.sources = list(site_members(candidate, rows))
     if bundle.summary is None:

@@ -14,24 +14,25 @@ from udgcli.datasets.store import Store
 from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.trunk import FeatureCache
+from udgcli.records import Extracted, Trained
 from udgcli.stages.outputs import replacing_output
-from udgcli.stages.records import Record, current_records, inputs_of, write_record
+from udgcli.stages.records import StoredRun, inputs_of, write_record
 from udgcli.stages.resolve import run_spec
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, tune_process
 
 
-def load_encoder(trained: Record, folder: Path, remedy: str) -> Encoder:
+def load_encoder(trained: Trained, folder: Path, remedy: str) -> Encoder:
     """Of the pretrain folder whose record is `trained`."""
     try:
-        return Encoder.load(EncoderSpec.model_validate(trained["encoder"]), folder / WEIGHTS, remedy)
+        return Encoder.load(EncoderSpec.model_validate(trained.encoder), folder / WEIGHTS, remedy)
     except ValidationError:
         raise InputError(f"The record in {folder} is damaged at `encoder`. {remedy}") from None
 
 
 def extract(workspace: Workspace, store: Store, run: Run) -> None:
     with workspace.lock(run.key):
-        trained = current_records(workspace, store, run, "pretrain")["pretrain"]
+        trained = StoredRun(workspace, store, run).trained
         remedy = f"Run {workspace.command('pretrain', run)}."
         device = choose_device(workspace.settings.device)
         tune_process(device)
@@ -45,7 +46,7 @@ def extract(workspace: Workspace, store: Store, run: Run) -> None:
             fault = f"{run.key} gives NaN or infinite features. Lower `learning_rate`. {remedy}"
             names = write_layers(encoder.embed(samples, device), len(samples), folder, run.key, fault)
             inputs = inputs_of(workspace, store, "extract", run, trained)
-            write_record(folder, "extract", run, inputs, {"model": trained["model"], "layers": names})
+            write_record(Extracted, folder, run, inputs, trained.model, layers=names)
 
 
 def write_layers(chunks: Iterable[dict[str, np.ndarray]], total: int, folder: Path, key: str, fault: str) -> list[str]:

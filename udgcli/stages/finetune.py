@@ -14,11 +14,11 @@ from udgcli.encoders.trunk import find_trunk
 from udgcli.evaluation.probes import Probe
 from udgcli.evaluation.results import TUNED, TUNED_ENCODER
 from udgcli.kinds import kind_named
+from udgcli.records import Trained
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.loading import default_values
 from udgcli.stages.extract import load_encoder, write_layers
-from udgcli.stages.records import Record
 from udgcli.stages.resolve import SGD_FACTOR, run_spec, scratch_rate
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device, choose_precision, tune_process
@@ -26,7 +26,7 @@ from udgcli.training.finetuning import MOST_EPOCHS, Finetuner, TunedProbe
 from udgcli.training.spec import RunSpec
 
 
-def finetuner(workspace: Workspace, store: Store, run: Run, trained: Record) -> Finetuner:
+def finetuner(workspace: Workspace, store: Store, run: Run, trained: Trained) -> Finetuner:
     device, folder = choose_device(workspace.settings.device), workspace.folder("pretrain", run)
     tune_process(device)
     spec = finetune_spec(run, workspace.settings, store, device)

@@ -15,7 +15,7 @@ from udgcli.stages.export import run_extractors
 from udgcli.stages.extract import extract
 from udgcli.stages.finetune import finetuner
 from udgcli.stages.launch import launch_pretrain
-from udgcli.stages.records import current_records, is_up_to_date
+from udgcli.stages.records import StoredRun, is_up_to_date
 from udgcli.stages.workspace import Run, Workspace
 from udgcli.training.devices import choose_device
 from udgcli.training.finetuning import TunedProbe
@@ -35,7 +35,7 @@ class PreparedEncoder(Prepared):
                 launch_pretrain(workspace, store, run)
             if not is_up_to_date(workspace, store, run, "extract"):
                 extract(workspace, store, run)
-        self.trained = current_records(workspace, store, run, "pretrain")["pretrain"]
+        self.trained = StoredRun(workspace, store, run).trained
         self.rows, self.layer = np.arange(len(store.samples)), settings.features
         self.features = self._stored(self.layer)
 

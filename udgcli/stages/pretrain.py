@@ -4,6 +4,7 @@ import platform
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.scores import accuracy
 from udgcli.evaluation.subsets import thin
+from udgcli.records import Discovery, Inputs, Trained
 from udgcli.settings import Settings
 from udgcli.settings.loading import default_values
 from udgcli.settings.rendering import yaml_value
@@ -49,7 +51,7 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
         destination, encoder = workspace.folder("pretrain", run), learner.encoder()
         resolved = spec.settings.as_dict() | {"max_rotation": learner.policy.max_rotation}
         place = [str(destination.resolve()), device.type, training.precision, world_size()]
-        checkpoints = _checkpoints(inputs, place, resolved)
+        checkpoints = _checkpoints(run, inputs, place, resolved)
         _announce(learner, workspace.settings.of(run.method), resolved)
         history = History(0)
         if training.steps:
@@ -81,20 +83,21 @@ def pretrain(workspace: Workspace, store: Store, run: Run) -> None:
                 "method_facts": learner.method.facts,
                 "discovery": _discovery_record(learner),
                 "encoder": network,
-                "data": store.meta.model_dump(mode="json", include={"kind", "shape", "columns", "reading"}),
-                "model": hash_json([hash_file(folder / WEIGHTS), network]),
+                "data": store.meta,
             }
-            write_record(folder, "pretrain", run, inputs, content)
+            model = hash_json([hash_file(folder / WEIGHTS), network])
+            write_record(Trained, folder, run, inputs, model, **content)
         checkpoints.clear()
 
 
-def _checkpoints(inputs: dict[str, Any], place: list[Any], resolved: dict[str, Any]) -> Checkpoints:
+def _checkpoints(run: Run, inputs: Inputs, place: list[Any], resolved: dict[str, Any]) -> Checkpoints:
     """A run resumes only from the same inputs, in the same place, and under the same meaning of `auto`."""
+    named = upgrades.as_first_named(inputs.settings, run.method, default_values())
+    identity = [inputs.model_dump(exclude={"data"}) | {"settings": named}, *place]
     chosen = {key: resolved[key] for key in ("backbone", "augment", "learning_rate")}
     resume = state_folder() / "resume"
-    folder = resume / hash_json([inputs, *place, chosen])
-    upgrades.move_checkpoints(folder, inputs, place, chosen, default_values())
-    return Checkpoints(folder)
+    folders = [resume / name for name in upgrades.checkpoint_names(identity, chosen)]
+    return Checkpoints(next(filter(Path.exists, folders), folders[0]))
 
 
 def _announce(learner: Learner, given: Settings, resolved: dict[str, Any]) -> None:
@@ -135,16 +138,15 @@ def _monitor(
     return measure
 
 
-def _discovery_record(model: Learner) -> dict[str, Any] | None:
-    """How the found domains compare with the data's own, which the method never saw."""
+def _discovery_record(model: Learner) -> Discovery | None:
     if model.discovery is None:
         return None
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     found, is_comparable = model.discovery.domains.numpy(), model.domains.max() > 0
-    return {
-        "sizes": np.bincount(found, minlength=model.method.context.domains).tolist(),
-        "outlier_share": 1 - float(model.discovery.known.float().mean()),
-        "adjusted_rand_index": adjusted_rand_score(model.domains, found) if is_comparable else None,
-        "normalized_mutual_information": normalized_mutual_info_score(model.domains, found) if is_comparable else None,
-    }
+    return Discovery(
+        sizes=np.bincount(found, minlength=model.method.context.domains).tolist(),
+        outlier_share=1 - float(model.discovery.known.float().mean()),
+        adjusted_rand_index=adjusted_rand_score(model.domains, found) if is_comparable else None,
+        normalized_mutual_information=normalized_mutual_info_score(model.domains, found) if is_comparable else None,
+    )

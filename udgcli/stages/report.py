@@ -17,8 +17,8 @@ from udgcli.stages.experiments import read_experiments
 from udgcli.stages.outputs import REPORT, check_outputs, replacing_output
 from udgcli.stages.prepare import current_store
 from udgcli.stages.pretrain import HISTORY
-from udgcli.stages.records import current_records
-from udgcli.stages.workspace import Run, Workspace
+from udgcli.stages.records import StoredRun
+from udgcli.stages.workspace import RUN_STAGES, Run, Workspace
 
 
 def report(workspace: Workspace, experiments: bool = False, partial: bool = False) -> Path:
@@ -69,22 +69,22 @@ def gather(workspace: Workspace, partial: bool) -> Study:
 
 
 def _result(workspace: Workspace, store: Store, run: Run) -> RunResult:
-    records = current_records(workspace, store, run, "probe")
-    trained, extracted, probed = (workspace.folder(stage, run) for stage in records)
-    # As a frame at once: a large grid's scores would fill the memory as dictionaries.
-    scores, written = pd.DataFrame(records["probe"].pop("scores")), records["probe"]["files"]
-    is_tuned = records["probe"]["headline"]["probe"] == FINETUNE and TUNED_ENCODER in written
+    stored = StoredRun(workspace, store, run)
+    trained, extracted, probed = (workspace.folder(stage, run) for stage in RUN_STAGES)
+    written = stored.probed.files
+    is_tuned = stored.probed.headline["probe"] == FINETUNE and TUNED_ENCODER in written
     return RunResult(
         run.key,
         run.method,
         run.target,
         run.seed,
-        trained=records["pretrain"],
-        probed=records["probe"],
-        scores=scores,
+        trained=stored.trained,
+        # A large grid's scores would fill the memory as dictionaries.
+        probed=stored.probed.model_copy(update={"scores": []}),
+        scores=pd.DataFrame(stored.probed.scores),
         weights=probed / TUNED_ENCODER if is_tuned else trained / WEIGHTS,
         history=trained / HISTORY,
-        layers={name: extracted / f"{name}.npy" for name in records["extract"]["layers"]},
+        layers={name: extracted / f"{name}.npy" for name in stored.extracted.layers},
         probe=probed / PROBE_WEIGHTS if PROBE_WEIGHTS in written else None,
         confusion=probed / CONFUSION if CONFUSION in written else None,
         held_out=probed / HELD_OUT if HELD_OUT in written else None,

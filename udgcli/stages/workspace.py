@@ -4,18 +4,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Literal
 
 from udgcli.common.errors import InputError, unknown
 from udgcli.common.files import exclusive, hash_json
 from udgcli.common.user_code import is_user_code
 from udgcli.evaluation.tasks import TASKS
 from udgcli.kinds import KINDS, Kind, kind_named
+from udgcli.records import RunStage
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.methods import METHODS, RAW, method_entry
 
-RunStage = Literal["pretrain", "extract", "probe"]
 RUN_STAGES: tuple[RunStage, ...] = ("pretrain", "extract", "probe")
 
 

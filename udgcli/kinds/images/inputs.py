@@ -11,7 +11,6 @@ from torch.nn.functional import interpolate, normalize
 
 from udgcli.augment.policies import IMAGE_POLICIES, ImagePolicy
 from udgcli.datasets.store import Store
-from udgcli.kinds.images.statistics import ImageStatistics, statistics, thinned
 from udgcli.kinds.inputs import Inputs, rows_that_fit
 from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import create_backbone, natural_size
@@ -131,18 +130,3 @@ class PixelLayer(nn.Module):
         if self.resampler is None:
             return images
         return (self.resampler @ images @ self.resampler.T).float().clamp(0, 1)
-
-
-class StatisticsLayer(nn.Module):
-    """`ImageStatistics` in torch."""
-
-    centre: Tensor
-    scale: Tensor
-
-    def __init__(self, features: ImageStatistics) -> None:
-        super().__init__()
-        self.register_buffer("centre", torch.tensor(features.centre), persistent=False)
-        self.register_buffer("scale", torch.tensor(features.scale), persistent=False)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return (statistics(thinned(images.float()) / 255, torch.cat) - self.centre) / self.scale

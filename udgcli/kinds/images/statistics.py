@@ -38,9 +38,11 @@ class ImageStatistics(Features):
         return ((_in_chunks(samples, np.arange(len(samples))) - self.centre) / self.scale).astype(np.float32)
 
     def module(self) -> "nn.Module":
-        from udgcli.kinds.images.inputs import StatisticsLayer
+        import torch
 
-        return StatisticsLayer(self)
+        from udgcli.kinds.images.statistics_layer import StatisticsLayer
+
+        return StatisticsLayer(lambda images: statistics(thinned(images) / 255, torch.cat), self.centre, self.scale)
 
     def example(self, count: int) -> np.ndarray:
         random = np.random.default_rng(count)

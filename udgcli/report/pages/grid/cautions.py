@@ -19,16 +19,11 @@ def cautions(study: Study) -> list[str]:
     if study.missing:
         count = counted(len(study.missing), "run")
         found.append(f"This report is partial. It lacks {count}, missing or stale: {', '.join(study.missing)}.")
-    collapsed = [
-        f"{run.key} ({' and '.join(layers)})"
-        for run in study.runs
+    collapsed = []
+    for run in study.runs:
         # A domain layer that tells two domains apart rightly has one direction.
-        if (
-            layers := [
-                name for name, each in run.probed["diagnostics"].items() if each["collapsed"] and name != "domain"
-            ]
-        )
-    ]
+        if layers := [name for name, each in run.probed.diagnostics.items() if each.collapsed and name != "domain"]:
+            collapsed.append(f"{run.key} ({' and '.join(layers)})")
     if collapsed:
         found.append(f"The features collapsed to a point or a line in {some(collapsed)}.")
     found += [*inequalities(study, study.methods).values(), *_mixed_recipes(study), *_mixed_metrics(study)]
@@ -41,22 +36,22 @@ def cautions(study: Study) -> list[str]:
     if small := [f"{domain} ({size})" for domain, size in sizes.items() if size < SMALL_DOMAIN]:
         found.append(f"Few labelled samples leave a wide sampling error in {some(small)}.")
     found += _below_the_floor(study)
-    return found + list(dict.fromkeys(note for run in study.runs for note in run.probed["notes"]))
+    return found + list(dict.fromkeys(note for run in study.runs for note in run.probed.notes))
 
 
 def _mixed_recipes(study: Study) -> list[str]:
     """Runs kept across an upgrade may have resolved `auto` differently from new ones. A variant may mean to differ."""
-    recipes = [run.trained["settings"] for run in study.runs if run.method == run.base and not run.is_control]
+    recipes = [run.trained.settings for run in study.runs if run.method == run.base and not run.is_control]
     return [
         f"The runs differ in `{key}` ({some(values)}), so the comparison is not fair. Set it, and run again."
         for key in ("augment", "learning_rate")
-        if len(values := sorted({str(recipe[key]) for recipe in recipes})) > 1
+        if len(values := sorted({str(getattr(recipe, key)) for recipe in recipes})) > 1
     ]
 
 
 def _mixed_metrics(study: Study) -> list[str]:
     used = study.measure.name
-    asked = {method: run.probed.get("metric", "accuracy") for method, run in study.first_runs.items()}
+    asked = {method: run.probed.metric for method, run in study.first_runs.items()}
     others = some(f"{method} asks for {name}" for method, name in asked.items() if name != used)
     warning = f"The methods differ in `metric`: {others}. All are ranked by {used}, as {study.methods[0]} asks."
     return [warning] if others else []
@@ -108,13 +103,13 @@ def commonest_share(store: Store, domain: str) -> float:
 
 def matches(study: Study, run: RunResult) -> dict[str, str]:
     """The run's synthetic held-out domains that its views imitate, each with a sentence that says how."""
-    dataset, operations, found = study.store.meta.dataset, run.trained["operations"], {}
-    for domain in run.trained["held_out"]:
+    dataset, operations, found = study.store.meta.dataset, run.trained.operations, {}
+    for domain in run.trained.held_out:
         if dataset == "mnist-c" and _MADE_BY.get(domain) in operations:
             found[domain] = f"the views include {_MADE_BY[domain]}, as {domain} does"
         elif dataset == "rotated-mnist" and "rotate" in operations:
-            gap = min(abs((int(domain) - int(source) + 180) % 360 - 180) for source in run.trained["sources"])
-            turn = run.trained["settings"]["max_rotation"]
+            gap = min(abs((int(domain) - int(source) + 180) % 360 - 180) for source in run.trained.sources)
+            turn = run.trained.settings.max_rotation
             found[domain] = f"views rotate by up to {turn:g} degrees, and {domain} is {gap} from the nearest source"
     return found
 

@@ -65,7 +65,7 @@ def _facts(study: Study) -> list[str]:
         counted(len(settings.targets), "target"),
         counted(len(settings.seeds), "seed"),
         *dict.fromkeys(network(study, run) for run in each if run.backbone),
-        *dict.fromkeys(f"{run.trained['settings']['augment']} augmentation" for run in each if not run.is_control),
+        *dict.fromkeys(f"{run.trained.settings.augment} augmentation" for run in each if not run.is_control),
     ]
 
 

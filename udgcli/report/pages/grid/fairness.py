@@ -1,38 +1,48 @@
 """What must be equal before a difference in score says something about two methods."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import NamedTuple
 
 from udgcli.common.errors import some
 from udgcli.report.pages.grid.study import RunResult, Study
 from udgcli.settings.evaluation import FINETUNE
 
 
-def network_settings(study: Study, run: RunResult) -> dict[str, Any]:
+class NetworkSettings(NamedTuple):
     """What a trained method shares with the control of its own network."""
-    values = run.trained["settings"]
-    side = study.store.meta.shape[-1] if values.get("input_size", "auto") == "auto" else values["input_size"]
-    return {"backbone": values["backbone"], "pretrained": values.get("pretrained", False), "input_size": side}
+
+    backbone: str
+    pretrained: bool | str
+    input_size: int
+
+
+def network_settings(study: Study, run: RunResult) -> NetworkSettings:
+    recipe = run.trained.settings
+    side = study.store.meta.shape[-1] if recipe.input_size == "auto" else recipe.input_size
+    return NetworkSettings(recipe.backbone, recipe.pretrained, side)
 
 
 def network(study: Study, run: RunResult) -> str:
     """In words. Empty where the run has none."""
     if not run.backbone:
         return ""
-    weights, side = (network_settings(study, run)[key] for key in ("pretrained", "input_size"))
-    state = "frozen random " * run.is_frozen
+    _, weights, side = network_settings(study, run)
+    words = run.backbone
+    is_fixed = (run.is_frozen or run.is_control) and run.headline["probe"] != FINETUNE
     if weights:
-        state = "frozen " if run.is_frozen or run.is_control else "pretrained "
-    if run.headline["probe"] == FINETUNE:
-        state = "pretrained " * bool(weights)
-    origin = f" from {weights}" if isinstance(weights, str) else ""
-    return f"{state}{run.backbone}{origin}" + f" at {side} pixels" * study.kind.inputs.has_pixels
+        words = f"{'frozen' if is_fixed else 'pretrained'} {words}"
+    elif is_fixed and run.is_frozen:
+        words = f"frozen random {words}"
+    if isinstance(weights, str):
+        words += f" from {weights}"
+    if study.kind.inputs.has_pixels:
+        words += f" at {side} pixels"
+    return words
 
 
 def budget(run: RunResult) -> int:
     """The number of samples that training drew."""
-    values = run.trained["settings"]
-    return 0 if run.is_control else values["steps"] * values.get("batch_size", 1)
+    return 0 if run.is_control else run.trained.settings.steps * run.trained.settings.batch_size
 
 
 def own_control(study: Study, method: str, controls: list[str]) -> str | None:
@@ -46,8 +56,9 @@ def inequalities(study: Study, methods: Collection[str]) -> dict[str, str]:
     runs = [run for run in study.runs if run.method in methods]
     with_network, trained = [run for run in runs if run.backbone], [run for run in runs if not run.is_control]
     values = [network_settings(study, run) for run in with_network]
-    keys = [key for key in ("backbone", "pretrained", "input_size") if len({each[key] for each in values}) > 1]
-    keys += ["freeze"] * (len({run.is_frozen for run in trained}) > 1)
+    keys = [key for key in NetworkSettings._fields if len({getattr(each, key) for each in values}) > 1]
+    if len({run.is_frozen for run in trained}) > 1:
+        keys.append("freeze")
     found = {}
     if keys:
         found["network"] = _unfair(some(f"`{key}`" for key in keys), with_network, lambda run: network(study, run))
@@ -63,7 +74,7 @@ def inequalities(study: Study, methods: Collection[str]) -> dict[str, str]:
 
 
 def _steps(run: RunResult) -> str:
-    return "{steps:,} x {batch_size:,}".format_map(run.trained["settings"])
+    return f"{run.trained.settings.steps:,} x {run.trained.settings.batch_size:,}"
 
 
 def _unfair(what: str, runs: list[RunResult], describe: Callable[[RunResult], str]) -> str:

@@ -19,7 +19,7 @@ def finding(study: Study, ranking: Ranking | None) -> list[str]:
         diagnostics = (
             "The diagnostics need none: they show whether the features collapsed, and how much domain they hold."
         )
-        has_diagnostics = any(run.probed["diagnostics"] for run in study.runs)
+        has_diagnostics = any(run.probed.diagnostics for run in study.runs)
         return [f"No {title} could be measured, for lack of labels.", *[diagnostics] * has_diagnostics]
     if ranking is None and study.headline_scores.empty:
         return [
@@ -120,7 +120,7 @@ def _supervised(study: Study, ranking: Ranking) -> list[str]:
     """Where `untrained` was fine-tuned, and the ranking is by another probe."""
     for method, run in study.first_runs.items():
         if run.base == "untrained" and not run.is_supervised:
-            scores = study.select(**run.headline | {"probe": FINETUNE}, method=method, role=ranking.role)
+            scores = study.select(**{**run.headline, "probe": FINETUNE}, method=method, role=ranking.role)
             means = scores.groupby(["target", "seed"])[study.measure.name].mean()
             if (means := means.reindex(ranking.cells[ranking.role].index)).notna().all():
                 score = study.measure.text(means.groupby("seed").mean().mean())

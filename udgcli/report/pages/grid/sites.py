@@ -52,7 +52,7 @@ def worst(study: Study, sites: list[Site]) -> Site:
 
 
 def site_outputs(study: Study, method: str, role: str) -> dict[tuple[str, str], Outputs]:
-    """By target and domain. Runs of format 1 and the kNN probe keep none."""
+    """By target and domain. Not every run keeps them, and the kNN probe never does."""
     found, runs = {}, sorted((run for run in study.runs if run.method == method), key=lambda run: run.seed)
     for target in study.settings.targets:
         run = next((run for run in runs if run.target == target), None)

@@ -14,6 +14,7 @@ from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.metrics import METRICS
 from udgcli.evaluation.tasks import TASKS, Task
 from udgcli.kinds import KINDS, Kind
+from udgcli.records import Headline, Probed, Trained
 from udgcli.report.toolkit.measure import ACCURACY, Measure
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.settings.methods import RAW, method_entry
@@ -46,10 +47,9 @@ class RunResult:
     """A built-in method's name, or a variant's."""
     target: str
     seed: int
-    trained: dict[str, Any]
-    """run.json"""
-    probed: dict[str, Any]
-    """scores.json, without its scores."""
+    trained: Trained
+    probed: Probed
+    """Without its scores."""
     scores: pd.DataFrame
     weights: Path
     history: Path
@@ -61,7 +61,7 @@ class RunResult:
     @property
     def base(self) -> str:
         """The built-in method or FILE.py:NAME that ran."""
-        return self.trained.get("base_method") or self.trained.get("method", self.method)
+        return self.trained.base_method
 
     @property
     def is_control(self) -> bool:
@@ -76,27 +76,30 @@ class RunResult:
     @property
     def is_pretrained(self) -> bool:
         """Whether its backbone started from weights that other data had shaped."""
-        return bool(self.trained["settings"].get("pretrained"))
+        return bool(self.trained.settings.pretrained)
 
     @property
     def encoder(self) -> EncoderSpec:
-        return EncoderSpec.model_validate(self.trained["encoder"])
+        return EncoderSpec.model_validate(self.trained.encoder)
 
     @property
     def is_frozen(self) -> bool:
         """Whether its encoder takes a backbone's cached features, and no samples."""
-        return bool(self.trained.get("encoder", {}).get("trunk"))
+        return bool(self.trained.encoder.get("trunk"))
 
     @property
     def backbone(self) -> str:
         """Without the folders above a local model. Empty where there is no network."""
-        name = self.trained["settings"]["backbone"].removeprefix("local-dir:")
-        return "" if self.base == RAW else Path(name).name if Path(name).is_absolute() or name[0] in ".~" else name
+        name = self.trained.settings.backbone.removeprefix("local-dir:")
+        if self.base == RAW:
+            return ""
+        is_path = Path(name).is_absolute() or name[0] in ".~"
+        return Path(name).name if is_path else name
 
     @property
-    def headline(self) -> dict[str, Any]:
+    def headline(self) -> Headline:
         """The layer, probe and amount of labels of its main score."""
-        return self.probed["headline"]
+        return self.probed.headline
 
     @property
     def layer(self) -> str:
@@ -106,7 +109,7 @@ class RunResult:
     @property
     def labels(self) -> str:
         """The headline's amount of labels, in words."""
-        if count := self.headline.get(PER_CLASS):
+        if count := self.headline.get("labels_per_class"):
             return f"{counted(count, 'label')} for each class and domain"
         return f"{percent(self.headline['label_fraction'])} of the source labels"
 
@@ -151,16 +154,11 @@ class Study:
     @cached_property
     def measure(self) -> Measure:
         """What ranks the methods: the first one's `metric`."""
-        return self.measure_of(self.task.metric(self.runs[0].probed.get("metric", "auto")).name)
+        return self.measure_of(self.task.metric(self.runs[0].probed.metric).name)
 
     def measure_of(self, name: str) -> Measure:
         """Any metric that results.csv has."""
         return Measure.of(METRICS[name], self.scores[name])
-
-    @property
-    def headline(self) -> dict[str, Any]:
-        """The first method's. A variant may have another."""
-        return self.runs[0].headline
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -191,7 +189,7 @@ class Study:
     @cached_property
     def floor_scores(self) -> pd.DataFrame:
         """The scores of giving every sample one answer, as if that were a method. Accuracy needs none to be read."""
-        cells = {(run.target, run.seed): run.probed["floor"] for run in self.runs if run.probed.get("floor")}
+        cells = {(run.target, run.seed): run.probed.floor for run in self.runs if run.probed.floor}
         rows = [
             {"method": self.task.floor_title, "target": target, "seed": seed, **row}
             for (target, seed), floor in cells.items()

@@ -33,7 +33,7 @@ class FeatureFigures:
 
     @cached_property
     def _domains(self) -> dict[int, str]:
-        return shown_domains(self.study.store, self.runs[0].trained["held_out"])
+        return shown_domains(self.study.store, self.runs[0].trained.held_out)
 
     @cached_property
     def _classes(self) -> list[int]:
@@ -142,21 +142,21 @@ def _embed(vectors: np.ndarray) -> np.ndarray:
 
 def spectra(runs: list[RunResult], layer: str | None, which: str) -> Picture | None:
     """Of one layer, or of each run's headline layer."""
-    diagnosed = [run for run in runs if run.probed["diagnostics"]]
-    if not (found := {run.method: run.probed["diagnostics"][layer or run.layer] for run in diagnosed}):
+    diagnosed = [run for run in runs if run.probed.diagnostics]
+    if not (found := {run.method: run.probed.diagnostics[layer or run.layer] for run in diagnosed}):
         return None
     looks = method_looks([run.method for run in runs])
     figure, (curves, bars) = panels(2, 4, 3.4, margin=1.3)
     for place, (method, each) in enumerate(found.items()):
-        look, shares = looks[method], [share for share in each["spectrum"] if share > 1e-10]
+        look, shares = looks[method], [share for share in each.spectrum if share > 1e-10]
         curves.plot(range(1, len(shares) + 1), np.log10(shares), markevery=8, markersize=4, **look)
-        drawn = bars.barh(place, each["condition_number"] or 0, color=look["color"], height=0.6)
-        text = f"{each['condition_number']:,.1f}" if each["condition_number"] else "fewer than 10 directions"
+        drawn = bars.barh(place, each.condition_number or 0, color=look["color"], height=0.6)
+        text = f"{each.condition_number:,.1f}" if each.condition_number else "fewer than 10 directions"
         bars.bar_label(drawn, [text], padding=3, fontsize=8)
     curves.set(title="Eigenvalue spectrum", xlabel="Principal direction", ylabel="Fraction of the variance (log10)")
     curves.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     curves.grid()
-    longest = max(each["condition_number"] or 1 for each in found.values())
+    longest = max(each.condition_number or 1 for each in found.values())
     bars.set(title="Condition number", xlabel="First over tenth singular value", xlim=(0, 1.2 * longest))
     bars.set_yticks(range(len(found)), map(label, found))
     bars.invert_yaxis()

@@ -24,12 +24,12 @@ SAMPLES_IN_A_ROW, GRAD_CAM_COLUMNS, MOST_POLICIES = 6, 12, 5
 
 def samples_and_views(study: Study, runs: list[RunResult]) -> Picture:
     store = study.store
-    domains = shown_domains(store, runs[0].trained["held_out"])
+    domains = shown_domains(store, runs[0].trained.held_out)
     chosen = [thin(np.flatnonzero(store.index.domain == code), SAMPLES_IN_A_ROW, "samples") for code in domains]
     grids = {"Samples": [_stored(store, rows) / 255 for rows in chosen]}
     caption, policies = "One row for each domain.", dict[str, list[RunResult]]()
     for run in runs:
-        if run.trained["operations"] and not run.is_frozen:
+        if run.trained.operations and not run.is_frozen:
             policies.setdefault(f"{_views(run)} {run.encoder.inputs.shape}", []).append(run)
     for members in list(policies.values())[:MOST_POLICIES]:
         run, names = members[0], some(each.method for each in members)
@@ -57,8 +57,8 @@ def samples_and_views(study: Study, runs: list[RunResult]) -> Picture:
 
 def _views(run: RunResult) -> Views:
     # As it was asked for, since the recorded `max_rotation` already includes RandAugment's own rotations.
-    angle = run.trained["inputs"]["settings"]["max_rotation"]
-    values = run.trained["settings"] | {"max_rotation": None if angle == "auto" else angle}
+    angle = run.trained.inputs.settings["max_rotation"]
+    values = run.trained.settings.model_dump() | {"max_rotation": None if angle == "auto" else angle}
     return Views(**{key: values[key] for key in Views.model_fields if key in values})
 
 
@@ -69,7 +69,7 @@ def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture 
     )
     if not (linear := [(run, probe) for run in runs if isinstance(probe := probes.get(run.key), LinearProbe)]):
         return None
-    classes, domains = linear[0][0].probed["probe_classes"], shown_domains(store, runs[0].trained["held_out"])
+    classes, domains = linear[0][0].probed.probe_classes, shown_domains(store, runs[0].trained.held_out)
     # A probe of numbers has one output, and every labelled sample has the label 0.
     outputs = {store.meta.classes.index(name): place for place, name in enumerate(classes)} or {0: 0}
     is_known, share = np.isin(store.index.label, list(outputs)), min(GRAD_CAM_COLUMNS // len(domains), 4)

@@ -102,18 +102,18 @@ class _SiteProbe:
     title = "Site probe"
 
     def __init__(self, study: Study) -> None:
-        found = [(run, run.probed["diagnostics"].get(run.layer, {})) for run in study.runs]
-        self._study, self._found = study, [(run, each) for run, each in found if each.get("domain_chance")]
+        found = [(run, run.probed.diagnostics.get(run.layer)) for run in study.runs]
+        self._study, self._found = study, [(run, each) for run, each in found if each and each.domain_chance]
         self.is_measured = bool(self._found)
 
     @property
     def note(self) -> str:
-        chance = mean(each["domain_chance"] for _, each in self._found)
+        chance = mean(each.domain_chance or 0 for _, each in self._found)
         return f"The site probe tells the sources apart by the same features (balanced, %). Chance is {chance:.1f}."
 
     def __call__(self, method: str, target: str) -> Cell:
         scores = [
-            each["domain_accuracy"]
+            each.domain_accuracy or 0
             for run, each in self._found
             if run.method == method and target in (run.target, mean_name(self._study))
         ]

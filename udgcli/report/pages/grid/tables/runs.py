@@ -47,10 +47,12 @@ def variants_table(study: Study) -> Table | None:
 def diagnostics_table(study: Study) -> Table:
     rows = []
     for method, runs in _by_method(study).items():
-        for layer in filter(runs[0].probed["diagnostics"].__contains__, runs[0].layers):
-            found = [run.probed["diagnostics"][layer] for run in runs]
+        for layer in filter(runs[0].probed.diagnostics.__contains__, runs[0].layers):
+            found = [run.probed.diagnostics[layer] for run in runs]
             measures = ("effective_rank", "condition_number", "domain_accuracy", "domain_chance")
-            rows.append(Row([method, layer, *(_mean(each[measure] for each in found) for measure in measures)]))
+            rows.append(
+                Row([method, layer, *(_mean(getattr(each, measure) for each in found) for measure in measures)])
+            )
     caption = (
         "On the sources alone, as means over a method's runs. A low effective rank means that few directions are in "
         "use. The domain probe (balanced accuracy, %) is near chance where a layer hides the domain."
@@ -63,10 +65,12 @@ def diagnostics_table(study: Study) -> Table:
 def discovery_table(study: Study) -> Table:
     rows = []
     for method, runs in _by_method(study).items():
-        if found := [run.trained["discovery"] for run in runs if run.trained["discovery"]]:
+        if found := [run.trained.discovery for run in runs if run.trained.discovery]:
             measures = ("outlier_share", "adjusted_rand_index", "normalized_mutual_information")
-            sizes = ", ".join(map(str, found[0]["sizes"]))
-            rows.append(Row([method, sizes, *(_mean((each[key] for each in found), ".2f") for key in measures)]))
+            sizes = ", ".join(map(str, found[0].sizes))
+            rows.append(
+                Row([method, sizes, *(_mean((getattr(each, key) for each in found), ".2f") for key in measures)])
+            )
     caption = "Agreement with the data's own domains, which the method never saw: 1 is perfect, and 0 is none."
     header = ["Method", "Sizes in the first run", "Outlier fraction", "Adjusted Rand index", "Mutual information"]
     return Table("discovery", "Discovered domains", caption, header, rows, 2)
@@ -75,13 +79,13 @@ def discovery_table(study: Study) -> Table:
 def cost_table(study: Study) -> Table:
     rows, machines = [], set()
     for method, runs in _by_method(study).items():
-        if records := [run.trained for run in runs if run.trained["settings"]["steps"]]:
-            machines |= {str(record["hardware"]) for record in records}
+        if records := [run.trained for run in runs if run.trained.settings.steps]:
+            machines |= {record.hardware for record in records}
             cells = [
-                _mean((record["settings"]["steps"] for record in records), ",.0f"),
-                _mean((record["settings"]["batch_size"] for record in records), ",.0f"),
-                _mean(record["seconds"] for record in records),
-                _mean((record["samples_per_second"] for record in records), ",.0f"),
+                _mean((record.settings.steps for record in records), ",.0f"),
+                _mean((record.settings.batch_size for record in records), ",.0f"),
+                _mean(record.seconds for record in records),
+                _mean((record.samples_per_second for record in records), ",.0f"),
             ]
             rows.append(Row([method, network(study, runs[0]), str(len(records)), *cells]))
     caption = f"Pretraining alone, as the mean of one run, on {'; '.join(sorted(machines))}."
