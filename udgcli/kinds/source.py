@@ -217,6 +217,10 @@ class Source(ABC):
         """Whether the samples come with a table's other columns, where a kind gives those members of their own."""
         return False
 
+    def positions(self) -> dict[str, np.ndarray]:
+        """Where samples are parts of something larger: columns, by row, that follow `id` in every output."""
+        return {}
+
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         """These samples, by id, as a page shows them."""
         return {}

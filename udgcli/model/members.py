@@ -6,18 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
+from udgcli.datasets.store import Store
 from udgcli.evaluation.fitting import ProbeFitter, Sources
 from udgcli.evaluation.probes import Probe
 from udgcli.evaluation.subsets import thin
 from udgcli.evaluation.tasks import widen
 from udgcli.kinds import kind_named
 from udgcli.kinds.candidates import Candidate
+from udgcli.kinds.features import Features
 from udgcli.model.extractors import Extractor, FixedExtractor
 from udgcli.model.model import LogScale, Member
 from udgcli.model.problem import Fold, Problem
 
 # Weights and calibration settle long before the members do, so a fold needs only a sample of a large table.
 MOST_FOLD_ROWS, MOST_FOLD_VALUES, MOST_FINAL_VALUES = 50_000, 2**25, 2**26
+MOST_SHARED_VALUES = 2**28
 ROWS_IN_A_CHUNK = 4096
 LONG_TAIL = 1.0
 """The skewness from which a label is also learnt by its logarithm."""
@@ -125,9 +128,13 @@ class PreparedFeatures(Prepared):
 
     def __init__(self, candidate: Candidate, problem: Problem, fold: Fold) -> None:
         super().__init__(candidate, problem, fold)
-        store, features = problem.store, kind_named(problem.store.meta.kind).features(candidate.reads)
-        self._features = features.fit(store, thin(fold.training, MOST_FOLD_ROWS, "scaling"), candidate.settings)
-        width = self._features(store.samples[fold.training[:1]]).shape[1]
+        store, kind = problem.store, kind_named(problem.store.meta.kind).features(candidate.reads)
+        if kind.is_fitted_once:
+            self._features, shared = _shared_features(kind, candidate, problem)
+        else:
+            self._features = kind.fit(store, thin(fold.training, MOST_FOLD_ROWS, "scaling"), candidate.settings)
+            shared = None
+        width = _width(self._features, store)
         most = min(MOST_FOLD_ROWS, MOST_FOLD_VALUES // width) if len(fold.held_out) else MOST_FINAL_VALUES // width
         labelled = thin(fold.labelled, most, "labelled")
         if problem.classes:
@@ -135,14 +142,39 @@ class PreparedFeatures(Prepared):
             labelled = np.union1d(labelled, fold.labelled[np.unique(problem.truth[fold.labelled], True)[1]])
         others = np.setdiff1d(fold.training, fold.labelled, assume_unique=True)
         others = thin(others, max(0, min(MOST_FOLD_ROWS, most - len(labelled))), "unlabelled")
-        self.rows = np.unique(np.concatenate([labelled, others, fold.held_out]))
-        self.features = np.empty((len(self.rows), width), np.float32)
-        for start in range(0, len(self.rows), ROWS_IN_A_CHUNK):
-            chunk = slice(start, start + ROWS_IN_A_CHUNK)
-            self.features[chunk] = self._features(store.samples[self.rows[chunk]])
+        self.labelled, self.training = labelled, np.union1d(labelled, others)
+        if shared is None:
+            self.rows = np.union1d(self.training, fold.held_out)
+            self.features = _computed(self._features, store, self.rows)
+        else:
+            self.rows, self.features = np.arange(len(shared)), shared
 
     def extractors(self) -> dict[str, Extractor]:
         return {self.candidate.name: FixedExtractor(self.candidate.reads, self._features)}
+
+
+def _shared_features(
+    kind: type[Features], candidate: Candidate, problem: Problem
+) -> tuple[Features, np.ndarray | None]:
+    """One fit for all the folds, with the features of every row where those fit in memory."""
+    if candidate.name not in problem.shared_features:
+        store, rows = problem.store, np.arange(len(problem.truth))
+        features = kind.fit(store, thin(rows, MOST_FOLD_ROWS, "scaling"), candidate.settings)
+        is_small = len(rows) * _width(features, store) <= MOST_SHARED_VALUES
+        problem.shared_features[candidate.name] = features, _computed(features, store, rows) if is_small else None
+    return problem.shared_features[candidate.name]
+
+
+def _width(features: Features, store: Store) -> int:
+    return features(store.samples[np.arange(1)]).shape[1]
+
+
+def _computed(features: Features, store: Store, rows: np.ndarray) -> np.ndarray:
+    values = np.empty((len(rows), _width(features, store)), np.float32)
+    for start in range(0, len(rows), ROWS_IN_A_CHUNK):
+        chunk = slice(start, start + ROWS_IN_A_CHUNK)
+        values[chunk] = features(store.samples[rows[chunk]])
+    return values
 
 
 @dataclass(frozen=True)

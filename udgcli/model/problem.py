@@ -1,6 +1,6 @@
 """What `udg fit` has to learn from a store, and which rows it holds out to judge that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from udgcli.datasets.store import Store
 from udgcli.evaluation.metrics import Metric
 from udgcli.evaluation.subsets import deal, thin
 from udgcli.evaluation.tasks import TASKS, Task
+from udgcli.kinds.features import Features
 from udgcli.model.calibration import Calibration
 from udgcli.settings import Settings
 from udgcli.settings.schema import NO_TARGET
@@ -46,6 +47,8 @@ class Problem:
     is_labelled: np.ndarray
     seed: int
     notes: list[str]
+    shared_features: dict[str, tuple[Features, np.ndarray | None]] = field(default_factory=dict, init=False)
+    """By candidate, the features that are fitted once for all folds, and their values."""
 
     @classmethod
     def of(cls, store: Store, settings: Settings) -> "Problem":
