@@ -64,7 +64,7 @@ def fit_study(folder: str) -> Rows:
             _, card = fit(source, Path("model"), {"metric": data.metric, "seeds": seed}, Options())
             seconds, held_out = time.process_time() - began, card.outcome.held_out
             script = []
-            for fitted, rows in zip(held_out.members["raw, linear"], held_out.rows_by_fold, strict=True):
+            for fitted, rows in zip(held_out.members["raw, cosine"], held_out.rows_by_fold, strict=True):
                 raw = fitted.prepared
                 inputs, truth = raw.at(raw.labelled), held_out.problem.truth[raw.labelled]
                 if held_out.problem.classes:
@@ -81,12 +81,10 @@ def fit_study(folder: str) -> Rows:
 def study(name: str, folder: str, jobs: int) -> Rows:
     data, rows = SETS[name], {}
     for _, trained, scored in finished_runs({f"graphs/{name}": data.settings(folder)}, jobs):
-        for score in scored["scores"]:
-            if (score["role"], score["features"]) == ("ood", "projection"):
-                row = rows.setdefault(
-                    (trained["seed"], score["domain"]), {"seed": trained["seed"], "site": score["domain"]}
-                )
-                row[trained["method"]] = f"{score[data.metric]:.4f}"
+        for score in scored.scores:
+            if (score.role, score.features) == ("ood", "projection"):
+                row = rows.setdefault((trained.seed, score.domain), {"seed": trained.seed, "site": score.domain})
+                row[trained.method] = f"{getattr(score, data.metric):.4f}"
     yield from (row | {"machine": processor()} for row in rows.values())
 
 

@@ -20,6 +20,15 @@ def test_the_member_that_knows_the_classes_takes_the_weight():
     assert weigh(np.stack([blind, knowing]), truth, SITES).tolist() == [0, 1]
 
 
+def test_members_that_know_nothing_get_no_weight_beside_a_weak_one():
+    random = np.random.default_rng(0)
+    truth = random.integers(2, size=2000)
+    # The first is too sure of itself, so the others would damp it.
+    evidence = np.r_[[0.8 * random.normal(truth - 0.5, 2) / 2], random.normal(0, 0.2, (3, 2000))]
+    outputs = -np.logaddexp(0, np.stack([evidence, -evidence], 2))
+    assert weigh(outputs, truth, SITES)[0] > 0.9
+
+
 def test_a_temperature_keeps_the_rate_of_a_rare_class():
     random, rates = np.random.default_rng(0), np.array([0.9, 0.1])
     truth = random.choice(2, 4000, p=rates)

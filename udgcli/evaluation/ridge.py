@@ -8,7 +8,7 @@ from udgcli.evaluation.subsets import thin
 
 PENALTIES = np.logspace(2.5, -4, 14)
 """In units of a row's squared length, so that they suit any width and scale. From the strongest down."""
-MOST_ROWS_TO_CHOOSE = 3000
+MOST_ROWS_TO_CHOOSE, LARGEST_DECOMPOSITION = 3000, 1000
 
 
 def fit_ridge(fitter: LinearFitter, rows: np.ndarray, values: np.ndarray, parts: np.ndarray) -> LinearProbe:
@@ -16,7 +16,8 @@ def fit_ridge(fitter: LinearFitter, rows: np.ndarray, values: np.ndarray, parts:
     kept = thin(np.arange(len(rows)), CACHED_BYTES // (32 * fitter.features.shape[1]), "ridge")
     inputs, values, parts = fitter.inputs(rows[kept]).astype(np.float64), values[kept], parts[kept]
     penalties = PENALTIES * max(np.einsum("ij,ij->", inputs, inputs) / len(inputs), 1e-12)
-    sample, errors = thin(np.arange(len(inputs)), MOST_ROWS_TO_CHOOSE, "ridge"), np.zeros(len(penalties))
+    most = MOST_ROWS_TO_CHOOSE if inputs.shape[1] <= LARGEST_DECOMPOSITION else LARGEST_DECOMPOSITION
+    sample, errors = thin(np.arange(len(inputs)), most, "ridge"), np.zeros(len(penalties))
     for part in np.unique(parts[sample]):
         held, fitted = sample[parts[sample] == part], sample[parts[sample] != part]
         if len(fitted):

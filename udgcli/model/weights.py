@@ -14,15 +14,24 @@ def weigh(outputs: np.ndarray, truth: np.ndarray, sites: np.ndarray) -> np.ndarr
     Half of the weight is chosen greedily (Caruana et al., 2004). That is noisy with few sites, so the other half is
     shared evenly among the members that do about as well as the best. The loss is Brier's, or the absolute error.
     """
-    if outputs.ndim == 2:
-        errors = outputs - truth
-    else:
-        errors = np.exp(outputs, dtype=np.float32) - (truth[:, None] == np.arange(outputs.shape[2]))
     # Between counting every row and counting every site the same: a small site's mean is noisy.
     _, site, sizes = np.unique(sites, return_inverse=True, return_counts=True)
     row_weights = sizes[site] ** -0.5 / (sizes**0.5).sum()
-    is_close = _are_close_to_best(_losses(errors), row_weights)
-    return EVEN_SHARE * is_close / is_close.sum() + (1 - EVEN_SHARE) * _greedy(errors, row_weights)
+    if outputs.ndim == 2:
+        errors = outputs - truth
+        is_close, greedy = _are_close_to_best(_losses(errors), row_weights), _greedy(errors, row_weights)
+    else:
+        indicators = (truth[:, None] == np.arange(outputs.shape[2])).astype(np.float32)
+        errors, guess = np.exp(outputs, dtype=np.float32) - indicators, row_weights @ indicators - indicators
+        is_close = _are_close_to_best(_losses(errors), row_weights)
+        # Where labels are hard to predict, a member that knows nothing would pass for close, and would be chosen only
+        # to damp the others. A constant guess takes that part here, and the temperature does so later.
+        knows_something = _losses(errors) @ row_weights < _losses(guess[None]) @ row_weights
+        if (is_close & knows_something).any():
+            is_close &= knows_something
+        greedy = _greedy(np.concatenate([errors, guess[None]]), row_weights)[:-1]
+    weights = EVEN_SHARE * is_close / is_close.sum() + (1 - EVEN_SHARE) * greedy
+    return weights / weights.sum()
 
 
 def _losses(errors: np.ndarray) -> np.ndarray:

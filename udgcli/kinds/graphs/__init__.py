@@ -62,9 +62,7 @@ class Graphs(Kind):
         candidates = []
         for name in request.methods("raw", *encoders) if request.labels else request.methods("scl"):
             if request.is_raw(name):
-                candidates.append(
-                    request.candidate(name, reads="counts", probes=["cosine", "linear", "trees", "boosting"])
-                )
+                candidates.append(request.candidate(name, reads="counts", probes=["cosine", "within-site", "boosting"]))
                 candidates.append(request.candidate("descriptors", reads="descriptors", probes=request.row_probes))
             else:
                 candidates.append(request.candidate(name, name, features="joined", probes=["cosine", "trees"]))
