@@ -14,6 +14,7 @@ PLAIN_LINE_SECONDS = 10
 # Set in processes that share a terminal, where live bars would overwrite each other.
 PLAIN_VARIABLE = "UDG_PLAIN_PROGRESS"
 _is_quiet = ContextVar("is_quiet", default=False)
+_is_muted = ContextVar("is_muted", default=False)
 _told: ContextVar[set[str] | None] = ContextVar("told", default=None)
 
 
@@ -22,7 +23,7 @@ class Advance(Protocol):
 
 
 def _is_silent() -> bool:
-    return os.environ.get("RANK", "0") != "0"
+    return _is_muted.get() or os.environ.get("RANK", "0") != "0"
 
 
 def notice(message: str) -> None:
@@ -47,6 +48,16 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         _is_quiet.reset(token)
+
+
+@contextmanager
+def silent() -> Iterator[None]:
+    """Print nothing at all."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
 
 
 @contextmanager

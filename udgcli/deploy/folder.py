@@ -19,6 +19,7 @@ PARTS = [
 """The names that the encoders and the members take in turn."""
 FILES = (MANIFEST, *PARTS, CORRECTION, SUMMARY, ONNX)
 CARDS = ("card.html", "card.md")
+SCRIPT = "predict.py"
 
 
 def check_destination(destination: Path, extras: Collection[str] = CARDS) -> None:
@@ -63,16 +64,16 @@ def _manifest_in(folder: Path) -> Manifest | None:
 
 @contextmanager
 def replacing_bundle(destination: Path, extras: Collection[str]) -> Iterator[Path]:
-    """Yield an empty folder whose files replace the bundle's. The old card goes too, or aside if it was edited."""
+    """Yield an empty folder whose files replace the bundle's. The old card and script go, or aside if edited."""
     check_destination(destination, extras)
     written: dict[str, str] = {}
     with suppress(InputError, TypeError, ValueError):
         written = dict(read_record(destination / MANIFEST, FORMAT_VERSION, "").get("extras", {}))
-    cards = [name for name in {*CARDS, *extras} if name in written or name in extras]
+    cards = [name for name in {*CARDS, SCRIPT, *extras} if name in written or name in extras]
     with replacing_files(destination, (*FILES, *cards), MANIFEST) as folder:
         yield folder
         _check_still_predicts(destination, folder)
         for path in (destination / name for name in sorted(cards)):
             if path.is_file() and (digest := hash_file(path)) != written.get(path.name):
                 kept = path.rename(path.with_name(f"earlier-{digest[:6]}-{path.name}"))
-                notice(f"{path} was edited and describes the earlier model, so it is now {kept.name}.")
+                notice(f"{path} was edited and belongs to the earlier model, so it is now {kept.name}.")

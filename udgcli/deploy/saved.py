@@ -9,7 +9,7 @@ from typing import Any, Self
 from udgcli.common.errors import InputError
 from udgcli.common.files import hash_file, write_json
 from udgcli.common.records import check_hashes, folder_hashes, sealed
-from udgcli.deploy.folder import CORRECTION, ONNX, SUMMARY, replacing_bundle
+from udgcli.deploy.folder import CORRECTION, ONNX, SCRIPT, SUMMARY, replacing_bundle
 from udgcli.deploy.manifest import (
     EXPORT_AGAIN,
     MANIFEST,
@@ -21,6 +21,7 @@ from udgcli.deploy.manifest import (
     MemberRecord,
     read_manifest,
 )
+from udgcli.deploy.script import script_for
 from udgcli.deploy.summary import SiteSummary
 from udgcli.evaluation.probes import LinearProbe, Probe
 from udgcli.evaluation.tasks import TASKS, Task
@@ -65,10 +66,12 @@ class SavedModel:
 
         Args:
             destination: The folder.
-            onnx: Also write the model as one ONNX graph.
+            onnx: Also write the model as one ONNX graph, and predict.py, which runs that without udg.
             extras: Text files by name, such as the card.
         """
-        model, extras = self.model, extras or {}
+        model, extras = self.model, dict(extras or {})
+        if onnx and model.members and (script := script_for(kind_named(self.description.kind))):
+            extras[SCRIPT] = script
         with replacing_bundle(Path(destination), extras) as folder:
             extractors = {name: _save_extractor(each, folder) for name, each in model.extractors.items()}
             members = [_save_member(member, folder) for member in model.members]

@@ -39,6 +39,8 @@ class Kind(ABC):
     """Its `Inputs`, which scale samples for a network, and choose that network and its views."""
     features_paths: ClassVar[Mapping[str, str]] = {}
     """Its `Features` by name, which a model reads without a network."""
+    script_reader: ClassVar[str] = ""
+    """The module whose text begins a bundle's predict.py, if any. It defines `read`, and imports nothing of udg's."""
     views: ClassVar[Mapping[str, str]]
     """One line on each of its policies, for `udg list`."""
     trunk: ClassVar[str] = ""
@@ -89,6 +91,10 @@ class Kind(ABC):
         These are the first of the schema's `columns`.
         """
         return None
+
+    def with_cells(self, samples: Any, cells: np.ndarray) -> Any:
+        """The same samples with other `cells`, for explanations. The default suits samples that are nothing else."""
+        return cells
 
     def are_blank(self, samples: Any) -> np.ndarray:
         """Which of some stored samples hold nothing at all, and so get no prediction."""

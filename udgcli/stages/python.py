@@ -55,7 +55,7 @@ def plain_settings(given: Mapping[str, Any], folder: Path) -> Iterator[dict[str,
     which holds no column that is left out.
     """
     if not isinstance(frame := given.get("source"), pd.DataFrame):
-        yield flatten(_plain(given))
+        yield flatten(plain_values(given))
         return
     if frame.empty:
         raise InputError("The DataFrame has no rows. Give at least one.")
@@ -63,16 +63,16 @@ def plain_settings(given: Mapping[str, Any], folder: Path) -> Iterator[dict[str,
     with replacing_file(path) as partial:
         write_frame(frame, partial)
     try:
-        yield flatten(_plain({**given, "source": path}))
+        yield flatten(plain_values({**given, "source": path}))
     finally:
         path.unlink(missing_ok=True)
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain_values(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
+        return [plain_values(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist() if hasattr(value, "tolist") else value
 
 

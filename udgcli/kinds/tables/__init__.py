@@ -15,6 +15,7 @@ class Tables(Kind):
     source_path = "udgcli.kinds.tables.source:TableSource"
     inputs_path = "udgcli.kinds.tables.inputs:TableInputs"
     features_paths = {"columns": "udgcli.kinds.tables.scaling:TableScaling"}
+    script_reader = "udgcli.kinds.tables.script_reader"
     views = {
         "table": "30% of the cells come from the same column of another row (tables)",
         "table-drift": "The same, and the whole row moves along another row's distance from the mean (tables)",
@@ -34,9 +35,6 @@ class Tables(Kind):
 
     def cells(self, samples: Any) -> np.ndarray:
         return np.asarray(samples)
-
-    def with_cells(self, samples: Any, cells: np.ndarray) -> np.ndarray:
-        return cells
 
     def are_blank(self, samples: Any) -> np.ndarray:
         return np.isnan(samples).all(1)
