@@ -110,11 +110,11 @@ def renamed(texts: Sequence[str], renaming: Mapping[str, str]) -> list[str]:
 
 
 def merge_values(counts: SiteCounts) -> dict[str, str]:
-    """For each training value that is certainly the same as a commoner one, that one."""
-    totals: Counter[str] = Counter()
-    for (_, text), count in counts.items():
-        totals[text] += count
-    keys = {text: loose_key(text) for text in totals}
+    """For each training value that is certainly the same as another, the spelling of the largest site."""
+    sizes: Counter[str] = Counter()
+    for (site, _), count in counts.items():
+        sizes[site] += count
+    keys = {text: loose_key(text) for text in {text for _, text in counts}}
     # A site that writes both 01 and 1 means two things by them.
     at_sites = Counter(
         (site, key) for site, key, _ in {(site, keys[text], category_key(text)) for site, text in counts}
@@ -125,10 +125,10 @@ def merge_values(counts: SiteCounts) -> dict[str, str]:
         sides = _sides_at_sites(pair, counts, keys)
         if len(set(sides.values())) == 2:
             meanings |= {text: min(pair.sides[sides[key]]) + "\0" for text, key in keys.items() if key in sides}
-    commonest: dict[str, str] = {}
-    for text in sorted(totals, key=lambda text: (-totals[text], text)):
-        commonest.setdefault(meanings[text], text)
-    return {text: commonest[meaning] for text, meaning in meanings.items() if commonest[meaning] != text}
+    chosen: dict[str, str] = {}
+    for _, text in sorted(counts, key=lambda pair: (-sizes[pair[0]], pair[0], -counts[pair], pair[1])):
+        chosen.setdefault(meanings[text], text)
+    return {text: chosen[meaning] for text, meaning in meanings.items() if chosen[meaning] != text}
 
 
 def _sides_at_sites(pair: Pair, counts: SiteCounts, keys: Mapping[str, str]) -> dict[str, int]:
@@ -171,17 +171,22 @@ def refuse_two_codings(counts: SiteCounts, column: str, is_label: bool) -> None:
         if not (own and other) or any(own & texts and other & texts for texts in present.values()):
             continue
         if _are_codings(first, second, len(sites), is_label):
-            keep = (
-                "list every class in `classes`" if is_label else "name it in `categorical_columns` or `ignore_columns`"
-            )
-            if first & second and _style(first | second) == "numbers":
-                remedy = "Write them one way in the file"
-            else:
-                remedy = f"Say which are the same, with {rename_advice(column, other)}"
-            raise InputError(
-                f"The sites code '{column}' differently: '{sites[first]}' has {quoted(sorted(first))}, and "
-                f"'{sites[second]}' has {quoted(sorted(second))}. {remedy}. If the values really differ, {keep}."
-            )
+            raise _two_codings(column, {sites[first]: first, sites[second]: second}, is_label)
+
+
+def _two_codings(column: str, codings: dict[str, frozenset[str]], is_label: bool) -> InputError:
+    # Numbers and short spellings are the likelier codes.
+    (site, codes), (_, names) = sorted(
+        codings.items(), key=lambda item: (_style(item[1]) != "numbers", sum(map(len, item[1])))
+    )
+    remedy = f"Say which are the same, with {rename_advice(column, codes - names)}"
+    if codes & names and _style(codes | names) == "numbers":
+        remedy = "Write them one way in the file"
+    keep = "list every class in `classes`" if is_label else "name it in `categorical_columns` or `ignore_columns`"
+    return InputError(
+        f"The sites code '{column}' differently: '{site}' has {quoted(sorted(codes))}, where another has "
+        f"{quoted(sorted(names))}. {remedy}. If the values really differ, {keep}."
+    )
 
 
 def _are_codings(first: frozenset[str], second: frozenset[str], codings: int, is_label: bool) -> bool:

@@ -47,8 +47,7 @@ def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind
             return "a date"
         if _is_identifier(named, numbers, distinct) or _holds_names(named, distinct):
             return "an identifier"
-    # Titres such as 1:40 and 1:80 are no durations, and some sites may write yes for 1.
-    if cells.is_coded or (distinct and len(distinct) < FEW_VALUES and _are_ratios_or_booleans(cells, distinct)):
+    if cells.is_coded or (distinct and len(distinct) < FEW_VALUES and _are_names_beside_numbers(cells, distinct)):
         return "category"
     # A column of numbers with stray words stays one, so that reading it names the words.
     if is_number.sum() >= len(texts):
@@ -77,11 +76,14 @@ def _holds_names(named: list[str], distinct_words: set[str]) -> bool:
     return named[-1] in _NAME_WORDS or (named[-1] == "name" and named[-2] in _NAME_PREFIXES)
 
 
-def _are_ratios_or_booleans(cells: Cells, distinct_words: set[str]) -> bool:
+def _are_names_beside_numbers(cells: Cells, distinct_words: set[str]) -> bool:
+    """Titres such as 1:40 and 1:80, codes such as 01 and E5, or booleans that some sites write as digits."""
     if all(re.fullmatch(r"1:\d+", word) for word in distinct_words):
         return True
-    distinct = cells.text.unique()
-    return len(distinct) < 2 * FEW_VALUES and distinct_words <= as_booleans(set(distinct.to_pylist()) - {""}).keys()
+    if len(distinct := cells.text.unique()) >= 2 * FEW_VALUES:
+        return False
+    texts = set(distinct.to_pylist()) - {""}
+    return any(re.fullmatch(r"0\d+", text) for text in texts) or distinct_words <= as_booleans(texts).keys()
 
 
 def is_row_counter(numbers: Numbers) -> bool:

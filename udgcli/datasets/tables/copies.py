@@ -27,7 +27,8 @@ def row_digests(cells: np.ndarray) -> np.ndarray:
     for values in cells.T:
         ordered = np.sort(values[distinct])
         counts = ordered.searchsorted(values[firsts], "right") - ordered.searchsorted(values[firsts], "left")
-        surprise += np.log(len(distinct) / counts)
+        # Cells go missing together, so they are no evidence.
+        surprise += np.where(np.isnan(values[firsts]), 0, np.log(len(distinct) / counts))
     for rows, is_copy in zip(twins, surprise > np.log(ODDS * len(distinct)), strict=True):
         if is_copy:
             own[rows] = rows[0]
