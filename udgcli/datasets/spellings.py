@@ -166,11 +166,12 @@ def refuse_two_codings(counts: SiteCounts, column: str, is_label: bool) -> None:
         if count >= ROWS_OF_A_VALUE:
             usual[site].add(text)
     sites = {frozenset(texts): site for site, texts in sorted(usual.items()) if 2 <= len(texts) <= MOST_CODED_VALUES}
+    codings = set(map(frozenset, usual.values()))
     for first, second in combinations(list(sites)[:_CODINGS_COMPARED], 2):
         own, other = first - second, second - first
         if not (own and other) or any(own & texts and other & texts for texts in present.values()):
             continue
-        if _are_codings(first, second, len(sites), is_label):
+        if _are_codings(first, second, codings, is_label):
             raise _two_codings(column, {sites[first]: first, sites[second]: second}, is_label)
 
 
@@ -189,16 +190,17 @@ def _two_codings(column: str, codings: dict[str, frozenset[str]], is_label: bool
     )
 
 
-def _are_codings(first: frozenset[str], second: frozenset[str], codings: int, is_label: bool) -> bool:
+def _are_codings(first: frozenset[str], second: frozenset[str], codings: set[frozenset[str]], is_label: bool) -> bool:
     own, other = first - second, second - first
     is_as_large = len(first) == len(second)
     if not first & second:
         # Each site may have wards of its own, but seldom classes.
-        return is_label or (is_as_large and (codings <= 3 or _style(own) != _style(other)))
+        return is_label or (is_as_large and (len(codings) <= 3 or _style(own) != _style(other)))
     if _style(first | second) == "numbers":
         # One site counts from 0 or -1, and the other from 1 or 0.
         starts = {min(int(loose_key(text)) for text in texts) for texts in (first, second)}
-        return is_as_large and codings == 2 and len(own) == 1 and len(starts) == 2 and starts <= {-1, 0, 1}
+        is_one_of_two = sum(len(texts) > 1 for texts in codings) == 2
+        return is_as_large and is_one_of_two and len(own) == 1 and len(starts) == 2 and starts <= {-1, 0, 1}
     return is_as_large and len(own) > 1 and _style(own) != _style(other)
 
 
