@@ -4,8 +4,8 @@
 methods: [scl, domclp, simclr, untrained]  # Methods (see `udg list`) and variants. The grid has one run for each method, target and seed.
 targets: [warped]               # Held-out domains. a+b holds two out together; none trains on every domain.
 seeds: [0]                      # Use three or more to tell a gain from noise.
-source: ""                      # Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them.
-dataset: mnist-c                # mnist-c, rotated-mnist, site-looks, images, table or graphs.
+source: ""                      # Your data. With `digits: full`, a folder of idx files, or empty to download them.
+dataset: mnist-c                # mnist-c, rotated-mnist, site-looks, images, table, graphs, series or texts.
 backbone: auto                  # auto, a small network (edge_cnn, mlp, gin, ...), a timm name, or a Hugging Face id or folder.
 augment: auto                   # The policy (see `udg list`) that makes views, the augmented copies of a sample. FILE.py:NAME is your own.
 steps: 500                      # A run's length in batches.
@@ -61,10 +61,13 @@ time_column: auto               # The column of numbers, dates or clock times. a
 window: 0                       # Cut each recording into windows of this many time points. 0 keeps recordings whole.
 hop: 0                          # The time points from one window's start to the next. 0 is the window's length.
 
+# --- Texts
+text_column: auto               # A table's column of texts. auto looks for prose, and beside other features for 12 words or a usual name.
+
 # --- Network
 pretrained: false               # false, true (the backbone's published weights) or a .safetensors file.
 input_size: auto                # The side at which the network sees the stored images. auto: as stored, or a published model's own.
-freeze: false                   # Train only a small network, on the backbone's cached features. `backbone: auto` is then DINOv2-small.
+freeze: false                   # Train only a small network, on the backbone's cached features. `backbone: auto` is then DINOv2, or E5.
 normalize: auto                 # How images are scaled: auto (the backbone's own way), image (each to mean 0, standard deviation 1) or none.
 output_stride: auto             # How far a timm backbone shrinks the image. 16 keeps a ResNet's last stage at full resolution.
 zero_init_last: true            # timm starts each ResNet block's last norm layer at zero. false starts it at one, as torchvision does.

@@ -8,12 +8,14 @@ from udgcli.kinds.base import Kind
 from udgcli.kinds.graphs import Graphs
 from udgcli.kinds.images import Digits, Images, SiteLooks
 from udgcli.kinds.tables import Tables
+from udgcli.kinds.texts import Texts
 
 KINDS: dict[str, Kind] = {
     "mnist-c": Digits(),
     "rotated-mnist": Digits(),
     "site-looks": SiteLooks(),
     "graphs": Graphs(),
+    "texts": Texts(),
     "images": Images(),
     "table": Tables(),
 }

@@ -46,9 +46,9 @@ class DataSettings(Group):
     title = "Data"
 
     dataset: str = "mnist-c"
-    """mnist-c, rotated-mnist, site-looks, images, table or graphs."""
+    """mnist-c, rotated-mnist, site-looks, images, table, graphs, series or texts."""
     source: Text = ""
-    """Your images, table or graphs. With `digits: full`, a folder of idx files, or empty to download them."""
+    """Your data. With `digits: full`, a folder of idx files, or empty to download them."""
     digits: Literal["embedded", "full"] = "embedded"
     """embedded (5,000 digits, offline) or full (60,000)."""
     angles: Annotated[SomeItems[Annotated[int, Field(ge=0, lt=360)]], Field(min_length=2)] = [0, 30, 60, 90]
@@ -151,7 +151,14 @@ class SeriesSettings(Group):
     """The time points from one window's start to the next. 0 is the window's length."""
 
 
-class SourceSettings(SeriesSettings, GraphSettings, TableSettings, DataSettings):
+class TextSettings(Group):
+    title = "Texts"
+
+    text_column: Text = "auto"
+    """A table's column of texts. auto looks for prose, and beside other features for 12 words or a usual name."""
+
+
+class SourceSettings(TextSettings, SeriesSettings, GraphSettings, TableSettings, DataSettings):
     """All that a reader may know."""
 
     @property

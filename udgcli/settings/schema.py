@@ -7,7 +7,14 @@ from pydantic import AfterValidator, Field
 
 from udgcli.settings.backbones import is_published
 from udgcli.settings.base import Auto, Count, Group, Items, Positive, Share, SomeItems, Weight
-from udgcli.settings.data import DataSettings, GraphSettings, SeriesSettings, SourceSettings, TableSettings
+from udgcli.settings.data import (
+    DataSettings,
+    GraphSettings,
+    SeriesSettings,
+    SourceSettings,
+    TableSettings,
+    TextSettings,
+)
 from udgcli.settings.evaluation import ProbeSettings, ScalingSettings
 from udgcli.settings.options import MethodSections, SclSettings
 
@@ -68,7 +75,7 @@ class NetworkSettings(Group):
     input_size: Auto | Annotated[int, Field(ge=8, le=1024)] = "auto"
     """The side at which the network sees the stored images. auto: as stored, or a published model's own."""
     freeze: bool = False
-    """Train only a small network, on the backbone's cached features. `backbone: auto` is then DINOv2-small."""
+    """Train only a small network, on the backbone's cached features. `backbone: auto` is then DINOv2, or E5."""
     normalize: Literal["auto", "image", "none"] = "auto"
     """How images are scaled: auto (the backbone's own way), image (each to mean 0, standard deviation 1) or none."""
     output_stride: Auto | Annotated[int, AfterValidator(_check_stride)] = "auto"
@@ -189,8 +196,8 @@ class Settings(
 
 
 GROUPS: tuple[type[Group], ...] = (
-    GridSettings, DataSettings, TableSettings, GraphSettings, SeriesSettings, NetworkSettings, ScalingSettings,
-    TrainingSettings, DiscoverySettings, MachineSettings, SclSettings, ProbeSettings, MethodSections,
+    GridSettings, DataSettings, TableSettings, GraphSettings, SeriesSettings, TextSettings, NetworkSettings,
+    ScalingSettings, TrainingSettings, DiscoverySettings, MachineSettings, SclSettings, ProbeSettings, MethodSections,
 )  # fmt: skip
 
 
