@@ -64,6 +64,24 @@ def test_json_lines_may_nest_their_keys_and_lack_some():
     pd.testing.assert_frame_equal(found, TABLE.assign(label=["", *TABLE.label[1:]]))
 
 
+def test_a_tsv_file_that_quotes_nothing_keeps_its_quotation_marks():
+    texts = ['"the box" was great', '"it was very broken', 'my home was 5"', *TABLE.text[3:]]
+    rows = [TABLE.columns, *TABLE.assign(text=texts).to_numpy()]
+    Path("source.tsv").write_text("\n".join("\t".join(row) for row in rows))
+    assert list(read("source.tsv").text) == texts
+
+
+def test_one_column_needs_no_quotes_around_its_commas():
+    texts = [text.replace(" ", ", ", 1) for text in TABLE.text]
+    Path("source.csv").write_text("\n".join(["text", *texts]))
+    assert list(read("source.csv").text) == texts
+
+
+def test_the_last_texts_are_no_footnotes_for_lacking_a_label():
+    TABLE[["text"]].assign(label=TABLE.label[:10]).to_csv("source.csv", index=False)
+    assert list(read("source.csv").text) == list(TABLE.text)
+
+
 def test_a_remark_or_a_name_beside_measurements_stays_a_table():
     random = np.random.default_rng(0)
     measured = TABLE.assign(pulse=random.normal(70, 9, len(TABLE)), weight=random.normal(70, 9, len(TABLE)))

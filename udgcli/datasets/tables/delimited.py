@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +18,23 @@ import pyarrow as pa
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
 from udgcli.datasets.encoding import LEGACY, find_encoding
-from udgcli.datasets.tables.header import ROWS_SEARCHED, check_header, find_header, samples_only, title_notice
+from udgcli.datasets.tables.header import (
+    ROWS_SEARCHED,
+    check_header,
+    expected_count,
+    find_header,
+    samples_only,
+    title_notice,
+)
 from udgcli.datasets.tables.missing import NOT_AVAILABLE
 from udgcli.datasets.tables.table import CELLS_IN_A_BLOCK, Cells, Table, check_size, name_columns
 
 # In the order that settles a tie: a decimal comma makes commas look regular too.
 SEPARATORS = ("\t", ";", "|", ",")
-LINES_SAMPLED = 200
+NO_SEPARATOR = "\x1f"
+LINES_SAMPLED, BYTES_SAMPLED = 200, 2**24
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.I)
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"\s*')
 
 Row = tuple[int, list[str]]
 
@@ -38,12 +48,15 @@ def read_delimited(path: Path, encoding: str, expected: Collection[str], has_sho
     start = list(islice(lines, LINES_SAMPLED))
     if start and (declared := _SEPARATOR_LINE.fullmatch(start[0])):
         separator, start[0] = declared[1], "\n"
+    elif _has_one_column(start, expected):
+        separator = NO_SEPARATOR
     else:
         separator = _find_separator(start, path)
     lines = chain(start, lines)
     quotes_text = _quotes_text(start, separator)
+    quoting = csv.QUOTE_NONE if separator == "\t" and _has_bare_quotes(content, found_encoding) else csv.QUOTE_MINIMAL
     empty: list[int] = []
-    rows = _rows(name, _mark_bare_na(lines, separator) if quotes_text else lines, separator, empty)
+    rows = _rows(name, _mark_bare_na(lines, separator) if quotes_text else lines, separator, quoting, empty)
     head = list(islice(rows, 2 * ROWS_SEARCHED))
     if not head:
         raise InputError(f"{name} is empty. Save or copy it again.")
@@ -98,6 +111,27 @@ def _find_separator(lines: list[str], path: Path) -> str:
     return best if regular_rows(best) else ","
 
 
+def _has_one_column(lines: list[str], expected: Collection[str]) -> bool:
+    """Whether the first line is one known name, and no header follows. The commas below it then belong to the cells."""
+    if not lines or not expected_count([lines[0].strip().strip('"')], expected):
+        return False
+    rows = (re.split(r'["\t;|,]', line) for line in lines[1:ROWS_SEARCHED])
+    return all(expected_count(row, expected) < 2 for row in rows)
+
+
+def _has_bare_quotes(content: bytes, encoding: str) -> bool:
+    """Whether a file with tabs quotes nothing, as many corpora do: each line is a row, and a quote is left open."""
+    if b'"' not in content:
+        return False
+    lines = [line for line in re.split(r"[\r\n]+", content[:BYTES_SAMPLED].decode(encoding, "ignore")) if line]
+    if len(content) > BYTES_SAMPLED:
+        lines.pop()
+    if len({line.count("\t") for line in lines}) > 1:
+        return False
+    quoted = (cell for line in lines for cell in line.split("\t") if cell.startswith('"'))
+    return not all(map(_QUOTED_CELL.fullmatch, quoted))
+
+
 def _quotes_text(lines: list[str], separator: str) -> bool:
     """Whether the file quotes all its text, as R does."""
     header = re.compile(rf'("[^"]*"{re.escape(separator)}?)+\s*')
@@ -112,10 +146,10 @@ def _mark_bare_na(lines: Iterable[str], separator: str) -> Iterator[str]:
         yield bare.sub(lambda found: found[1] or NOT_AVAILABLE, line) if "NA" in line else line
 
 
-def _rows(name: str, lines: Iterable[str], separator: str, empty: list[int]) -> Iterator[Row]:
+def _rows(name: str, lines: Iterable[str], separator: str, quoting: Any, empty: list[int]) -> Iterator[Row]:
     """The rows that hold anything, each with the number of its first line. `empty` gains those of empty cells."""
     trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(trimmed, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True)
     number = 1
     try:
         for row in reader:

@@ -13,6 +13,7 @@ from udgcli.datasets.tables.missing import MISSING_NUMBER
 from udgcli.datasets.tables.table import UNNAMED, Table, column_key
 
 ROWS_SEARCHED = 50
+FEWEST_TEXTS = 3
 _VALUE = re.compile(r"[+-]?[\d.,]*\d([eE][+-]?\d+)?")
 _MEASUREMENT = re.compile(r"[<>≤≥~($€£¥ \u2212+-]*[\d.,]*\d( ?[^\d/^*].*)?")
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg)\s*:?", re.I)
@@ -123,6 +124,10 @@ def without_footer(table: Table) -> Table:
 
 
 def _is_note(text: str, table: Table, row: int) -> bool:
+    first = next(iter(table.columns.values())).text[: min(row, ROWS_SEARCHED)].to_pylist()
+    # In a column of prose, it is one more text.
+    if 2 * sum(cell.count(" ") > 2 for cell in first) > len(first) >= FEWEST_TEXTS:
+        return False
     follows_gap = table.lines[row] > table.lines[row - 1] + 1
     return not _is_value(text) and (follows_gap or text.startswith(("#", "*")) or ": " in text or text.count(" ") > 3)
 

@@ -1,6 +1,7 @@
 """JSON Lines, and a JSON list of objects. Each object is a row."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,8 @@ def read_json_lines(path: Path, encoding: str) -> Table:
 
 
 def _records(name: str, text: str) -> Iterator[tuple[int, Any]]:
-    # Only a line feed ends a line: a string may hold the other breaks that Python knows.
-    parts = [text] if text.lstrip().startswith("[") else text.split("\n")
+    # A string may hold the other line breaks that Python knows.
+    parts = [text] if text.lstrip().startswith("[") else re.split(r"\r\n?|\n", text)
     for number, part in enumerate(parts, 1):
         if not part.strip():
             continue
