@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 from tests.helpers import ROOT, read_csv, read_json, shell, udg, write_images, write_table
 
@@ -46,7 +47,7 @@ def test_the_data_files_agree_with_the_probes_scores(table_grid):
     assert len(read_csv(report / "results.csv")) == sum(map(len, scores.values()))
 
     def mean(method, role):
-        wanted = {"features": "projection", "probe": "linear", "label_fraction": 1, "role": role}.items()
+        wanted = {"features": "projection", "probe": "linear+trees", "label_fraction": 1, "role": role}.items()
         return np.mean(
             [row["accuracy"] for seed in "01" for row in scores[f"{method}-b_x_b-{seed}"] if wanted <= row.items()]
         )
@@ -102,17 +103,21 @@ def test_runs_outside_the_grid_are_ignored_and_a_control_alone_is_enough(copied)
 
 def test_unlabelled_data_gets_diagnostics_instead_of_scores():
     pd.read_csv(write_table("rows.csv")).drop(columns="label").to_csv("rows.csv", index=False)
-    output = udg("run", dataset="table", source="rows.csv", methods="[simclr]", targets="[none]", steps=2)
+    output = udg("run", source="rows.csv", label_column="", methods="[simclr]", targets="[none]", steps=2)
     assert "No accuracy could be measured" in output
     assert "Effective rank" in output
     assert not missing_outputs(Path("runs/report"))
     assert figures(Path("runs/report")) == {"tsne", "spectrum", "loss-terms"}
 
 
-def test_identical_images_are_reported_as_a_collapse():
+def test_nearly_identical_images_are_reported_as_a_collapse():
     pictures = sorted(write_images("pictures", count=6).rglob("*.png"))
-    for path in pictures[1:]:
-        shutil.copyfile(pictures[0], path)
+    first = np.array(Image.open(pictures[0]))
+    for number, path in enumerate(pictures):
+        # True copies would be left out of training, so each differs by one shade of one pixel.
+        pixels = first.copy()
+        pixels.flat[number] += 1
+        Image.fromarray(pixels).save(path)
     output = udg("run", dataset="images", source="pictures", methods="[untrained]", targets="[west]")
     assert "collapsed to a point or a line in untrained-west-0" in output
 

@@ -18,6 +18,11 @@ STATE_DIR = Path(".udg")
 MARKER = ".udg-output"
 
 
+def project_path(text: str) -> Path:
+    """A path from the settings. A queued DVC job runs in a copy, so relative paths start at the real project."""
+    return Path(os.environ.get("DVC_ROOT", "")) / Path(text).expanduser()
+
+
 def check_writable(folder: Path, remedy: str) -> None:
     """Make the folder, or its target if it is a link, and prove that it takes files."""
     try:

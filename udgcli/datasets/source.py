@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from udgcli.common.errors import InputError
+from udgcli.common.files import project_path
 from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
 
 
 def source_path(settings: SourceSettings, wanted: str = "a folder, archive or manifest") -> Path:

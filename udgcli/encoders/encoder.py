@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from udgcli.common.errors import InputError
+from udgcli.common.files import project_path
 from udgcli.encoders.feature_cache import add_missing, digests_of, open_log
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.vector_log import VectorLog
@@ -25,7 +26,6 @@ from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import IDENTITY
 from udgcli.networks.heads import Head
 from udgcli.networks.modes import evaluating, exact_float32, seeded_weights
-from udgcli.settings.loading import project_path
 
 M = TypeVar("M", bound=nn.Module)
 WEIGHTS = "model.safetensors"

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from udgcli.common.files import hash_json, state_folder
+from udgcli.common.files import hash_json, project_path, state_folder
 from udgcli.encoders.spec import EncoderSpec
 from udgcli.encoders.vector_log import DIGEST, VectorLog
 from udgcli.kinds.inputs import Inputs
-from udgcli.settings.loading import project_path
 
 # Raise it when the same settings come to mean other features. A hash of the code would redo hours of work for less.
 VERSION = 3

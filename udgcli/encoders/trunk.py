@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 
 from udgcli.common.console import notice, progress
 from udgcli.common.errors import InputError
-from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, replacing_file, write_json
+from udgcli.common.files import STATE_DIR, exclusive, hash_file, hash_json, project_path, replacing_file, write_json
 from udgcli.common.records import read_typed, sealed
 from udgcli.datasets.store import Store
 from udgcli.encoders.encoder import WEIGHTS, Encoder, channels_last, new_backbone
@@ -27,7 +27,6 @@ from udgcli.networks.backbone import Backbone
 from udgcli.networks.factory import ADAPTER, IDENTITY
 from udgcli.networks.modes import seeded_weights
 from udgcli.settings.backbones import folder_hash
-from udgcli.settings.loading import project_path
 from udgcli.settings.resolved import Network
 
 RECORD = "trunk.json"

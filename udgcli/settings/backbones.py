@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file, hash_json
+from udgcli.common.files import hash_file, hash_json, project_path
 
 HUB_PREFIX, FOLDER_PREFIX = "hf-hub:", "local-dir:"
 CONFIG = "config.json"
@@ -24,9 +24,6 @@ def is_published(name: str) -> bool:
 
 def model_folder(name: str) -> Path | None:
     """The local folder that the name stands for, which need not exist. None for any other name."""
-    # Imported here, since the schema needs this module.
-    from udgcli.settings.loading import project_path
-
     if name.startswith(HUB_PREFIX):
         return None
     folder = project_path(name.removeprefix(FOLDER_PREFIX))

@@ -1,6 +1,5 @@
 """Reading params.yaml, presets and `-S` overrides into checked settings."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -124,11 +123,6 @@ def parse_override(override: str) -> tuple[str, Any]:
         return key, _plain_values(yaml.compose(text, Loader=yaml.BaseLoader), f"-S {key}", is_option)
     except yaml.YAMLError:
         raise InputError(f"Cannot read the value in -S '{override}'. Write a list as [a,b].") from None
-
-
-def project_path(text: str) -> Path:
-    """A path from the settings. A queued DVC job runs in a copy, so relative paths start at the real project."""
-    return Path(os.environ.get("DVC_ROOT", "")) / Path(text).expanduser()
 
 
 @cache

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file
+from udgcli.common.files import hash_file, project_path
 from udgcli.common.user_code import is_user_code, user_path
 from udgcli.datasets.store import STORE_FILES, Store
 from udgcli.kinds import KINDS, kind_named
@@ -18,7 +18,6 @@ from udgcli.settings import Settings
 from udgcli.settings.backbones import folder_hash
 from udgcli.settings.evaluation import FINETUNE, ProbeSettings, ScalingSettings
 from udgcli.settings.fingerprints import code_hash, pick, scan_user_file
-from udgcli.settings.loading import project_path
 from udgcli.settings.methods import METHODS, RAW, method_entry
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS, SECTIONS, DiscoverySettings, TrainingSettings
 from udgcli.stages.workspace import is_frozen

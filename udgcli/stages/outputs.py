@@ -8,10 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from udgcli.common.errors import InputError, some
-from udgcli.common.files import MARKER, check_writable, is_record, replacing_folder, state_folder
+from udgcli.common.files import MARKER, check_writable, is_record, project_path, replacing_folder, state_folder
 from udgcli.common.user_code import is_user_code, user_path
 from udgcli.settings.backbones import model_folder
-from udgcli.settings.loading import project_path
 from udgcli.stages.dependencies import STAGES
 from udgcli.stages.workspace import RUN_STAGES, Workspace
 

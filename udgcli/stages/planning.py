@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from udgcli.common.console import notice
+from udgcli.common.files import project_path
 from udgcli.datasets.slugs import make_slugs
 from udgcli.kinds import kind_named
 from udgcli.kinds.defaults import detect_settings, with_defaults
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import differences
-from udgcli.settings.loading import build_settings, default_values, project_path
+from udgcli.settings.loading import build_settings, default_values
 from udgcli.settings.schema import NO_TARGET, flatten
 from udgcli.stages.prepare import meta_of_same_source
 

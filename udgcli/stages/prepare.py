@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from udgcli.common.console import notice
 from udgcli.common.errors import InputError
-from udgcli.common.files import exclusive, hash_json
+from udgcli.common.files import exclusive, hash_json, project_path
 from udgcli.datasets.store import META, Store, StoreMeta, read_meta_alone
 from udgcli.kinds import kind_named, open_store
 from udgcli.settings import Settings
 from udgcli.settings.fingerprints import differences
-from udgcli.settings.loading import project_path
 from udgcli.stages import dependencies
 from udgcli.stages.workspace import Workspace
 

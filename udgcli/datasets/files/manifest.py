@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 
 from udgcli.common.errors import InputError
+from udgcli.common.files import project_path
 from udgcli.datasets.files.entries import DiskFile
 from udgcli.datasets.formats import is_junk
 from udgcli.datasets.names import quoted, tidy, words
 from udgcli.datasets.tables.table import Table
-from udgcli.settings.loading import project_path
 
 # Enough paths to tell which folder they start from.
 PATHS_TRIED = 50

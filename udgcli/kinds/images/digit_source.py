@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from udgcli.common.errors import InputError
-from udgcli.common.files import hash_file, hash_json
+from udgcli.common.files import hash_file, hash_json, project_path
 from udgcli.datasets.draft import Draft
 from udgcli.kinds.images.digits import digit_styles, read_digits
 from udgcli.kinds.images.mnist import find_idx_files, read_idx
 from udgcli.kinds.images.source import ImageSource
 from udgcli.kinds.source import Survey
 from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
 
 
 class DigitSource(ImageSource):

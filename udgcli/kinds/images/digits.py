@@ -10,13 +10,13 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from udgcli.common.console import progress
 from udgcli.common.errors import InputError, unknown
+from udgcli.common.files import project_path
 from udgcli.common.seeds import derive_seed
 from udgcli.datasets.draft import Draft
 from udgcli.datasets.store import TEST, TRAIN, VALIDATION
 from udgcli.kinds.images import mnist
 from udgcli.kinds.images.sample_file import SampleFile
 from udgcli.settings.data import SourceSettings
-from udgcli.settings.loading import project_path
 
 SIDE = 29
 SPLIT_CYCLE = np.array([TRAIN] * 8 + [VALIDATION, TEST])
