@@ -36,8 +36,8 @@ from udgcli.stages.fit import Options, fit
 Rows = Iterator[dict[str, Any]]
 SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 128, 10
 MEMBERS = {
-    "encoder": "untrained, cosine",
-    "spread": "untrained, spread",
+    "encoder": "encoder, cosine",
+    "spread": "encoder, spread",
     "domclp": "domclp, spread",
     "scl": "scl, spread",
 }

@@ -89,8 +89,8 @@ def export_onnx(model: Model, path: Path) -> None:
     check_exportable()
     import onnxruntime
 
-    graph = _Graph(model).eval().requires_grad_(False)
     example = torch.from_numpy(_example(model, 3))
+    graph = _Graph(model).eval().requires_grad_(False)
     names = list(graph(example))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:

@@ -88,7 +88,7 @@ class Texts(Kind):
             usual += [RAW, *HEADS[request.effort]]
         candidates = [_candidate(request, name) for name in request.methods(*usual)]
         if has_encoder and request.has_names and not any(candidate.takes_names for candidate in candidates):
-            alone = request.candidate("text", "untrained", freeze=True, features="backbone", probes=["cosine"])
+            alone = request.candidate("text-alone", "untrained", freeze=True, features="backbone", probes=["cosine"])
             candidates.append(replace(alone, takes_names=True))
         if request.labels and request.has_cells and "methods" not in request.given:
             candidates.append(request.candidate("columns", reads="columns", probes=["linear", "boosting"]))
@@ -98,6 +98,8 @@ class Texts(Kind):
 def _candidate(request: Request, name: str) -> Candidate:
     if request.is_raw(name):
         return request.candidate("n-grams" if name == RAW else name, reads="n-grams", probes=["cosine", "spread"])
+    candidate = request.candidate(name, name, **FROZEN_RECIPE)
+    if name != "untrained":
+        return candidate
     # The vector of a class's name has no cells to join.
-    takes_names = name == "untrained" and not request.has_cells
-    return replace(request.candidate(name, name, **FROZEN_RECIPE), takes_names=takes_names)
+    return replace(candidate, name="encoder", takes_names=not request.has_cells)

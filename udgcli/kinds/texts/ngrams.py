@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from udgcli.settings.evaluation import ScalingSettings
 # Few enough that every bucket stands for many possible words, and a list of buckets is no list of words.
 BUCKET_BITS = 18
 MOST_BUCKETS = 4096
+TEXTS_REMEMBERED = 2**16
 # An odd number near 2 ** 64 over the golden ratio, which spreads a key's bits over the product's first ones.
 _SPREADER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -98,8 +100,14 @@ def _count_people(texts: Sequence[str], groups: np.ndarray) -> tuple[np.ndarray,
 
 def _keys_of(text: str) -> np.ndarray:
     """A uint64 for each word, and for each pair of neighbours."""
-    words = np.array([zlib.crc32(word.encode()) for word in words_of(text)], np.uint64)
+    words = _hashed_words(text).astype(np.uint64)
     return np.concatenate([words, words[:-1] << np.uint64(32) | words[1:]])
+
+
+@lru_cache(TEXTS_REMEMBERED)
+def _hashed_words(text: str) -> np.ndarray:
+    """Every fold reads each text twice, and this is most of the work."""
+    return np.array([zlib.crc32(word.encode()) for word in words_of(text)], np.uint32)
 
 
 def _bucket_of(keys: np.ndarray) -> np.ndarray:
