@@ -15,8 +15,8 @@ MOST_MEASURED, MOST_SCREENED, MOST_SITES = 8, 100, 20
 FEWEST_SCREENING_ROWS, FEWEST_SITE_ROWS, MOST_SITE_ROWS, MOST_SHUFFLES = 10, 10, 1000, 4
 SCREENING_SHARE = 0.25
 MOST_ASSOCIATED_CELLS = 2**21
-# In standard errors. It is high because many columns and sites are judged at once.
-CLEAR = 2.5
+# In standard errors. They are high because many columns and sites are judged at once.
+CLEAR, CLEAR_AT_A_SITE, CLEAR_AT_ANY_SITE = 2.5, 3, 4
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,17 @@ class Importance:
     @property
     def helps(self) -> bool:
         """On average, or else beyond doubt at one site."""
-        return self.mean > CLEAR * self.mean_noise or bool((self.rises > (CLEAR + 1.5) * self.noise).any())
+        return self.mean > CLEAR * self.mean_noise or bool((self.rises > CLEAR_AT_ANY_SITE * self.noise).any())
 
     @property
     def fails_at(self) -> list[str]:
         """The sites where it is of no clear help, and clearly of less help than at the others."""
-        is_doubtful = self.rises <= CLEAR * self.noise
-        if is_doubtful.all():
-            return []
-        usual = max(self.mean, float(self.rises[~is_doubtful].mean()) / 2 if len(self.sites) <= 4 else 0)
-        is_less = usual - self.rises > CLEAR * np.hypot(self.noise, self.mean_noise)
-        return [site for site, fails in zip(self.sites, is_doubtful & is_less, strict=True) if fails]
+        others = (self.rises.sum() - self.rises) / max(1, len(self.sites) - 1)
+        # A few rows can all rise little by chance, so their own spread understates their noise.
+        noise = np.maximum(self.noise, np.median(self.noise))
+        is_less = others - self.rises > CLEAR_AT_A_SITE * np.hypot(noise, self.mean_noise)
+        is_small = self.rises <= np.minimum(CLEAR * self.noise, others / 4)
+        return [site for site, fails in zip(self.sites, is_small & is_less, strict=True) if fails]
 
 
 class FoldModels:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-MOST_STEPS = 5
+MOST_STEPS, STEPS_OF_LONG_NUMBERS, LONG_NUMBER = 5, 3, 10_000
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,9 @@ class Axis:
         low, high = min(values), max(values)
         if math.isclose(low, high):
             low, high = low - 1, high + 1
-        power = 10.0 ** math.floor(math.log10((high - low) / MOST_STEPS))
-        step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * MOST_STEPS >= high - low)
+        steps = STEPS_OF_LONG_NUMBERS if max(-low, high) >= LONG_NUMBER else MOST_STEPS
+        power = 10.0 ** math.floor(math.log10((high - low) / steps))
+        step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * steps >= high - low)
         if high - low >= 2 and all(value == round(value) for value in values):
             step = max(step, 1)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))

@@ -43,7 +43,7 @@ class ColumnFindings:
         for each in importances:
             mean, reach = 100 * each.mean, 196 * each.mean_noise
             sites = (100 * each.rises).tolist() if has_sites else []
-            name, text = self.columns[each.column].name, f"{round(mean):+,}%"
+            name, text = self.columns[each.column].name, f"{mean:+z,.1f}%"
             rows.append(Estimate(name, mean, text, (mean - reach, mean + reach), sites))
         values = [value for row in rows for value in (0, *row.others, *(row.interval or ()))]
         error = "the squared error of the probabilities" if self.classes else "the average error"
@@ -60,7 +60,7 @@ class ColumnFindings:
         explanation = self.explanation
         found = [self._where_it_helps(each) for each in explanation.importances if each.helps]
         if not found:
-            found.append("No single column clearly helps on held-out samples.")
+            found.append("No single column clearly helps on held-out samples. Others may stand in for each one.")
         elif doubtful := [each.column for each in explanation.importances if not each.helps]:
             found.append(f"No clear help comes from {self._named(doubtful)}.")
         if explanation.site_columns:
@@ -121,6 +121,8 @@ class ColumnFindings:
         elif len(self.classes) == 2:
             heights = {"": 100 * curve.answers[:, 1]}
         else:
-            most_moved = np.argsort(-np.ptp(curve.answers, axis=0))[:MOST_LINES]
+            # The same classes in every panel, so that a colour keeps its meaning.
+            moves = sum(np.ptp(each.answers, axis=0) for each in self.explanation.curves)
+            most_moved = np.argsort(-moves)[:MOST_LINES]
             heights = {self.classes[code]: 100 * curve.answers[:, code] for code in sorted(most_moved)}
         return [Line(name, list(zip(places, own, strict=True)), is_joined=is_number) for name, own in heights.items()]

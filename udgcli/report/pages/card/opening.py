@@ -1,7 +1,6 @@
 """The card's first words: what the model predicts, and how well beside a constant guess."""
 
 from udgcli.common.errors import some
-from udgcli.common.text import counted
 from udgcli.deploy.saved import SavedModel
 from udgcli.evaluation.metrics import Metric, plain_number
 from udgcli.model.comparison import Comparison
@@ -17,7 +16,9 @@ def label_name(bundle: SavedModel) -> str:
     """As it stands in a sentence."""
     if column := bundle.description.reading.get("label_column"):
         return f"'{column}'"
-    return "a sample's class" if bundle.classes else "a sample's value"
+    if len(bundle.classes) == 2:
+        return " or ".join(f"'{name}'" for name in bundle.classes)
+    return f"one of {len(bundle.classes):,} classes" if bundle.classes else "a number"
 
 
 def finding(bundle: SavedModel, comparison: Comparison | None) -> list[str]:
@@ -84,7 +85,7 @@ def _answers(bundle: SavedModel) -> list[str]:
         sentences = [f"It answers {names[0]} or {names[1]}, with a probability."]
     else:
         listed = some(names, MOST_NAMED_CLASSES)
-        sentences = [f"It gives a probability to each of {counted(len(names), 'label')}: {listed}."]
+        sentences = [f"It gives a probability to each of {len(names):,} classes: {listed}."]
     if calibration.shift:
         sentences[0] += (
             " The probabilities follow the classes' true rates. So that each class counts the same, the label is the "

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udgcli.evaluation.metrics import predicted
+from udgcli.evaluation.metrics import plain_number, predicted
 from udgcli.model.comparison import MOST_INTERVALS, Comparison
 from udgcli.model.expectation import FEWEST_SAMPLES, Expectation
 from udgcli.model.held_out import HeldOut
@@ -18,13 +18,18 @@ def forest(comparison: Comparison, expected: Expectation) -> Forest | None:
     shown = [site for site in comparison.sites[:MOST_INTERVALS] if site.labels >= FEWEST_SAMPLES]
     if not shown:
         return None
+    measure = Measure.of(metric, [site.score for site in shown])
+
+    def text(score: float) -> str:
+        return f"{score:,.{measure.decimals}f}{metric.unit}"
+
     rows = [
-        Estimate(site.name, site.score, metric.format(site.score), site.interval, [site.constant])
+        Estimate(site.name, site.score, text(site.score), site.interval, [site.constant])
         for site in sorted(shown, key=lambda site: -metric.sign * site.score)
     ]
     if len(rows) > 1 and expected.score is not None and expected.constant is not None:
-        text = metric.format(expected.score)
-        rows.append(Estimate("Mean of the sites", expected.score, text, None, [expected.constant], is_summary=True))
+        name = f"Mean of all {len(comparison.sites):,}"
+        rows.append(Estimate(name, expected.score, text(expected.score), None, [expected.constant], is_summary=True))
     values = [value for row in rows for value in (row.value, *row.others, *(row.interval or ()))]
     if expected.is_by_site:
         title, caption = "At sites that it had not seen", "Each site was scored by a model made without it."
@@ -33,7 +38,7 @@ def forest(comparison: Comparison, expected: Expectation) -> Forest | None:
     caption += " A line is the 95% interval over the labelled samples."
     if len(comparison.sites) > len(shown):
         caption += f" The {len(shown)} largest of {len(comparison.sites):,} sites are shown."
-    axis = Axis.around(capital(Measure.of(metric).label), values)
+    axis = Axis.around(capital(measure.label), values)
     return Forest(title, caption, axis, rows, "The model", "A constant guess")
 
 
@@ -90,6 +95,21 @@ def _true_against_predicted(held_out: HeldOut, label: str) -> Plots:
 
 
 def class_table(held_out: HeldOut) -> Table:
+    """The errors in the terms of one sample."""
+    return _class_table(held_out) if held_out.problem.classes else _error_table(held_out)
+
+
+def _error_table(held_out: HeldOut) -> Table:
+    truth, rows = held_out.truth, []
+    errors = [np.abs(truth - answers) for answers in (held_out.answers, held_out.constant.answers(len(truth)))]
+    if len(truth) >= 2 * FEWEST_SAMPLES:
+        for reach in sorted({float(f"{factor * errors[0].mean():.0e}") for factor in (0.25, 0.5, 1, 2, 4)}):
+            rows.append(Row([f"± {plain_number(reach)}", *(f"{(own <= reach).mean():.0%}" for own in errors)]))
+    caption = "The share of all held-out samples whose prediction lay this close to the true value."
+    return Table("errors", "How close it comes", caption, ["Within", "The model", "A constant guess"], rows)
+
+
+def _class_table(held_out: HeldOut) -> Table:
     truth, rows = held_out.truth, []
     chosen = predicted(held_out.answers, held_out.calibration.shift)
     for code, name in enumerate(held_out.problem.classes):
