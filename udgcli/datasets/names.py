@@ -12,6 +12,8 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 def tidy(name: str) -> str:
     """Compose accents, and drop spaces that cannot be seen."""
+    if name.isascii() and name.isalnum():
+        return name
     return " ".join(unicodedata.normalize("NFC", name).translate(_INVISIBLE).split())
 
 

@@ -59,6 +59,9 @@ def without_zero_fraction(text: str) -> str:
 
 def category_key(text: str) -> str:
     """What two spellings of one category share. udg itself writes an apostrophe before what looks like a formula."""
+    if text.isascii() and text.isalnum():
+        # The usual case, which a column of a million ids needs to be quick.
+        return text.lower()
     return without_zero_fraction(re.sub(r"^'(?=[=+@-])", "", fold(text)))
 
 

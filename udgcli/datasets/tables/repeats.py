@@ -7,7 +7,7 @@ import numpy as np
 
 from udgcli.datasets.catalogue import Catalogue
 from udgcli.datasets.names import tidy, words
-from udgcli.datasets.spellings import loose_key, without_zero_fraction
+from udgcli.datasets.spellings import without_zero_fraction
 from udgcli.datasets.tables.categories import Categories
 from udgcli.datasets.tables.column_types import FEW_VALUES, IDENTIFIER_WORDS, is_date_or_number
 from udgcli.datasets.tables.table import Cells, Table
@@ -22,6 +22,7 @@ _SHARED_WORDS = {
     "event", "wave", "class", "label", "category", "type", "region", "country", "slice", "frame", "trial",
 }  # fmt: skip
 _FULL_NAME = re.compile(r"[^\W\d_][^\s\d]+,?( [^\W\d_][^\s\d]*){1,2}|\S+@\S+")
+_NUMBERED = re.compile(r"\D*(\d{1,15})([.,]0+)?")
 PERSON, IDENTIFIER, NAMELESS = range(3)
 # In standard errors.
 _AGREEMENT = 3
@@ -100,14 +101,16 @@ def _stands_for_people(values: Categories, sites: np.ndarray) -> bool:
 def _restarts(values: Categories, catalogue: Catalogue) -> bool:
     """Whether each site numbers its own people from the same start, so that equal numbers are different people."""
     sites, is_filled = catalogue.domain_codes()[1], values.codes >= 0
-    digits = [re.fullmatch(r"\D*(\d{1,15})", loose_key(name)) for name in values.names]
+    digits = [_NUMBERED.fullmatch(name) for name in values.names]
     if not digits or not all(digits):
         return False
     numbers = np.array([int(found[1]) for found in digits if found])[values.codes[is_filled]]
-    pairs = np.unique(np.c_[sites[is_filled], numbers], axis=0)
-    own = np.split(pairs[:, 1], np.flatnonzero(np.diff(pairs[:, 0])) + 1)
-    counting = [each for each in own if each[0] <= numbers.min() + 1 and each[-1] - each[0] < 1.1 * len(each)]
-    if len(counting) < max(2, len(own) / 2) or len(np.unique(numbers)) == len(pairs):
+    sites_of_rows = sites[is_filled]
+    order = np.argsort(sites_of_rows, kind="stable")
+    own = [np.unique(each) for each in np.split(numbers[order], np.flatnonzero(np.diff(sites_of_rows[order])) + 1)]
+    lowest = numbers.min()
+    counting = [each for each in own if each[0] <= lowest + 1 and each[-1] - each[0] < 1.1 * len(each)]
+    if len(counting) < max(2, len(own) / 2) or len(np.unique(numbers)) == sum(map(len, own)):
         return False
     return not _labels_agree(values.codes, sites, catalogue)
 
