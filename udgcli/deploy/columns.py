@@ -93,14 +93,16 @@ def _describe(column: Column, values: np.ndarray, cuts: np.ndarray, shares: np.n
     """A moved column here and in training, whose `shares` are (2, BINS). Ranges, or else one value's share."""
     cuts = cuts[np.isfinite(cuts)]
     ends = np.nanquantile(values, np.array([1, len(cuts)]) / (len(cuts) + 1)), cuts[[0, -1]]
-    ranges = [" to ".join(dict.fromkeys(map(_number, own))) for own in ends]
+    ranges = [" to ".join(dict.fromkeys(_number(value, column) for value in own)) for own in ends]
     if column.kind == "number" and ranges[0] != ranges[1]:
         return ranges
     tied = shares[:, cuts.searchsorted(cuts, "left") + cuts.searchsorted(cuts, "right")] / (1 - shares[:, -1:])
     at = abs(tied[0] - tied[1]).argmax()
-    value = column.categories[round(cuts[at])] if column.kind == "category" else _number(cuts[at])
+    value = column.categories[round(cuts[at])] if column.kind == "category" else _number(cuts[at], column)
     return [f"{share:.0%} are {value}" for share in tied[:, at]]
 
 
-def _number(value: float) -> str:
+def _number(value: float, column: Column) -> str:
+    if column.offset:
+        return f"{float(value) + column.offset:.12g}"
     return np.format_float_positional(value, 3, fractional=False, trim="-")

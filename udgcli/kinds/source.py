@@ -326,7 +326,8 @@ def _changed_settings(reading: Mapping[str, Any], changes: Mapping[str, Any], ke
     keys = {key.partition(".")[0] for key in changes}
     if others := sorted(keys - set(kept)):
         raise InputError(f"A model cannot change `{others[0]}`. To read new samples, it takes only: {', '.join(kept)}.")
-    for key, value in build_settings(changes).model_dump(include=keys).items() if changes else ():
+    changed = build_settings(changes).model_dump(include=keys) if changes else {}
+    for key, value in changed.items():
         earlier = values.get(key, {})
         if key == "rename_values":
             value = earlier | {name: earlier.get(name, {}) | renaming for name, renaming in value.items()}

@@ -52,6 +52,11 @@ def run_spec(
         asked = asked.model_copy(update={"backbone": kind_named(asked.dataset).trunk_for(store.meta)})
     training_rows = store.source_rows(run.target, TRAIN)
     rows, sites = len(training_rows), len(np.unique(store.index.domain[training_rows]))
+    if not rows and len(store.rows(store.source_domains(run.target), TRAIN)):
+        raise InputError(
+            f"Every training sample's person or copy also occurs in the target {run.target}, so no score there would "
+            "be honest. Remove the copies, or set `group_column: none` if equal ids at two sites are two people."
+        )
     if min(rows, asked.batch_size) < 2 * world_size():
         raise InputError(
             f"Each process needs 2 rows in a batch, and with the target {run.target} the sources have {rows} "
