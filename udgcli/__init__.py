@@ -1,14 +1,14 @@
 """Unsupervised domain generalization. `fit` makes a model, `run` compares methods, and `load_bundle` opens a model."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from udgcli.common.errors import InputError
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import pandas as pd
 
+    from udgcli.datasets.tables.class_file import Classes
     from udgcli.deploy.bundle import Bundle
 
 __version__ = "0.3.0"
@@ -19,6 +19,8 @@ def fit(
     source: "str | Path | pd.DataFrame",
     to: "str | Path",
     *,
+    classes: "Classes | None" = None,
+    labels: "str | Path | None" = None,
     effort: str = "normal",
     offline: bool = False,
     onnx: bool = False,
@@ -30,6 +32,9 @@ def fit(
     Args:
         source: The training data: a path, or a DataFrame.
         to: The folder for the model and its card.
+        classes: The classes' names, a dictionary of their descriptions, or a table of `class` and `description`.
+            Images need no labels beside them. Samples that are labelled as another class are left out.
+        labels: A file of `id` and `label`, as `Bundle.suggest` prepares it.
         effort: quick, normal, or full for slower members too.
         offline: Download nothing.
         onnx: Also write the model as one ONNX graph.
@@ -48,7 +53,9 @@ def fit(
     from udgcli.stages.fit import Options
     from udgcli.stages.python import fit_from_python
 
-    return fit_from_python(source, to, settings, Options(effort, offline, onnx, time_limit))
+    return fit_from_python(
+        source, to, settings, Options(effort, offline, onnx, time_limit, classes, [Path(labels)] if labels else [])
+    )
 
 
 def run(

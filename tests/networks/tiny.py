@@ -6,13 +6,16 @@ import torch
 
 from udgcli.encoders.encoder import Encoder, new_backbone
 from udgcli.encoders.spec import EncoderSpec
+from udgcli.kinds.images.inputs import CAPTIONS, PixelLayer
 
 SIZE, PATCH, WIDTH = 32, 8, 16
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.25]
 _LAYERS = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 _VIT = _LAYERS | {"image_size": SIZE, "patch_size": PATCH}
 _STAGES = {"hidden_sizes": [8, WIDTH], "depths": [1, 1]}
-_TOWERS = {"vision_config": _VIT, "text_config": _LAYERS | {"vocab_size": 8}}
+TOKENS = 10
+_TEXT = _LAYERS | {"vocab_size": 16, "max_position_embeddings": TOKENS, "eos_token_id": 3, "bos_token_id": 1}
+_TOWERS = {"vision_config": _VIT, "text_config": _TEXT}
 _CONVNET = _STAGES | {"embedding_size": 8}
 _SWIN = {"image_size": SIZE, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 2], "window_size": 2}
 _BLOCKS = {"kernel_sizes": [3], "in_channels": [8], "out_channels": [8], "strides": [2], "num_block_repeats": [1]}
@@ -94,6 +97,46 @@ def write_tiny_model(folder, kind="dinov2", seed=0):
         sizes = {"size": {"shortest_edge": SIZE + 4}, "crop_size": {"height": SIZE, "width": SIZE}}
         (folder / "preprocessor_config.json").write_text(json.dumps(sizes | {"image_mean": MEAN, "image_std": STD}))
     (folder / "README.md").write_text("---\nlicense: mit\n---\nA tiny model.\n")
+    return folder
+
+
+def write_two_towers(folder, meanings, kind="siglip"):
+    """A random two-tower model whose last text layer is solved so that each word of `meanings` points at its images.
+
+    Those are uint8 (n, 3, side, side).
+    """
+    import transformers
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    write_tiny_model(folder, kind)
+    words = dict.fromkeys(["<pad>", "<unknown>", "photo", "<end>", "picture", "image", *meanings])
+    reader = Tokenizer(models.WordLevel({word: code for code, word in enumerate(words)}, "<unknown>"))
+    reader.pre_tokenizer = pre_tokenizers.Whitespace()
+    reader.post_processor = processors.TemplateProcessing(single="$A <end>", special_tokens=[("<end>", 3)])
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=reader, pad_token="<pad>")
+    tokenizer.save_pretrained(folder)
+    model = tiny_model(kind)
+    with torch.no_grad():
+        features = []
+        for images in meanings.values():
+            pixels = PixelLayer((images.shape[-1], SIZE))(torch.from_numpy(images))
+            pixels = (pixels - torch.tensor(MEAN).view(3, 1, 1)) / torch.tensor(STD).view(3, 1, 1)
+            features.append(torch.nn.functional.normalize(model.get_image_features(pixels).pooler_output))
+        # Each word's vector tells its images from the others.
+        is_own = torch.block_diag(*(torch.ones(len(own), 1) for own in features))
+        stacked = torch.cat(features)
+        ridge = stacked.T @ stacked + 1e-3 * torch.eye(stacked.shape[1])
+        vectors = torch.linalg.solve(ridge, stacked.T @ (is_own - is_own.mean(0))).T
+        captions = [caption.format(word) for word in meanings for caption in CAPTIONS]
+        tokens = tokenizer(captions, padding="max_length", max_length=TOKENS, return_tensors="pt").input_ids
+        last, seen = model.text_model.head if kind == "siglip" else model.text_projection, []
+        with last.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+            model.get_text_features(tokens)
+        wanted = torch.nn.functional.normalize(vectors).repeat_interleave(len(CAPTIONS), 0)
+        last.weight.copy_((torch.linalg.pinv(seen[0].double()) @ wanted.double()).T)
+        if last.bias is not None:
+            last.bias.zero_()
+    model.save_pretrained(folder)
     return folder
 
 

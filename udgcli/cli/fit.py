@@ -13,6 +13,13 @@ from udgcli.cli.options import Overrides
 def fit(
     source: Annotated[Path, Argument(metavar="SOURCE", help="Your images, table or graphs.")],
     to: Annotated[Path, Option(metavar="BUNDLE", help="The folder for the model and its card.")],
+    classes: Annotated[
+        str | None,
+        Option(metavar="NAMES|FILE", help="As in dog,horse, or a table of class and description. Needs no labels."),
+    ] = None,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The file from `udg suggest`, filled in. Repeatable.")
+    ] = None,
     overrides: Overrides = None,
     effort: Annotated[str, Option(help="quick, normal, or full for slower members too.")] = "normal",
     offline: Annotated[bool, Option("--offline", help="Download nothing, and train from scratch.")] = False,
@@ -28,7 +35,7 @@ def fit(
     from udgcli.settings.loading import read_overrides
     from udgcli.stages.fit import Options, fit
 
-    options = Options(effort, offline, onnx, time_limit)
+    options = Options(effort, offline, onnx, time_limit, classes, labels or ())
     _, card = fit(source, to, read_overrides(overrides or ()), options)
     if as_json:
         return typer.echo(json.dumps(card.as_dict(), indent=2))

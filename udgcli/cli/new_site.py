@@ -77,7 +77,7 @@ def suggest(
     skip_unreadable: Skip = False,
     device: Device = "auto",
 ) -> None:
-    """List the samples most worth labelling, for `udg adapt`."""
+    """List the samples most worth labelling, for `udg fit --labels` or `udg adapt`."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.report.pages.new_site import SitePages
 
@@ -85,7 +85,7 @@ def suggest(
     sheet = to.parent / f"{to.stem}.html" if samples.source.shows_pictures else None
     pages.check_destination(sheet, refusal="was edited, or udg did not write it. Choose another --to.")
     ids = model.suggest(samples, count, to, keep=keep or ())["id"].tolist()
-    notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and give it to `udg adapt` as --labels.")
+    notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and pass it as --labels to fit or adapt.")
     if sheet:
         notice(f"The images are on {pages.write(pages.contact_sheet(ids, to.name), sheet)}")
     elif samples.listing.rows and not samples.listing.files and not keep:

@@ -11,7 +11,7 @@ from udgcli.datasets.names import fold, quoted
 from udgcli.datasets.source import check_exists
 from udgcli.datasets.store import Index, Store
 from udgcli.datasets.tables.label_file import read_label_file
-from udgcli.datasets.tables.labels import holds_measurements, match_classes
+from udgcli.datasets.tables.labels import holds_measurements, read_new_classes
 from udgcli.datasets.tables.loading import Dialect, load_table
 from udgcli.datasets.tables.table import Table
 
@@ -44,7 +44,7 @@ class LabelFile:
             task = "regression"
             notice(f"The labels in {self.path} are read as numbers. `-S task=classification` reads them as classes.")
         classes = [] if task == "regression" else self._classes(meta.classes, named)
-        found = read_label_file(self.path, store.index.ids, classes, meta.reading | {"label_column": "label"})
+        found = read_label_file(self.path, store.index.ids, classes, meta.reading)
         notice(f"Read {counted(len(found), 'label')} from {self.path}.")
         labels = [str(found.get(name, label)) for name, label in zip(store.index.ids, labels, strict=True)]
         return with_labels(store, labels, task)
@@ -52,7 +52,7 @@ class LabelFile:
     def _classes(self, known: list[str], named: Collection[str]) -> list[str]:
         if named:
             return list(({fold(name): name for name in [*named, *known]}).values())
-        new = sorted(set(match_classes(self.table, self.column, known, {})) - {"", *known})
+        new = sorted(set(read_new_classes(self.table, self.column, known, {})) - {"", *known})
         if known and new:
             notice(f"{self.path} adds the classes {quoted(new)}.")
         return known + new

@@ -59,8 +59,11 @@ class Adapter(ABC):
     def graph(self) -> sparse.csr_array:
         return neighbour_graph(self.features, np.arange(len(self.features)))
 
-    def suggest(self, count: int, among: np.ndarray | None = None) -> np.ndarray:
-        """The most typical row of each of `count` clusters, which gather where the model is in doubt. Largest first."""
+    def suggest(self, count: int, among: np.ndarray | None = None, sites: np.ndarray | None = None) -> np.ndarray:
+        """The most typical row of each of `count` clusters, which gather where the model is in doubt. Largest first.
+
+        With each row's code in `sites`, the sites take turns.
+        """
         from sklearn.cluster import KMeans
 
         among = np.arange(len(self.features)) if among is None else among
@@ -74,6 +77,9 @@ class Adapter(ABC):
         distances = np.square(vectors - found.cluster_centers_[found.labels_]).sum(1)
         clusters = sorted(positions_by_value(found.labels_).values(), key=lambda own: -weights[own].sum())
         chosen = [own[distances[own].argmin()] for own in clusters]
+        if sites is not None and np.ptp(sites):
+            centres = found.cluster_centers_[[found.labels_[own[0]] for own in clusters]]
+            chosen = _nearest_in_turns(vectors, centres, sites[among])
         return among[np.r_[chosen, np.setdiff1d(np.arange(len(among)), chosen)][:count]]
 
     def _term(self, weight: np.ndarray, bias: np.ndarray) -> LinearProbe:
@@ -162,6 +168,17 @@ class RegressorAdapter(Adapter):
 
     def _shifted(self, offset: float) -> Correction:
         return Correction(self._term(np.zeros((1, len(self.axes))), np.array([offset])))
+
+
+def _nearest_in_turns(vectors: np.ndarray, centres: np.ndarray, sites: np.ndarray) -> list[int]:
+    """For each centre, the nearest of the unit `vectors` among the sites that have been asked least so far."""
+    turns, chosen = np.zeros(len(vectors)), []
+    for centre in centres:
+        due = np.flatnonzero(turns == turns.min())
+        chosen.append(row := due[(vectors[due] @ centre).argmax()])
+        turns[sites == sites[row]] += 1
+        turns[row] = np.inf
+    return chosen
 
 
 def _length(logits: np.ndarray) -> float:

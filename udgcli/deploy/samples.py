@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from udgcli.common.errors import InputError
+from udgcli.datasets.names import fold
 from udgcli.deploy.saved import SavedModel
 from udgcli.kinds import kind_named
 from udgcli.kinds.source import Listing
@@ -44,6 +45,15 @@ class NewSamples:
         if name in getattr(self.origin, "columns", ()) and self.origin[name].ndim == 1:
             return self.origin[name].to_numpy()
         return np.array(self.listing.rows.text(name), object)
+
+    def sites(self) -> np.ndarray:
+        """A code for each sample's site, by place. Where neither a column nor folders give sites, all are the same."""
+        listing, column = self.listing, self.source.schema.reading.get("domain_column")
+        if listing.rows and column and listing.rows.table.find(column):
+            names = [fold(name) for name in listing.rows.text(column)]
+        else:
+            names = listing.catalogue.domains if listing.catalogue else [""] * len(listing.ids)
+        return np.unique(names, return_inverse=True)[1]
 
     def inputs(self) -> Iterator[Path]:
         """All that a command reads, and must not write over: the bundle, the source and the files that it lists."""

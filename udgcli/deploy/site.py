@@ -1,6 +1,6 @@
 """Improving a bundle at one site: which samples to label, and a new bundle from those labels or from none."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,15 +12,15 @@ from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.tables.label_file import read_label_file
-from udgcli.deploy.adaptation import ADAPTERS, Adapter
+from udgcli.deploy.adaptation import ADAPTERS
 from udgcli.deploy.answers import ENOUGH_SAMPLES, NO_RECORD, TOO_FEW
 from udgcli.deploy.destinations import check_file, check_suffix, writing_csv
 from udgcli.deploy.folder import check_destination, check_not_ancestor
 from udgcli.deploy.manifest import MANIFEST, Adaptation, Mode
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.saved import SavedModel
-from udgcli.deploy.streams import KEPT_PREFIX, model_answers
-from udgcli.evaluation.subsets import thin
+from udgcli.deploy.streams import KEPT_PREFIX, model_answers, placed_chunks
+from udgcli.evaluation.subsets import positions_by_value, thin
 from udgcli.model.expectation import FEWEST_SAMPLES
 
 # A larger site is represented by a sample of this size, and by all its labelled samples.
@@ -33,7 +33,6 @@ def suggest(
     bundle: SavedModel, samples: NewSamples, count: int, destination: Path | None, keep: Sequence[str]
 ) -> pd.DataFrame:
     """See `Bundle.suggest`."""
-    bundle.require_members()
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise InputError(f"The count cannot be {count}. Give 1 to {MOST_SUGGESTIONS:,}.")
     kept = {KEPT_PREFIX * (name.casefold() in ("id", "label")) + name: samples.column(name) for name in keep}
@@ -42,10 +41,17 @@ def suggest(
         check_suffix(destination, ".csv")
         refusal = "may hold labels or other work of yours, so it stays as it is. Choose another --to."
         check_file(destination, samples.inputs(), refusal=refusal)
-    places, adapter = _adapter(bundle, samples, 1)
+    places, logits, features = _answers(bundle, samples, 1)
+    sites = samples.sites()[places]
+    # Clusters should follow the classes, and not the sites.
+    centre = features.mean(0)
+    for own in positions_by_value(sites).values():
+        if len(own) >= FEWEST_SAMPLES:
+            features[own] += centre - features[own].mean(0)
+    adapter = ADAPTERS["classification" if bundle.classes else "regression"](logits, features)
     if count > len(places):
         notice(f"There are only {len(places):,} samples, so all of them are listed.")
-    chosen = places[adapter.suggest(count)]
+    chosen = places[adapter.suggest(count, sites=sites)]
     ids = [samples.listing.ids[place] for place in chosen]
     table = pd.DataFrame({"id": ids, "label": ""} | {name: cells[chosen] for name, cells in kept.items()})
     if destination:
@@ -73,7 +79,8 @@ def adapt(
     mix = bundle.require_summary().mix if same_mix else None
     was_forced = _consult_trial(bundle, mode, force)
     given = {} if same_mix else _read_labels(bundle, samples, labels)
-    places, adapter = _adapter(bundle, samples, ENOUGH_SAMPLES if same_mix else FEWEST_SAMPLES, given)
+    places, logits, features = _answers(bundle, samples, ENOUGH_SAMPLES if same_mix else FEWEST_SAMPLES, given)
+    adapter = ADAPTERS[bundle.description.task](logits, features)
     if mix is not None:
         correction, rows = adapter.with_same_mix(mix), []
     else:
@@ -128,16 +135,26 @@ def _read_labels(bundle: SavedModel, samples: NewSamples, labels: Any) -> dict[s
     return read_label_file(source, samples.listing.ids, bundle.classes, reading)
 
 
-def _adapter(
+def _answers(
     bundle: SavedModel, samples: NewSamples, fewest: int, labelled: Collection[str] = ()
-) -> tuple[np.ndarray, Adapter]:
-    """The places of the samples that stand for the site, and the model at those."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The places of the samples that stand for the site, and the model's logits and features there."""
     is_wanted = np.array([name in labelled for name in samples.listing.ids])
     is_wanted[thin(np.arange(len(is_wanted)), MOST_SAMPLES, "site")] = True
-    parts = list(model_answers(bundle, samples, is_wanted))
+    answers = model_answers if bundle.model.members else _features_alone
+    parts = list(answers(bundle, samples, is_wanted))
     if (count := sum(len(places) for places, *_ in parts)) < fewest:
         raise InputError(
             f"{samples.name} has {count} usable samples, {TOO_FEW} what it is like. Give {fewest} or more."
         )
     places, logits, features = map(np.concatenate, zip(*parts, strict=True))
-    return places, ADAPTERS[bundle.description.task](logits, features)
+    return places, logits, features
+
+
+def _features_alone(
+    bundle: SavedModel, samples: NewSamples, is_wanted: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """As `model_answers`, for a model that only embeds. Its one logit is always 0."""
+    for places, chunk in placed_chunks(bundle, samples, is_wanted):
+        is_kept = ~chunk.is_blank
+        yield places[is_kept], np.zeros((is_kept.sum(), 1)), bundle.model.features(chunk.encoded)[is_kept]

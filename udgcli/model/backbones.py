@@ -6,6 +6,11 @@ import numpy as np
 
 from udgcli.model.held_out import HeldOut
 
+LEAST_GAIN = 0.005
+"""In Brier's loss, where it is about a quarter point of accuracy, or as a share of the absolute error."""
+ENOUGH_LABELS = 200
+"""Fewer cannot show that the most preferred backbone adds nothing."""
+
 
 def without_idle_backbones(held_out: HeldOut) -> tuple[HeldOut, list[str]]:
     """The members that remain, and the backbones that were left out. The least preferred is the first to go."""
@@ -18,10 +23,14 @@ def without_idle_backbones(held_out: HeldOut) -> tuple[HeldOut, list[str]]:
     for backbone in reversed(preferred):
         if len(preferred) - len(left_out) < 2:
             break
+        if backbone == preferred[0] and len(held_out.rows) < ENOUGH_LABELS:
+            break
         others = {name: own for name, own in held_out.members.items() if backbones.get(name) != backbone}
         without = replace(held_out, members=others)
-        gains = _losses(without) - _losses(held_out)
-        if gains.mean() <= gains.std() / len(gains) ** 0.5:
+        losses = _losses(held_out)
+        gains = _losses(without) - losses
+        least = LEAST_GAIN * (1 if held_out.problem.classes else losses.mean())
+        if gains.mean() <= max(least, gains.std() / len(gains) ** 0.5):
             held_out = without
             left_out.append(backbone)
     return held_out, left_out

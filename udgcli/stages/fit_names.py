@@ -35,7 +35,7 @@ def read_names(reader: Candidate, problem: Problem, described: Mapping[str, str]
         if unlabelled:
             raise InputError(
                 f"No sample is labelled {quoted(unlabelled)}, and {cache.spec.backbone} cannot read names. "
-                "Label some, or leave out `backbone`."
+                "Label some, or leave out `backbone` and `--effort quick`."
             )
         return None
     if problem.classes and unlabelled:

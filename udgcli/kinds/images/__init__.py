@@ -1,6 +1,7 @@
 """Images: the user's own, and the built-in digits."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from udgcli.common.errors import InputError
@@ -25,6 +26,9 @@ FROZEN_RECIPE: dict[str, Any] = _FROZEN_HEAD | {
     "domclp": {"temperature": 0.5},
 }
 """For a small network on the features of a frozen, published model."""
+BACKBONES = {"siglip": "google/siglip-base-patch16-224", "dinov2": "facebook/dinov2-small"}
+"""Of `udg fit`. SigLIP reads class names, and DINOv2 may suit a field that the web has few pictures of."""
+HEADS = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}
 
 
 class Images(Kind):
@@ -41,7 +45,7 @@ class Images(Kind):
         "randaugment-domclp": "The same with the far harsher RandAugment of DomCLP's code",
         "mild": "A shallow crop, a slight rotation, brightness and contrast (fine-tuning on images)",
     }
-    trunk = "facebook/dinov2-small"
+    trunk = BACKBONES["dinov2"]
     first_settings = ("backbone", "image_size", "flip", "steps", "batch_size", "label_fractions")
     has_large_networks = True
 
@@ -97,15 +101,40 @@ class Images(Kind):
             if request.labels and "methods" not in request.given:
                 candidates.append(request.candidate("statistics", reads="statistics", probes=["linear", "trees"]))
             return candidates
-        heads = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}[request.effort]
-        names = request.methods(*heads, "untrained") if request.labels else request.methods("untrained")
-        candidates = [request.candidate(name, name, **FROZEN_RECIPE) for name in names]
-        if request.effort == "full" and "methods" not in request.given:
+        has_classes = bool(request.labels) or request.has_names
+        heads = HEADS[request.effort] if has_classes else []
+        first, *others = _backbones(request)
+        methods = request.methods(*heads, "untrained")
+        if request.has_names and "untrained" not in methods:
+            methods.append("untrained")
+        candidates = [_frozen(request, first, method) for method in methods]
+        candidates = [replace(each, takes_names=each.method == "untrained") for each in candidates]
+        for backbone in others:
+            methods = request.methods(*heads, "untrained") if request.effort == "full" else request.methods("untrained")
+            candidates += [_frozen(request, backbone, method) for method in methods]
+        if request.effort == "full" and request.labels and "methods" not in request.given:
             supervised: dict[str, Any] = {"probes": ["finetune"], "finetune_steps": 200, "finetune_batch_size": 32}
             candidates.append(
                 request.candidate("supervised", "untrained", freeze=True, features="backbone", **supervised)
             )
         return candidates
+
+
+def _backbones(request: Request) -> list[str]:
+    """Keys of BACKBONES, from the most preferred. An empty one stands for the user's own."""
+    if request.settings.backbone != "auto" or isinstance(request.settings.pretrained, str):
+        return [""]
+    if request.effort == "quick":
+        return ["siglip"] if request.has_names and not request.labels else ["dinov2"]
+    # Only labels can show that a second backbone adds anything.
+    return ["siglip", "dinov2"] if request.labels else ["siglip"]
+
+
+def _frozen(request: Request, backbone: str, method: str) -> Candidate:
+    if not backbone:
+        return request.candidate(method, method, **FROZEN_RECIPE)
+    candidate = request.candidate(method, method, backbone=BACKBONES[backbone], **FROZEN_RECIPE)
+    return replace(candidate, name=backbone if method == "untrained" else f"{backbone}-{method}")
 
 
 def _starts_frozen(request: Request) -> bool:

@@ -109,9 +109,10 @@ class SitePages:
     def contact_sheet(self, ids: list[str], file_name: str) -> Page:
         """It shows no prediction, which would sway whoever labels."""
         classes = self.bundle.classes
+        answers = "Each label is a number." if self.bundle.model.members else "Write each one's class, or its number."
         sentences = [
             f"{len(ids):,} images to label in {file_name}.",
-            f"The classes are {some(classes, 100)}." if classes else "Each label is a number.",
+            f"The classes are {some(classes, 100)}." if classes else answers,
             "The most useful come first. Leave a label blank where you are unsure.",
         ]
         rows = {name: f"row {row}" for row, name in enumerate(ids, 2)}

@@ -12,7 +12,7 @@ from udgcli.model.explanation import explain
 from udgcli.model.held_out import HeldOut
 from udgcli.model.problem import Problem
 from udgcli.model.search import Outcome
-from udgcli.report.pages.card import contents, opening, scores
+from udgcli.report.pages.card import contents, named_classes, opening, scores
 from udgcli.report.pages.card.columns import ColumnFindings
 from udgcli.report.toolkit.blocks import Section, Statements, Table
 from udgcli.report.toolkit.markup import markdown_table, markdown_text
@@ -49,11 +49,14 @@ class Card:
         return dict(zip(CARDS, (page.html(), _markdown(page)), strict=True))
 
     def finding(self) -> list[str]:
+        if named_classes.is_unscored(self.outcome):
+            return named_classes.finding(self.outcome)
         return opening.finding(self.bundle, self._comparison)
 
     def warnings(self) -> list[str]:
         expected, labels = self.bundle.description.expected, int(self._problem.is_labelled.sum())
         found = [*self._problem.store.meta.warnings, *self.outcome.warnings, *self.bundle.description.disclosures]
+        found += named_classes.warnings(self.outcome)
         if expected and not expected.is_by_site:
             found.append(
                 "No site could be held out, so the score is from cross-validation and says nothing of a new site."
@@ -120,6 +123,7 @@ class Card:
             sections += self._columns.sections()
         return [
             *sections,
+            named_classes.section(self.outcome),
             Section.of("sharing", "Sharing", contents.holdings(bundle)),
             Section.of("details", "Details", *details, contents.making_table(bundle)),
         ]

@@ -1,0 +1,46 @@
+"""`udg suggest` on a bundle that only embeds, and `udg fit --labels`."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import udgcli
+from tests.helpers import udg
+
+QUICK = {"effort": "quick", "methods": ["raw"], "probes": ["linear"]}
+
+
+@pytest.fixture
+def rows():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"site": ["a"] * 100 + ["b"] * 30 + ["c"] * 30, "noise": random.normal(size=160).round(3)})
+    rows["size"] = (random.choice([-3, 3], 160) + random.normal(size=160) / 2).round(3)
+    rows.to_csv("rows.csv", index=False)
+    return rows
+
+
+@pytest.mark.parametrize("is_number", [False, True])
+def test_from_no_labels_to_a_scored_model(is_number, rows):
+    asked = udgcli.fit("rows.csv", "model", **QUICK).suggest("rows.csv", 24, keep=["site", "size"])
+    assert asked["site"].value_counts().tolist() == [8, 8, 8]
+    size = asked["size"].astype(float)
+    asked["label"] = 2 * size if is_number else np.where(size > 0, "large", "small")
+    asked.to_csv("asked.csv", index=False)
+    model = udgcli.fit("rows.csv", "model", labels="asked.csv", **QUICK)
+    assert model.description.expected.is_by_site
+    found = model.predict("rows.csv")
+    if is_number:
+        np.testing.assert_allclose(found["value"], 2 * rows["size"], atol=0.5)
+    else:
+        assert (found["label"] == np.where(rows["size"] > 0, "large", "small")).all()
+
+
+@pytest.mark.parametrize(
+    ("content", "fact"),
+    [("id,label\n0,\n", "no labels"), ("row,label\n0,x\n", "'row'"), ("id,label\n0,x\n999,y\n", "999")],
+)
+def test_a_file_that_does_not_fit_is_refused(content, fact, rows):
+    Path("asked.csv").write_text(content)
+    assert fact in udg("fit", "rows.csv", "--labels", "asked.csv", "--to", "model", status=2)
