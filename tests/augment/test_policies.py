@@ -7,6 +7,7 @@ import torch
 from udgcli.augment.draws import Draws
 from udgcli.augment.policies import IMAGE_POLICIES, TABLE_POLICIES
 from udgcli.kinds.graphs.views import GRAPH_POLICIES
+from udgcli.kinds.series.views import SERIES_POLICIES
 from udgcli.settings.schema import Operation
 from udgcli.stages.workspace import view_summaries
 
@@ -23,11 +24,16 @@ def copies(count=64):
 
 
 def test_the_settings_and_the_list_name_the_policies_that_exist():
-    names = {*IMAGE_POLICIES, *TABLE_POLICIES, *GRAPH_POLICIES}
+    names = {*IMAGE_POLICIES, *TABLE_POLICIES, *GRAPH_POLICIES, *SERIES_POLICIES}
     assert names == set(view_summaries())
     used = {
         name
-        for policy in (*IMAGE_POLICIES.values(), *TABLE_POLICIES.values(), *GRAPH_POLICIES.values())
+        for policy in (
+            *IMAGE_POLICIES.values(),
+            *TABLE_POLICIES.values(),
+            *GRAPH_POLICIES.values(),
+            *SERIES_POLICIES.values(),
+        )
         for name in policy.operations
     }
     assert used | {"flip"} == set(EVERY_OPERATION)

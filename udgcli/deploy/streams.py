@@ -88,6 +88,7 @@ def _annotated(
 ) -> Iterator[tuple[Chunk, Columns, Columns]]:
     """Each chunk with its kept columns and its novelty."""
     kept, start = {name: samples.column(name) for name in keep}, 0
+    kept = samples.source.positions() | kept
     summary = bundle.require_summary() if novelty else None
     for ids, stored in samples.chunks():
         chunk, last = _encoded(bundle, samples, ids, stored), {}

@@ -7,6 +7,7 @@ from udgcli.datasets.store import REMEDY, Store, read_meta
 from udgcli.kinds.base import Kind
 from udgcli.kinds.graphs import Graphs
 from udgcli.kinds.images import Digits, Images, SiteLooks
+from udgcli.kinds.series import Series
 from udgcli.kinds.tables import Tables
 from udgcli.kinds.texts import Texts
 
@@ -15,6 +16,7 @@ KINDS: dict[str, Kind] = {
     "rotated-mnist": Digits(),
     "site-looks": SiteLooks(),
     "graphs": Graphs(),
+    "series": Series(),
     "texts": Texts(),
     "images": Images(),
     "table": Tables(),

@@ -16,10 +16,10 @@ from udgcli.settings.fingerprints import pick, pick_changed
 from udgcli.settings.schema import IMAGE_NETWORK_SETTINGS
 
 if TYPE_CHECKING:
-    from udgcli.datasets.store import Schema
+    from udgcli.datasets.store import Schema, Store
     from udgcli.kinds.features import Features
     from udgcli.kinds.inputs import Inputs
-    from udgcli.kinds.source import Source
+    from udgcli.kinds.source import Preview, Source
 
 
 class Kind(ABC):
@@ -99,6 +99,10 @@ class Kind(ABC):
     def are_blank(self, samples: Any) -> np.ndarray:
         """Which of some stored samples hold nothing at all, and so get no prediction."""
         return np.zeros(len(samples), bool)
+
+    def previews(self, store: "Store", rows: np.ndarray) -> "list[Preview]":
+        """These stored samples as a report shows them. Empty where they cannot be shown."""
+        return []
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         """The settings that shape the prepared store. The source counts by its content, and not by its path."""

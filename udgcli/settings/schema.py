@@ -25,6 +25,7 @@ Operation = Literal[
     "crop", "rotate", "shear", "shift", "flip", "brightness", "contrast", "colour", "grey", "light",
     "noise", "blur", "erase", "invert", "solarize", "edges", "posterize", "sharpness", "autocontrast", "equalize",
     "swap", "drift", "neighbours", "dropout", "drop_nodes", "drop_edges", "mask", "subgraph",
+    "gain", "offset", "drop_channels",
 ]  # fmt: skip
 
 
