@@ -1,7 +1,7 @@
 """The commands that put a trained model to use."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -15,7 +15,17 @@ Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that was edited, or that udg did not write.")]
 Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Carry over a column of the input. Repeatable.")]
+Reading = Annotated[
+    list[str] | None,
+    Option("-S", "--set-param", metavar="KEY=VALUE", help="Change how the input is read, as with rename_values."),
+]
 Novelty = Annotated[bool, Option("--novelty", help="Add each sample's novelty: above 1 is unlike anything seen.")]
+
+
+def changes(reading: list[str] | None) -> dict[str, Any]:
+    from udgcli.settings.loading import parse_override
+
+    return dict(map(parse_override, reading or ()))
 
 
 def export(
@@ -47,13 +57,15 @@ def embed(
     keep: Keep = None,
     novelty: Novelty = False,
     force: Force = False,
+    reading: Reading = None,
 ) -> None:
     """Turn new samples into vectors."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.deploy.outputs import write_embeddings
 
     model = Bundle.load(bundle, device)
-    count = write_embeddings(model, source, to, layer, skip_unreadable, keep=keep or (), novelty=novelty, force=force)
+    samples = model.open(source, skip_unreadable, changes(reading))
+    count = write_embeddings(model, samples, to, layer, keep=keep or (), novelty=novelty, force=force)
     notice(f"Wrote {count:,} vectors to {to}.")
 
 
@@ -68,8 +80,12 @@ def predict(
     threshold: Annotated[
         float | None, Option(help="Of two classes, answer the second from this probability up.", show_default="0.5")
     ] = None,
+    allow_mismatch: Annotated[
+        bool, Option("--allow-mismatch", help="Predict even where the input lacks what the model relies on.")
+    ] = False,
     novelty: Novelty = False,
     force: Force = False,
+    reading: Reading = None,
 ) -> None:
     """Give new samples a label, or a number with its interval."""
     from udgcli.deploy.bundle import Bundle
@@ -78,12 +94,12 @@ def predict(
     model = Bundle.load(bundle, device)
     count = write_predictions(
         model,
-        source,
+        model.open(source, skip_unreadable, changes(reading)),
         to,
-        skip_unreadable,
         keep=keep or (),
         probabilities=probabilities,
         threshold=threshold,
+        allow_mismatch=allow_mismatch,
         novelty=novelty,
         force=force,
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from udgcli.cli.deploy import BundleFolder, Device, Force, Keep, Onnx, Skip, Source
+from udgcli.cli.deploy import BundleFolder, Device, Force, Keep, Onnx, Reading, Skip, Source, changes
 from udgcli.common.console import notice
 from udgcli.common.text import printable
 
@@ -29,12 +29,15 @@ def check(
     skip_unreadable: Skip = False,
     device: Device = "auto",
     force: Force = False,
+    reading: Reading = None,
 ) -> None:
     """With no labels: is this data familiar to the model, shifted or foreign?"""
     from udgcli.deploy.bundle import Bundle
     from udgcli.report.pages.new_site import SitePages
 
-    pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
+    model = Bundle.load(bundle, device)
+    samples = model.open(source, skip_unreadable, changes(reading))
+    pages = SitePages(model, samples)
     pages.check_destination(to, force)
     answer = model.check(samples)
     _show(answer, as_json)
@@ -55,12 +58,15 @@ def evaluate(
     skip_unreadable: Skip = False,
     device: Device = "auto",
     force: Force = False,
+    reading: Reading = None,
 ) -> None:
     """With labels: the model's scores on this data, beside what its card expected."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.report.pages.new_site import SitePages
 
-    pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
+    model = Bundle.load(bundle, device)
+    samples = model.open(source, skip_unreadable, changes(reading))
+    pages = SitePages(model, samples)
     pages.check_destination(to, force)
     answer = model.evaluate(samples, label_column=label_column)
     _show(answer, as_json)
@@ -76,12 +82,15 @@ def suggest(
     keep: Keep = None,
     skip_unreadable: Skip = False,
     device: Device = "auto",
+    reading: Reading = None,
 ) -> None:
     """List the samples most worth labelling, for `udg fit --labels` or `udg adapt`."""
     from udgcli.deploy.bundle import Bundle
     from udgcli.report.pages.new_site import SitePages
 
-    pages = SitePages(model := Bundle.load(bundle, device), samples := model.open(source, skip_unreadable))
+    model = Bundle.load(bundle, device)
+    samples = model.open(source, skip_unreadable, changes(reading))
+    pages = SitePages(model, samples)
     sheet = to.parent / f"{to.stem}.html" if samples.source.shows_pictures else None
     pages.check_destination(sheet, refusal="was edited, or udg did not write it. Choose another --to.")
     ids = model.suggest(samples, count, to, keep=keep or ())["id"].tolist()
@@ -104,13 +113,14 @@ def adapt(
     onnx: Onnx = False,
     skip_unreadable: Skip = False,
     device: Device = "auto",
+    reading: Reading = None,
 ) -> None:
     """Make a new bundle for this site, from a few labels or from none."""
     from udgcli.deploy.bundle import Bundle
 
-    adapted = Bundle.load(bundle, device).adapt(
-        source, labels, to, same_mix=same_mix, force=force, onnx=onnx, skip_unreadable=skip_unreadable
-    )
+    model = Bundle.load(bundle, device)
+    samples = model.open(source, skip_unreadable, changes(reading))
+    adapted = model.adapt(samples, labels, to, same_mix=same_mix, force=force, onnx=onnx)
     made = adapted.description.adaptations[-1]
     notice(f"Wrote {to}, adapted to {made.samples:,} samples of {made.site} and {made.labels or 'no'} labels.")
 

@@ -13,6 +13,7 @@ from udgcli.datasets.store import Index, Store
 from udgcli.datasets.tables.label_file import read_label_file
 from udgcli.datasets.tables.labels import holds_measurements, read_new_classes
 from udgcli.datasets.tables.loading import Dialect, load_table
+from udgcli.datasets.tables.row_keys import RowKeys
 from udgcli.datasets.tables.table import Table
 
 
@@ -36,7 +37,7 @@ class LabelFile:
     def count(self) -> int:
         return sum(map(bool, self.table.columns[self.column].texts()))
 
-    def add_to(self, store: Store, named: Collection[str], is_task_given: bool) -> Store:
+    def add_to(self, store: Store, named: Collection[str], is_task_given: bool, keys: RowKeys | None = None) -> Store:
         """Its labels take the place of the source's own. If any classes are `named`, it may use no others."""
         meta, labels = store.meta, labels_of(store)
         task = meta.task
@@ -44,7 +45,7 @@ class LabelFile:
             task = "regression"
             notice(f"The labels in {self.path} are read as numbers. `-S task=classification` reads them as classes.")
         classes = [] if task == "regression" else self._classes(meta.classes, named)
-        found = read_label_file(self.path, store.index.ids, classes, meta.reading)
+        found = read_label_file(self.path, store.index.ids, classes, meta.reading, keys)
         notice(f"Read {counted(len(found), 'label')} from {self.path}.")
         labels = [str(found.get(name, label)) for name, label in zip(store.index.ids, labels, strict=True)]
         return with_labels(store, labels, task)

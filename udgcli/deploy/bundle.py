@@ -1,6 +1,6 @@
 """The commands that use a model, as methods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,7 +23,8 @@ class Bundle(SavedModel):
 
     `udgcli.fit` makes one, and `udgcli.load_bundle` opens one. In every method, `samples` is data of the kind that the
     model was trained on: the path of a file, folder or archive, a DataFrame, or a list of images or paths. With
-    `skip_unreadable`, a broken sample is named and left out, where it would otherwise stop the method.
+    `skip_unreadable`, a broken sample is named and left out, where it would otherwise stop the method. Further
+    keyword arguments change how the samples are read, as `-S` does: `rename_values={"pressure": {"H": "High"}}`.
 
     Example:
         >>> model = udgcli.load_bundle("model")
@@ -41,6 +42,8 @@ class Bundle(SavedModel):
         probabilities: bool = False,
         threshold: float | None = None,
         novelty: bool = False,
+        allow_mismatch: bool = False,
+        **reading: Any,
     ) -> "pd.DataFrame":
         """Give each sample a class, or a number with its interval.
 
@@ -50,6 +53,8 @@ class Bundle(SavedModel):
             probabilities: Add a column `p_<class>` for each class.
             threshold: Of two classes, answer the second from this probability up.
             novelty: Add each sample's novelty, where above 1 is unlike anything seen.
+            allow_mismatch: Go on where the samples lack what the model relies on, as when a key column is empty,
+                holds unseen categories or is in another unit. Otherwise that raises an `InputError`.
 
         Returns:
             The columns `id`, `label` and `confidence`, or for numbers `id`, `value`, `low` and `high`.
@@ -61,12 +66,15 @@ class Bundle(SavedModel):
 
         if keep_index and not isinstance(samples, pd.DataFrame):
             raise InputError("`keep_index` needs a DataFrame. Leave it out, and join on `id`.")
-        opened, keep = self.open(samples, skip_unreadable), [keep] if isinstance(keep, str) else keep
+        opened, keep = self.open(samples, skip_unreadable, reading), [keep] if isinstance(keep, str) else keep
+        opened.on_mismatch = "warn" if allow_mismatch else "stop"
         chunks = list(prediction_chunks(self, opened, keep, probabilities, threshold, novelty))
         table = pd.DataFrame({name: np.concatenate([columns[name] for columns in chunks]) for name in chunks[0]})
         return table.set_axis(samples.index[opened.places(table["id"].tolist())]) if keep_index else table
 
-    def embed(self, samples: Any, layer: str | None = None, skip_unreadable: bool = False) -> np.ndarray:
+    def embed(
+        self, samples: Any, layer: str | None = None, skip_unreadable: bool = False, **reading: Any
+    ) -> np.ndarray:
         """Turn each sample into a vector.
 
         Args:
@@ -78,10 +86,11 @@ class Bundle(SavedModel):
         Example:
             >>> vectors = model.embed("new_site", "backbone")
         """
-        return np.concatenate([vectors for _, vectors in self.embed_chunks(samples, layer, skip_unreadable)])
+        chunks = self.embed_chunks(samples, layer, skip_unreadable, **reading)
+        return np.concatenate([vectors for _, vectors in chunks])
 
     def embed_chunks(
-        self, samples: Any, layer: str | None = None, skip_unreadable: bool = False
+        self, samples: Any, layer: str | None = None, skip_unreadable: bool = False, **reading: Any
     ) -> Iterator[tuple[list[str], np.ndarray]]:
         """The same as `embed`, a chunk at a time, so that memory does not grow with the data.
 
@@ -92,10 +101,10 @@ class Bundle(SavedModel):
             >>> for ids, vectors in model.embed_chunks("new_site"):
             ...     print(ids[0], vectors.shape)
         """
-        for columns, vectors in vector_chunks(self, self.open(samples, skip_unreadable), layer):
+        for columns, vectors in vector_chunks(self, self.open(samples, skip_unreadable, reading), layer):
             yield columns["id"].tolist(), vectors
 
-    def check(self, samples: Any, skip_unreadable: bool = False) -> "Check":
+    def check(self, samples: Any, skip_unreadable: bool = False, **reading: Any) -> "Check":
         """Tell, with no labels, whether the samples are like those of the training sites.
 
         Returns:
@@ -107,9 +116,11 @@ class Bundle(SavedModel):
         """
         from udgcli.deploy.check import check
 
-        return check(self, self.open(samples, skip_unreadable))
+        return check(self, self.open(samples, skip_unreadable, reading))
 
-    def evaluate(self, samples: Any, skip_unreadable: bool = False, *, label_column: str | None = None) -> "Scores":
+    def evaluate(
+        self, samples: Any, skip_unreadable: bool = False, *, label_column: str | None = None, **reading: Any
+    ) -> "Scores":
         """Score the model on samples in class folders, or with a column of labels.
 
         Args:
@@ -124,7 +135,7 @@ class Bundle(SavedModel):
         """
         from udgcli.deploy.scoring import evaluate
 
-        return evaluate(self, self.open(samples, skip_unreadable), label_column)
+        return evaluate(self, self.open(samples, skip_unreadable, reading), label_column)
 
     def suggest(
         self,
@@ -134,6 +145,7 @@ class Bundle(SavedModel):
         *,
         keep: str | Sequence[str] = (),
         skip_unreadable: bool = False,
+        **reading: Any,
     ) -> "pd.DataFrame":
         """List the samples most worth labelling, best first.
 
@@ -143,7 +155,8 @@ class Bundle(SavedModel):
             keep: Columns of the input to carry over.
 
         Returns:
-            The columns `id`, an empty `label`, and those of `keep`.
+            The columns `id`, an empty `label`, and those of `keep`. Rows of a table also get a `row_key`, by which
+            `adapt` finds them again after the table has been sorted.
 
         Example:
             >>> asked = model.suggest("new_site.csv", 20, keep="patient")
@@ -151,7 +164,7 @@ class Bundle(SavedModel):
         from udgcli.deploy.site import suggest
 
         keep = [keep] if isinstance(keep, str) else keep
-        return suggest(self, self.open(samples, skip_unreadable), count, Path(to) if to else None, keep)
+        return suggest(self, self.open(samples, skip_unreadable, reading), count, Path(to) if to else None, keep)
 
     def adapt(
         self,
@@ -163,6 +176,7 @@ class Bundle(SavedModel):
         force: bool = False,
         onnx: bool = False,
         skip_unreadable: bool = False,
+        **reading: Any,
     ) -> Self:
         """Make a new bundle for the site of these samples. This one stays as it is.
 
@@ -181,8 +195,9 @@ class Bundle(SavedModel):
         """
         from udgcli.deploy.site import adapt
 
-        return adapt(self, self.open(samples, skip_unreadable), labels, same_mix, Path(to) if to else None, force, onnx)
+        opened = self.open(samples, skip_unreadable, reading)
+        return adapt(self, opened, labels, same_mix, Path(to) if to else None, force, onnx)
 
-    def open(self, samples: Any, skip_unreadable: bool = False) -> NewSamples:
+    def open(self, samples: Any, skip_unreadable: bool = False, reading: Mapping[str, Any] | None = None) -> NewSamples:
         """Samples that several methods can read, parsed once."""
-        return samples if isinstance(samples, NewSamples) else NewSamples(self, samples, skip_unreadable)
+        return samples if isinstance(samples, NewSamples) else NewSamples(self, samples, skip_unreadable, reading)

@@ -60,9 +60,11 @@ class Check(Answer):
     held_out_range: dict[str, Any] | None
     """The `low` and `high` score of the `metric` at the sites that `udg fit` held out. It is not this site's."""
     notes: list[str]
+    mismatches: list[str]
+    """What would stop `predict`, each with its remedy."""
 
     def sentences(self) -> list[str]:
-        found = [HEADLINES[self.verdict]]
+        found = [HEADLINES[self.verdict], *(f"`udg predict` would stop: {each}" for each in self.mismatches)]
         if self.distance is not None:
             between = sorted(self.training_distances.values())
             found.append(
@@ -100,6 +102,7 @@ class Check(Answer):
 def check(bundle: SavedModel, samples: NewSamples) -> Check:
     """Stream the samples once."""
     summary, model, count = bundle.require_summary(), bundle.model, len(samples.listing.ids)
+    samples.on_mismatch = "record"
     is_compared = np.isin(np.arange(count), thin(np.arange(count), MOST_COMPARED, "check"))
     strangest: list[tuple[float, str]] = []
     n, novel, vectors, cells, answers = 0, 0, [], [], []
@@ -117,6 +120,8 @@ def check(bundle: SavedModel, samples: NewSamples) -> Check:
         columns = bundle.description.columns[: cells[0].shape[1]]
         changes = summary.histograms.changes(np.concatenate(cells), columns, summary.sizes)
     verdict, distance = judge(summary, np.concatenate(vectors), novel, n, bool(changes))
+    if samples.mismatches:
+        verdict = "foreign"
     found, classes = np.concatenate(answers) if answers else np.empty(0), bundle.classes
     is_value = bool(len(found)) and not classes
     shares = np.bincount(found, minlength=len(classes)) / len(found) if len(found) and classes else np.empty(0)
@@ -137,6 +142,7 @@ def check(bundle: SavedModel, samples: NewSamples) -> Check:
         changes,
         held_out_range,
         notes,
+        samples.mismatches,
     )
 
 

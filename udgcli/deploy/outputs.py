@@ -9,42 +9,42 @@ import numpy as np
 from udgcli.common.written import writing_output
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix, writing_csv
+from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.streams import Columns, prediction_chunks, vector_chunks
 
 
 def write_predictions(
     bundle: Bundle,
-    source: Path,
+    samples: NewSamples,
     destination: Path,
-    skip_unreadable: bool,
     *,
     keep: Sequence[str] = (),
     probabilities: bool = False,
     threshold: float | None = None,
+    allow_mismatch: bool = False,
     novelty: bool = False,
     force: bool = False,
 ) -> int:
     """The columns of `Bundle.predict` as CSV. Returns the number of rows."""
-    samples = bundle.open(source, skip_unreadable)
     check_suffix(destination, ".csv")
     check_file(destination, samples.inputs(), force)
+    samples.on_mismatch = "warn" if allow_mismatch else "stop"
     chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty)
     return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
 
 def write_embeddings(
     bundle: Bundle,
-    source: Path,
+    samples: NewSamples,
     destination: Path,
     layer: str | None,
-    skip_unreadable: bool,
     *,
     keep: Sequence[str] = (),
     novelty: bool = False,
     force: bool = False,
 ) -> int:
     """A .npy file holds the vectors alone, so their ids go beside it, in NAME.ids.csv. Returns the number of rows."""
-    samples, suffix = bundle.open(source, skip_unreadable), check_suffix(destination, ".npy", ".csv", ".parquet")
+    suffix = check_suffix(destination, ".npy", ".csv", ".parquet")
     ids_file = destination.with_suffix(".ids.csv")
     if suffix == ".npy":
         check_file(ids_file, samples.inputs(), force)

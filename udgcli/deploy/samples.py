@@ -1,14 +1,16 @@
 """New samples of any kind, with the labels and other columns that come with them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from udgcli.common.console import notice
 from udgcli.common.errors import InputError
 from udgcli.datasets.names import fold
+from udgcli.deploy.reliance import relies_on
 from udgcli.deploy.saved import SavedModel
 from udgcli.kinds import kind_named
 from udgcli.kinds.source import Listing
@@ -17,10 +19,15 @@ from udgcli.kinds.source import Listing
 class NewSamples:
     """A source as one bundle reads it. A sample's *place* is its position in `listing`, unreadable ones counted."""
 
-    def __init__(self, bundle: SavedModel, source: Any, skip_unreadable: bool = False) -> None:
+    def __init__(
+        self, bundle: SavedModel, source: Any, skip_unreadable: bool = False, changes: Mapping[str, Any] | None = None
+    ) -> None:
+        """`changes` are the user's to the settings under which the samples are read."""
         self.kind, self.origin, self.skip_unreadable = kind_named(bundle.description.kind), source, skip_unreadable
-        self.source = self.kind.source(source, bundle.description, bundle.classes)
-        self.bundle_path = bundle.path
+        self.source = self.kind.source(source, bundle.description, bundle.classes, changes=changes)
+        self.bundle = bundle
+        self.on_mismatch: Literal["stop", "warn", "record"] = "warn"
+        self._is_relied_on: dict[str, bool] = {}
         self.path = Path(source) if isinstance(source, str | os.PathLike) else None
         self.name = self.path.resolve().name if self.path else "the samples"
 
@@ -31,7 +38,34 @@ class NewSamples:
 
     def chunks(self) -> Iterator[tuple[list[str], Any]]:
         """Ids and samples as a store holds them."""
-        return ((ids, stored) for ids, stored in self.source.read(self.skip_unreadable) if ids)
+        for ids, stored in self.source.read(self.skip_unreadable):
+            self._weigh_mismatches()
+            if ids:
+                yield ids, stored
+        self._weigh_mismatches()
+
+    @property
+    def mismatches(self) -> list[str]:
+        """The causes and remedies of those that bear on the model's answers, among the samples read so far."""
+        return [message for message, is_relied_on in self._is_relied_on.items() if is_relied_on]
+
+    def _weigh_mismatches(self) -> None:
+        for mismatch in self.source.mismatches:
+            message = mismatch.message
+            # One that sums up others matters only where none of those did.
+            if message in self._is_relied_on or any(each in message for each in self.mismatches):
+                continue
+            is_told = any(each in message for each in self._is_relied_on)
+            self._is_relied_on[message] = relies_on(self.bundle, mismatch.alternatives)
+            if self._is_relied_on[message] and self.on_mismatch == "warn":
+                notice(f"Warning: {message}")
+            elif not self._is_relied_on[message] and not is_told:
+                notice(f"{message} The model hardly relies on that.")
+        if self.mismatches and self.on_mismatch == "stop":
+            raise InputError(
+                f"{' '.join(self.mismatches)} The model relies on that, so its answers could be nonsense. "
+                "--allow-mismatch (in Python, allow_mismatch=True) predicts all the same."
+            )
 
     def places(self, ids: Sequence[str], start: int = 0) -> np.ndarray:
         """Of consecutive samples, the first of which lies at `start` or after."""
@@ -57,5 +91,5 @@ class NewSamples:
 
     def inputs(self) -> Iterator[Path]:
         """All that a command reads, and must not write over: the bundle, the source and the files that it lists."""
-        yield from filter(None, (self.bundle_path, self.path))
+        yield from filter(None, (self.bundle.path, self.path))
         yield from map(Path, self.listing.files)

@@ -8,6 +8,7 @@ import numpy as np
 
 from udgcli.common.errors import InputError, some
 from udgcli.datasets.names import quoted
+from udgcli.datasets.spellings import rename_advice
 from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FEW, Answer
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.saved import SavedModel
@@ -46,6 +47,8 @@ class Scores(Answer):
     notes: list[str]
     points: list[tuple[float, float]]
     """For numbers, a sample of true and predicted values."""
+    mismatches: list[str]
+    """What would stop `predict`, each with its remedy."""
 
     def __getattr__(self, name: str) -> float | None:
         if name in METRICS and name in self.scores:
@@ -64,6 +67,7 @@ class Scores(Answer):
         said = {name: f"{METRICS[name].title} {METRICS[name].format(score)}" for name, score in self.scores.items()}
         first = f"{said[lead]} on {self.n:,} labelled sample{'s' * (self.n > 1)}"
         found = [f"{first[0].upper()}{first[1:]}{f', which are {TOO_FEW}' * (self.n < ENOUGH_SAMPLES)}."]
+        found += [f"`udg predict` would stop: {each}" for each in self.mismatches]
         others = ", ".join(text for name, text in said.items() if name != lead and self.scores[name] is not None)
         interval = f"Its 95% interval is {self.interval(lead)}. " * bool(self.intervals[lead])
         found.append(f"{interval}Other scores: {others}.")
@@ -85,6 +89,7 @@ class Scores(Answer):
 def evaluate(bundle: SavedModel, samples: NewSamples, label_column: str | None = None) -> Scores:
     """Only the labelled samples pass through the encoder."""
     model, expected = bundle.require_members(), bundle.description.expected
+    samples.on_mismatch = "record"
     labels, classes = _labels(bundle, samples, label_column)
     is_labelled = labels >= 0 if classes else np.isfinite(labels)
     if not is_labelled.any():
@@ -130,7 +135,12 @@ def evaluate(bundle: SavedModel, samples: NewSamples, label_column: str | None =
         ],
         notes,
         list(zip(truth[shown].tolist(), outputs[shown].tolist(), strict=True)),
+        samples.mismatches,
     )
+
+
+def _label_name(samples: NewSamples, column: str | None) -> str:
+    return samples.listing.rows.label_column(column) if samples.listing.rows else "label"
 
 
 def _labels(bundle: SavedModel, samples: NewSamples, column: str | None) -> tuple[np.ndarray, list[str]]:
@@ -145,7 +155,7 @@ def _labels(bundle: SavedModel, samples: NewSamples, column: str | None) -> tupl
     if len(others) > MOST_UNKNOWN_CLASSES or (others and set(names).isdisjoint(known)):
         raise InputError(
             f"The labels of {samples.name} are {quoted(others, 5)}, and the model's classes are {quoted(known, 5)}. "
-            "Spell them as the model does. `udg check` needs no labels."
+            f"Map them with {rename_advice(_label_name(samples, column), others)}. `udg check` needs no labels."
         )
     codes = {name: code for code, name in enumerate(["", *known, *others], -1)}
     return np.array([codes[name] for name in names], np.int64), [*known, *others]

@@ -12,6 +12,7 @@ from udgcli.common.console import notice
 from udgcli.common.errors import InputError, some
 from udgcli.common.files import hash_file, hash_json
 from udgcli.datasets.tables.label_file import read_label_file
+from udgcli.datasets.tables.row_keys import ROW_KEY
 from udgcli.deploy.adaptation import ADAPTERS
 from udgcli.deploy.answers import ENOUGH_SAMPLES, NO_RECORD, TOO_FEW
 from udgcli.deploy.destinations import check_file, check_suffix, writing_csv
@@ -35,8 +36,7 @@ def suggest(
     """See `Bundle.suggest`."""
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise InputError(f"The count cannot be {count}. Give 1 to {MOST_SUGGESTIONS:,}.")
-    kept = {KEPT_PREFIX * (name.casefold() in ("id", "label")) + name: samples.column(name) for name in keep}
-    header = ["id", "label", *kept]
+    kept = {KEPT_PREFIX * (name.casefold() in ("id", "label", ROW_KEY)) + name: samples.column(name) for name in keep}
     if destination:
         check_suffix(destination, ".csv")
         refusal = "may hold labels or other work of yours, so it stays as it is. Choose another --to."
@@ -54,10 +54,12 @@ def suggest(
     chosen = places[adapter.suggest(count, sites=sites)]
     ids = [samples.listing.ids[place] for place in chosen]
     table = pd.DataFrame({"id": ids, "label": ""} | {name: cells[chosen] for name, cells in kept.items()})
+    if keys := samples.source.row_keys():
+        table[ROW_KEY] = keys.of(chosen)
     if destination:
         # Without the mark, Excel garbles the other letters, and the ids would not come back as they went.
         with writing_csv(destination, "utf-8" if table.to_csv().isascii() else "utf-8-sig") as write:
-            write([header, *table.itertuples(index=False)])
+            write([list(table), *table.itertuples(index=False)])
     return table
 
 
@@ -130,9 +132,8 @@ def _read_labels(bundle: SavedModel, samples: NewSamples, labels: Any) -> dict[s
     if isinstance(labels, Mapping | pd.Series):
         labels = pd.DataFrame(list(labels.items()), columns=["id", "label"])
     source = labels if isinstance(labels, pd.DataFrame) else Path(labels)
-    # Its column is `label`, whatever the training table called its own.
-    reading = bundle.description.reading | {"label_column": "label"}
-    return read_label_file(source, samples.listing.ids, bundle.classes, reading)
+    opened = samples.source
+    return read_label_file(source, opened.listing.ids, bundle.classes, opened.reading, opened.row_keys())
 
 
 def _answers(

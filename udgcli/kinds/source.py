@@ -32,6 +32,7 @@ from udgcli.settings.loading import build_settings
 
 if TYPE_CHECKING:
     from udgcli.datasets.tables.new_rows import NewRows
+    from udgcli.datasets.tables.row_keys import RowKeys
     from udgcli.datasets.tables.table import Table
 
 Preview = np.ndarray | str
@@ -265,6 +266,17 @@ class Source(ABC):
     @cached_property
     def schema(self) -> Schema:
         return self.trained or self.settle()
+
+    def row_keys(self) -> "RowKeys | None":
+        """Where an id is only the number of a table's row: a way to find that row again after the table is sorted."""
+        listing = self.listing
+        if listing.table is None or listing.ids != [str(row) for row in range(len(listing.table))]:
+            return None
+        from udgcli.datasets.tables.row_keys import RowKeys
+
+        features = (listing.table.find(column.name) for column in self.schema.columns)
+        columns = [*listing.columns.values(), *filter(None, features)]
+        return RowKeys(listing.table, columns, is_trained=self.trained is not None) if columns else None
 
     # The three uses.
 

@@ -30,13 +30,13 @@ class NewRows:
 
     def classes(self, known: Sequence[str], column: str | None = None) -> list[str]:
         """The labels, spelt as in `known` where they are among them. Empty means none."""
-        labels = read_new_classes(self.table, self._label(column), known, self.reading.get("missing_values", {}))
+        labels = read_new_classes(self.table, self.label_column(column), known, self.reading.get("missing_values", {}))
         self.show_notices()
         return labels
 
     def values(self, column: str | None = None) -> np.ndarray:
         """The labels as float64. NaN means none."""
-        table, reading, name = self.table, self.reading, self._label(column)
+        table, reading, name = self.table, self.reading, self.label_column(column)
         trained = Column.model_validate(reading.get("label", {"kind": "number"}) | {"name": name})
         usual = usual_mark(table, reading)
         numbers, mark = scan_label(table, name, reading.get("missing_values", {}), "auto", usual, NEW_MARK_REMEDY)
@@ -53,7 +53,8 @@ class NewRows:
             return found
         raise unknown("column", column, self.table.columns, f"{self.table.name} has {quoted(self.table.columns, 12)}.")
 
-    def _label(self, column: str | None) -> str:
+    def label_column(self, column: str | None) -> str:
+        """The one that is asked for, or else the training table's."""
         if column:
             return self._require(column)
         trained = self.reading.get("label_column")

@@ -22,6 +22,8 @@ class RowKeys:
     table: Table
     columns: list[str]
     """Those that the model reads. Others may be added or edited freely."""
+    is_trained: bool
+    """Whether a model has fixed the columns. A new fit may choose others than those that the keys were made from."""
 
     def of(self, rows: Sequence[int] | np.ndarray) -> list[str]:
         """A short hash of each row. It starts with a letter, so that no spreadsheet takes it for a number."""
@@ -51,6 +53,9 @@ class RowKeys:
                 ids[place] = free[keys[place]].pop(0)
             else:
                 lost.append(ids[place])
+        if len(lost) == len(keyed) and not self.is_trained:
+            notice(f"No `{ROW_KEY}` fits these columns, so the ids are taken as the numbers of today's rows.")
+            return ids
         if lost:
             raise InputError(
                 f"{self.table.name} no longer has the rows that were labelled under the ids {some(lost)}. Give the "
