@@ -8,6 +8,7 @@ import numpy as np
 from udgcli.common.text import counted
 from udgcli.kinds.source import Preview, Source
 from udgcli.model.search import Guesses
+from udgcli.report.pages.previews import with_previews
 from udgcli.report.toolkit.blocks import Picture, Row, Section, Table
 from udgcli.report.toolkit.page import Page
 
@@ -33,7 +34,7 @@ def class_examples(guesses: Guesses, classes: list[str], ids: Sequence[str], sou
             notes[code][ids[guesses.rows[place]]] = f"{confidence[place]:.0%}, or {second}"
     previews = source.show({name for own in notes.values() for name in own})
     sections = [
-        Section.of(f"class-{code}", classes[code], _examples(own, previews, counts[code]))
+        Section.of(f"class-{code}", classes[code], *_examples(own, previews, counts[code]))
         for code, own in notes.items()
         if own
     ]
@@ -50,13 +51,8 @@ def class_examples(guesses: Guesses, classes: list[str], ids: Sequence[str], sou
     return Page(subject, facts, sentences, warnings, sections, kind="udg classes", footer=footer, stands_alone=True)
 
 
-def _examples(notes: Mapping[str, str], previews: Mapping[str, Preview], count: int) -> Table | Picture:
+def _examples(notes: Mapping[str, str], previews: Mapping[str, Preview], count: int) -> list[Table | Picture]:
     title = counted(count, "sample")
     caption = f"The {SHOWN} surest come first, and then the most doubtful, with the class that came second."
-    pictures = [(shown, notes[name], name) for name in notes if isinstance(shown := previews.get(name), np.ndarray)]
-    if pictures:
-        from udgcli.report.figures.site import tiles
-
-        return tiles(pictures, title, caption)
-    rows = [Row([name, note, str(previews.get(name, ""))]) for name, note in notes.items()]
-    return Table("examples", title, caption, ["Id", "Confidence", "Sample"], rows, 3)
+    table = Table("examples", title, caption, ["Id", "Confidence"], [Row(list(item)) for item in notes.items()])
+    return with_previews(table, previews, notes)

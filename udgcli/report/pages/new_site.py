@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from udgcli.common.errors import some
 from udgcli.common.written import writing_output
 from udgcli.deploy.bundle import Bundle
 from udgcli.deploy.destinations import check_file, check_suffix
 from udgcli.deploy.samples import NewSamples
 from udgcli.evaluation.metrics import METRICS, plain_number
+from udgcli.report.pages.previews import with_previews
 from udgcli.report.toolkit.blocks import NOTHING, Picture, Row, Section, Table
 from udgcli.report.toolkit.measure import capital
 from udgcli.report.toolkit.page import Page
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from udgcli.deploy.scoring import Scores
 
 CHECK, EVALUATE, SUGGEST = "udg check", "udg evaluate", "udg suggest"
-MOST_ROWS, IMAGES_ON_A_SHEET = 40, 30
+MOST_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,8 @@ class SitePages:
         novelty = {each["id"]: f"{each['novelty']:.2f}" for each in answer.strangest}
         title = "The strangest samples"
         caption = "A novelty above 1 lies further from every training site than 99% of their own samples do."
-        strangest = self._images(title, caption, {name: f"novelty {each}" for name, each in novelty.items()}) or [
-            Table("strangest", title, caption, ["Id", "Novelty"], [Row(list(item)) for item in novelty.items()])
-        ]
+        table = Table("strangest", title, caption, ["Id", "Novelty"], [Row(list(item)) for item in novelty.items()])
+        strangest = self._with_samples(table, {name: f"novelty {each}" for name, each in novelty.items()})
         sections = [
             Section.of("distance", "Distance", site.distances(answer.distance, answer.training_distances), columns),
             Section.of("strangest", "Samples", *strangest),
@@ -100,9 +98,9 @@ class SitePages:
         }
         header = ["Id", "Label", "Predicted", *["Confidence"] * bool(answer.classes)]
         listed = [Row([name, *cells]) for name, cells in cells_of.items()]
-        mistakes = self._images(
-            title, caption, {name: f"{label}\ntaken for {', '.join(rest)}" for name, (label, *rest) in cells_of.items()}
-        ) or [Table("mistakes", title, caption, header, listed, 3 if answer.classes else 1)]
+        notes = {name: f"{label}\ntaken for {', '.join(rest)}" for name, (label, *rest) in cells_of.items()}
+        table = Table("mistakes", title, caption, header, listed, 3 if answer.classes else 1)
+        mistakes = self._with_samples(table, notes)
         sections = [Section.of("scores", "Scores", scores, figure), Section.of("mistakes", "Mistakes", *mistakes)]
         return self._page(EVALUATE, answer.sentences(), f"{answer.n:,} labelled samples", sections)
 
@@ -111,14 +109,15 @@ class SitePages:
         classes = self.bundle.classes
         answers = "Each label is a number." if self.bundle.model.members else "Write each one's class, or its number."
         sentences = [
-            f"{len(ids):,} images to label in {file_name}.",
+            f"{len(ids):,} samples to label in {file_name}.",
             f"The classes are {some(classes, 100)}." if classes else answers,
             "The most useful come first. Leave a label blank where you are unsure.",
         ]
-        rows = {name: f"row {row}" for row, name in enumerate(ids, 2)}
-        pictures = self._images("Contact sheet", "Rows are numbered as in a spreadsheet.", rows)
-        sections = [Section.of("images", "Images", *pictures)]
-        return self._page(SUGGEST, sentences, f"from {len(self.samples.listing.ids):,} images", sections)
+        notes = {name: f"row {row}" for row, name in enumerate(ids, 2)}
+        rows = [Row([name, str(row)]) for row, name in enumerate(ids, 2)]
+        table = Table("sheet", "Contact sheet", "Rows are numbered as in a spreadsheet.", ["Id", "Row"], rows)
+        sections = [Section.of("samples", "Samples", *self._with_samples(table, notes))]
+        return self._page(SUGGEST, sentences, f"from {len(self.samples.listing.ids):,} samples", sections)
 
     def _page(self, kind: str, sentences: list[str], size: str, sections: list[Section], footer: str = "") -> Page:
         description = self.bundle.description
@@ -137,16 +136,6 @@ class SitePages:
             stands_alone=True,
         )
 
-    def _images(self, title: str, caption: str, notes: dict[str, str]) -> list[Table | Picture]:
-        """The images of these ids, each with its note. Nothing for other kinds of data."""
-        if not (notes and self.samples.source.shows_pictures):
-            return []
-        from udgcli.report.figures.site import tiles
-
-        images = self.samples.source.show(notes)
-        shown = [
-            (picture, note, name) for name, note in notes.items() if isinstance(picture := images.get(name), np.ndarray)
-        ]
-        return [
-            tiles(shown[at : at + IMAGES_ON_A_SHEET], title, caption) for at in range(0, len(shown), IMAGES_ON_A_SHEET)
-        ]
+    def _with_samples(self, table: Table, notes: dict[str, str]) -> list[Table | Picture]:
+        """`notes` say by id what the table's other columns do, for samples that are shown as pictures."""
+        return with_previews(table, self.samples.source.show(notes) if notes else {}, notes)

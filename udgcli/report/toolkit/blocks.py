@@ -31,6 +31,8 @@ class Table:
     """The first column names groups of rows."""
     is_folded: bool = False
     """The page shows it on request."""
+    ends_in_quotes: bool = False
+    """Its last column holds long text, which wraps."""
 
 
 @dataclass(frozen=True)
