@@ -19,7 +19,7 @@ from udgcli.stages.resolve import SITES_PER_BATCH
 
 # A third of the preset's cost.
 SMALL = ("image_size=16", "batch_size=64", "steps=300")
-FIVE_SEEDS = "seeds=[0,1,2,3,4]"
+FIVE_SEEDS, THREE_SEEDS = "seeds=[0,1,2,3,4]", "seeds=[0,1,2]"
 CHOICES = {
     f"{method}-{count}": {"method": method, "sites_per_batch": count}
     for method in ("scl", "domclp")
@@ -66,8 +66,7 @@ def change_cells(_: str) -> list[Cell]:
     return [
         Cell("more controls", (*RANDOM_BATCH_CONTROLS, "raw", "supervised"), (*SMALL, FIVE_SEEDS)),
         Cell("general views", (*MAIN, "simclr-few"), (*SMALL, FIVE_SEEDS, "augment=general")),
-        Cell("other looks", MAIN, (*SMALL, "seeds=[0,1,2]", "data_seed=7")),
-        Cell("half strength", MAIN, (*SMALL, "seeds=[0,1,2]", "look_strength=0.5")),
+        Cell("other looks", MAIN, (*SMALL, THREE_SEEDS, "data_seed=7")),
     ]
 
 
@@ -77,7 +76,7 @@ def face_cells(source: str) -> list[Cell]:
         people = sorted({Path(name).parts[1] for name in archive.namelist() if name.endswith(".png")})
     groups = ",".join("+".join(people[start::FACE_GROUPS]) for start in range(FACE_GROUPS))
     data = ("dataset=images", f"source={source}", f"targets=[{groups}]", "flip=false")
-    return [Cell("faces", (*MAIN, "simclr-few"), (*SMALL, *data, "steps=200", FIVE_SEEDS))]
+    return [Cell("faces", (*MAIN, "simclr-few"), (*SMALL, *data, "steps=200", THREE_SEEDS))]
 
 
 PARTS = {"choice": choice_cells, "sites": site_cells, "changes": change_cells, "faces": face_cells}
