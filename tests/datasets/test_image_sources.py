@@ -244,3 +244,10 @@ def test_one_level_of_folders_is_in_doubt_unless_the_layout_is_given(tmp_path):
     source = write_tree(tmp_path / "scans", pictures("ill/1.png", "well/2.png"))
     assert "layout=class" in ImageSource(source, settings=build_settings({})).survey([]).source.doubt
     assert not ImageSource(source, settings=build_settings({"layout": "domain"})).survey(["layout"]).source.doubt
+
+
+def test_blank_images_are_no_copies_of_each_other(tmp_path):
+    blank, copied = encoded(noise("1").point(lambda _: 0)), encoded(noise("2"))
+    files = {"a/cat/1.png": blank, "a/cat/2.png": blank, "b/dog/3.png": copied, "b/dog/4.png": copied}
+    groups = prepare(write_tree(tmp_path / "source", files)).groups
+    assert groups[0] != groups[1] and groups[2] == groups[3]

@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from udgcli.common.arrays import save_array
+
 _PART_FILES = {"nodes": "nodes.npy", "edges": "edges.npy", "edge_values": "edge_values.npy"}
 # With a row for each graph.
 _ROW_FILES = {"cells": "cells.npy", "descriptors": "descriptors.npy"}
@@ -67,9 +69,9 @@ class PackedGraphs:
 
     def save(self, samples_path: Path) -> None:
         """Each graph's row in `samples_path` is its sizes and its digest, so that file's hash covers the others."""
-        np.save(samples_path, np.column_stack([self.sizes, self.digests()]))
+        save_array(samples_path, np.column_stack([self.sizes, self.digests()]))
         for array, name in ARRAY_FILES.items():
-            np.save(samples_path.with_name(name), getattr(self, array))
+            save_array(samples_path.with_name(name), getattr(self, array))
 
     def digests(self) -> np.ndarray:
         """int64 (graphs, 2): a hash of each graph as it is numbered."""

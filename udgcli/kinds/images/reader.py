@@ -30,13 +30,15 @@ class Reader:
     ranges: Ranges | None
     """None stretches each deep image alone."""
     failures: list[Unreadable] = field(default_factory=list)
+    flat_places: list[int] = field(default_factory=list)
+    """Among the images that `read` gave, those of one colour."""
     _brightness: list[float] = field(default_factory=list)
     _remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     _ends: dict[int, Range] = field(default_factory=dict)
 
     def read(self, rows: Sequence[int], recipe: Recipe) -> Iterator[tuple[int, Picture]]:
         """The readable ones. It notes the others in `failures`."""
-        self.failures, self._brightness = [], []
+        self.failures, self.flat_places, self._brightness = [], [], []
         self._remarks.clear()
         with progress("Reading images", len(rows)) as advance:
             for done, (row, picture) in enumerate(zip(rows, self.pictures(rows, recipe), strict=True), 1):
@@ -99,5 +101,6 @@ class Reader:
             remarks.append(CLIPPED)
         if (picture.pixels == picture.pixels[:, :1, :1]).all():
             remarks.append(FLAT)
+            self.flat_places.append(len(self._brightness) - 1)
         for remark in remarks:
             self._remarks[remark].append(self.ids[row])

@@ -161,6 +161,12 @@ class ImageSource(FileSource):
             samples.keep(len(kept), shape[0])
         return np.array(kept), np.load(path, mmap_mode="r")
 
+    def digests(self, samples: Any) -> np.ndarray:
+        """Images of one flat colour are equal by chance, and no copies."""
+        digests = super().digests(samples)
+        digests[self._reader.flat_places] = self._reader.flat_places
+        return digests
+
     def review(self, catalogue: Catalogue, samples: Any) -> None:
         self.schema.reading["depths"] = self._reader.depths().model_dump(mode="json")
         self.schema.reading["saturation"] = colour.telling_saturation(samples, catalogue)
