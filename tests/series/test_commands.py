@@ -5,7 +5,7 @@ import pytest
 
 import udgcli
 from tests.helpers import read_csv, udg
-from tests.series.recordings import as_arrays, long_frame, saved, write_folders
+from tests.series.recordings import CHANNELS, as_arrays, long_frame, saved, write_folders
 from udgcli.common.errors import InputError
 from udgcli.kinds.series.minirocket import MiniRocket
 from udgcli.settings.methods import METHODS
@@ -47,10 +47,13 @@ def test_other_channels_and_units_are_refused(model):
         bundle.predict(NEW.drop(columns="right"))
     with pytest.raises(InputError, match="3 channels"):
         bundle.predict(np.zeros((2, 3, 60)))
+    with pytest.raises(InputError, match="another unit"):
+        bundle.predict(NEW.assign(**{name: NEW[name] / 1000 for name in CHANNELS}))
 
 
 def test_pages_draw_traces_and_the_bundle_holds_none(model):
     udg("suggest", model, saved(NEW), "--to", "asked.csv", "--count", 4)
+    assert 'alt="Contact sheet"' in Path("asked.html").read_text()
     labels = {row["id"]: TRUTH[row["id"]] for row in read_csv("asked.csv")}
     assert udgcli.load_bundle(model).adapt("long.csv", labels, force=True).evaluate("long.csv").accuracy == 100
     assert not any(b"north0" in file.read_bytes() for file in model.rglob("*") if file.is_file())

@@ -77,7 +77,7 @@ def evaluate(
 def suggest(
     bundle: BundleFolder,
     source: Source,
-    to: Annotated[Path, Option(metavar="FILE", help="A .csv file. Images get a contact sheet beside it.")],
+    to: Annotated[Path, Option(metavar="FILE", help="A .csv file. Images, series and texts get a sheet beside it.")],
     count: Annotated[int, Option(metavar="N", help="How many samples you can label.")] = 20,
     keep: Keep = None,
     skip_unreadable: Skip = False,
@@ -91,12 +91,12 @@ def suggest(
     model = Bundle.load(bundle, device)
     samples = model.open(source, skip_unreadable, changes(reading))
     pages = SitePages(model, samples)
-    sheet = to.parent / f"{to.stem}.html" if samples.source.shows_pictures else None
+    sheet = to.parent / f"{to.stem}.html" if samples.source.has_previews else None
     pages.check_destination(sheet, refusal="was edited, or udg did not write it. Choose another --to.")
     ids = model.suggest(samples, count, to, keep=keep or ())["id"].tolist()
     notice(f"Wrote {len(ids):,} ids to {to}. Fill in its `label` column, and pass it as --labels to fit or adapt.")
     if sheet:
-        notice(f"The images are on {pages.write(pages.contact_sheet(ids, to.name), sheet)}")
+        notice(f"The samples are on {pages.write(pages.contact_sheet(ids, to.name), sheet)}")
     elif samples.listing.rows and not samples.listing.files and not keep:
         notice("An id is a row's number, from 0. `--keep COLUMN` adds a column that you know the rows by.")
 

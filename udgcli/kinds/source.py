@@ -107,8 +107,8 @@ class Source(ABC):
     """As in "3 rows occur at two sites"."""
     kept_settings: ClassVar[tuple[str, ...]] = ("encoding", "sheet", "missing_values", "keep_codes", "rename_values")
     """The settings that the schema's `reading` records, and under which new samples are opened."""
-    shows_pictures: ClassVar[bool] = False
-    """Whether `show` gives pictures, so that `udg suggest` can draw a contact sheet."""
+    has_previews: ClassVar[bool] = False
+    """Whether `show` gives enough to label a sample by, so that `udg suggest` writes a contact sheet."""
 
     def __init__(
         self,

@@ -41,7 +41,7 @@ WANTED = "an image file, a folder, an archive, a manifest, or a list of images o
 
 
 class ImageSource(FileSource):
-    sample_noun, shows_pictures = "image", True
+    sample_noun, has_previews = "image", True
     kept_settings = (*FileSource.kept_settings, "pixel_range", "resize", "bands")
 
     _shards: "Shards | None" = None
