@@ -40,6 +40,8 @@ LONG_TABLES = {
     "a site in milliseconds": lambda frame: frame.assign(time=frame.time * np.where(frame.site == "west", 1000, 1)),
     "a counter and an age": lambda frame: frame.assign(line=range(len(frame)), age=frame.site.str.len()),
     "one label each": lambda frame: frame.assign(label=frame.label.where(frame.time == 0)),
+    "stray capitals": lambda frame: frame.assign(site=frame.site.where(frame.index != 5, "NORTH")),
+    "a row without a time": lambda frame: pd.concat([frame, frame[:1].assign(time=np.nan)]),
     "doubled rows": lambda frame: pd.concat([frame, frame[:100]]),
 }
 

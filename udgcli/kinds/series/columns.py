@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from udgcli.datasets.names import words
+from udgcli.datasets.names import fold, words
 from udgcli.datasets.store import Schema
+from udgcli.datasets.tables.missing import MISSING
 from udgcli.datasets.tables.roles import DOMAIN_NAMES, LABEL_NAMES
 from udgcli.datasets.tables.table import Cells, Table
 from udgcli.settings.data import SourceSettings
@@ -68,6 +70,26 @@ def person_column(table: Table, settings: SourceSettings) -> str | None:
 def _given_or_usual(table: Table, setting: str, usual: Sequence[str]) -> str | None:
     names = usual if setting == "auto" else [setting]
     return next(filter(None, map(table.find, filter(None, names))), None)
+
+
+def with_one_spelling(table: Table, settings: SourceSettings) -> Table:
+    """Sites, people and labels in their commonest spelling, so that a stray capital does not part a recording."""
+    respelt = {}
+    for name in filter(None, (find(table, settings) for find in (site_column, person_column, label_column))):
+        cells = table.columns[name]
+        if cells.written is None:
+            continue
+        texts, places = cells.distinct()
+        commonest = {fold(texts[place]): texts[place] for place in np.argsort(np.bincount(places), kind="stable")}
+        if len(commonest) < len(texts):
+            respelt[name] = Cells.of([commonest[fold(text)] for text in texts]).take(places)
+    return replace(table, columns=table.columns | respelt)
+
+
+def read_labels(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each different label, and which rows have one."""
+    texts, labels = cells.distinct()
+    return labels, np.array([fold(text) not in MISSING for text in texts])[labels]
 
 
 def codes_of(cells: Cells) -> np.ndarray:

@@ -46,9 +46,12 @@ class LongTable:
 
     def __post_init__(self) -> None:
         self.settings = columns.as_trained(self.table, self.settings, self.trained)
+        self.table = columns.with_one_spelling(self.table, self.settings)
         self._numbers: dict[str, Numbers] = {}
 
     def read(self) -> Recordings:
+        if self._times is not None and np.isnan(self._times).any():
+            return replace(self, table=self._timed_rows(np.isnan(self._times))).read()
         table, order, codes = self.table, self._order, self._codes[self._order]
         names = self._channels()
         values = self._values(names)[:, order]
@@ -62,6 +65,17 @@ class LongTable:
         own = {"recording_column": None if self.file_column else self._recording, "time_column": self._time}
         described = replace(table, columns=table.columns | blanks)
         return Recordings(each, names, described, {key: name for key, name in own.items() if name})
+
+    def _timed_rows(self, lacks_time: np.ndarray) -> Table:
+        is_lost = ~np.isin(self._codes, self._codes[~lacks_time])
+        if is_lost.any() or lacks_time.mean() > REPEATED_SHARE:
+            row = int((is_lost if is_lost.any() else lacks_time).argmax())
+            raise InputError(
+                f"{self.table.where(row)} has no time in '{self._time}' (rows without one: {lacks_time.sum():,}). "
+                "Fill it in, or set `time_column` to '' to take the rows in their order."
+            )
+        self.table.notices.append(f"Left out the rows that have no time in '{self._time}': {lacks_time.sum():,}.")
+        return self.table.take(np.flatnonzero(~lacks_time))
 
     @cached_property
     def _owners(self) -> list[str | None]:
@@ -210,7 +224,8 @@ class LongTable:
 
     def _is_signal(self, name: str) -> bool:
         numbers = self._scanned(name)
-        if numbers.is_word.sum() >= numbers.is_number.sum() or is_called(name, columns.TIME):
+        # A channel with many faulty cells stays one, so that reading it names them.
+        if numbers.is_word.sum() >= 10 * numbers.is_number.sum() or is_called(name, columns.TIME):
             return False
         values = numbers.values(max(numbers.fits, key=lambda mark: numbers.fits[mark].sum()))[self._order]
         is_known = ~np.isnan(values)

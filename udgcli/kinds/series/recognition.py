@@ -134,8 +134,8 @@ class Reading:
         """The share of the steps at which the label changes. Rows without one are passed over."""
         if self.label is None:
             return 0.0
-        texts, labels = self.table.columns[self.label].distinct()
-        rows = self._order[np.array([bool(text) for text in texts])[labels[self._order]]]
+        labels, has_label = columns.read_labels(self.table.columns[self.label])
+        rows = self._order[has_label[self._order]]
         return np.count_nonzero(changes(labels[rows], self.codes[rows])) / len(self.codes)
 
     @cached_property
@@ -165,6 +165,7 @@ class Reading:
 
 def _readings(table: Table, settings: SourceSettings) -> Iterator[Reading]:
     """From the likeliest names. Few rows are looked at, since every table passes through here."""
+    table = columns.with_one_spelling(table, settings)
     site, label = columns.site_column(table, settings), columns.label_column(table, settings)
     ends = [*list(table.columns)[:COLUMNS_TRIED], *list(table.columns)[-2:]]
     named = called(table, columns.RECORDING, columns.TRIAL, columns.PERSON, columns.IDENTIFIER)[:COLUMNS_TRIED]

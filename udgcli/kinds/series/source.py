@@ -36,7 +36,7 @@ from udgcli.kinds.series.recognition import long_table_columns
 from udgcli.kinds.series.recordings import Recordings, is_unnamed
 from udgcli.kinds.series.resampling import at_one_rate, common_step
 from udgcli.kinds.series.summaries import channel_sizes
-from udgcli.kinds.series.windows import Sample, cut, labelled_row, padded
+from udgcli.kinds.series.windows import Sample, cut, described_rows, padded, refuse_changing_labels, starts
 from udgcli.kinds.source import Listing, Mismatch, Preview
 from udgcli.settings.data import SeriesSettings
 
@@ -119,7 +119,9 @@ class SeriesSource(FileSource):
             return Listing(ids, catalogue=replace(files.catalogue.take(owners), ids=ids))
         settings = columns.as_trained(found.table, self.settings, self.trained)
         label = columns.label_column(found.table, settings)
-        table = found.table.take(self._described_rows(label))
+        if label and not (self.trained or settings.window):
+            refuse_changing_labels(found, label)
+        table = found.table.take(described_rows(samples, found, label, bool(settings.window)))
         if files and label and not columns.site_column(table, settings):
             sites = site_folders([files.ids[owner] for owner in owners], set(table.columns[label].texts()))
             table = replace(table, columns=table.columns | ({"site": Cells.of(sites)} if sites else {}))
@@ -136,7 +138,7 @@ class SeriesSource(FileSource):
         catalogue, found = super().describe(), self._recordings
         site = columns.site_column(found.table, self.settings) or columns.person_column(found.table, self.settings)
         if self.listing.table is None and site and "domain" not in (self.layout or ""):
-            domains = found.table.columns[site].take(np.array(self._described_rows(None))).texts()
+            domains = found.table.columns[site].take(described_rows(self._samples, found)).texts()
             catalogue = replace(catalogue, domains=domains).with_merged_names()
         owners = [str(sample.recording) for sample in self._samples]
         if self._is_array and (cut_from := self._cut_from()):
@@ -201,18 +203,11 @@ class SeriesSource(FileSource):
             yield rows[start : start + step], padded([self._samples[row] for row in rows[start : start + step]], length)
 
     def review(self, catalogue: Catalogue, samples: np.ndarray) -> None:
-        parts = np.array_split(samples, min(len(samples), 1 + samples.size // VALUES_IN_A_CHUNK))
-        sizes, (names, sites) = np.concatenate([units.sizes(part) for part in parts]), catalogue.domain_codes()
-        channels = self._recordings.channels
-        if lacking := np.flatnonzero(np.isnan(sizes).any(0)).tolist():
-            absent = quoted(channels[place] for place in lacking)
-            self.notices.append(f"Samples that lack a whole channel ({absent}): {np.isnan(sizes).any(1).sum():,}.")
-        odd = [
-            name
-            for code, name in enumerate(names if 1 < len(names) <= MOST_MEASURED else [])
-            if units.far_channels(sizes[sites == code], units.usual_sizes(sizes[sites != code]))
-        ]
-        if odd:
+        sizes = units.sizes(samples)
+        if (is_absent := np.isnan(sizes)).any():
+            names = quoted(self._recordings.channels[place] for place in np.flatnonzero(is_absent.any(0)))
+            self.notices.append(f"Samples that lack a whole channel ({names}): {is_absent.any(1).sum():,}.")
+        if odd := units.odd_sites(sizes, *catalogue.domain_codes()):
             self.warnings.append(
                 f"At {quoted(odd)}, a channel is far larger or smaller than at the other sites. Check its unit."
             )
@@ -245,40 +240,9 @@ class SeriesSource(FileSource):
                 raise InputError(f"Cannot read {count}. {first} To leave such files out, {remedy}.")
             self.notices.append(f"Skipped {count} that cannot be read. {first}")
 
-    def _described_rows(self, label: str | None) -> list[int]:
-        """For each sample, the row of the long table that gives its label, its site and its other cells."""
-        found = self._recordings
-        if label is None or self._is_array:
-            return [sample.rows(found.each[sample.recording])[0] for sample in self._samples]
-        texts, labels = found.table.columns[label].distinct()
-        has_label = np.array([bool(text) for text in texts])[labels]
-        labelled = [recording.rows[has_label[recording.rows]] for recording in found.each]
-        rows = []
-        for sample in self._samples:
-            recording, own = found.each[sample.recording], labelled[sample.recording]
-            if self.settings.window and len(own) != 1:
-                rows.append(labelled_row(sample.rows(recording), labels))
-                continue
-            if not self.trained and (labels[own] != labels[own[:1]]).any():
-                raise InputError(
-                    f"'{label}' changes within the recording '{recording.name}'. Set `window` to cut the recordings "
-                    "into windows of that many points, each with its own label, or check `recording_column` and "
-                    "`time_column`."
-                )
-            rows.append(labelled_row(own if len(own) else recording.rows, labels))
-        return rows
-
     @cached_property
     def _starts(self) -> list[Any]:
-        """Each window's first time as the source writes it, or else its first point, counted from 0."""
-        found = self._recordings
-        if "time_column" not in found.columns:
-            return [int(sample.first) for sample in self._samples]
-        rows = np.array([sample.rows(found.each[sample.recording])[0] for sample in self._samples])
-        texts = found.table.columns[found.columns["time_column"]].take(rows).texts()
-        # Under a coarse clock, two windows may start at one tick.
-        is_unique = len(set(zip((sample.recording for sample in self._samples), texts, strict=True))) == len(texts)
-        return texts if is_unique else [int(sample.first) for sample in self._samples]
+        return starts(self._samples, self._recordings)
 
     @cached_property
     def _samples(self) -> list[Sample]:

@@ -13,15 +13,15 @@ EVEN_SHARE = 0.8
 
 
 def read_times(table: Table, name: str, decimal: str = "auto") -> np.ndarray:
-    """float64. Numbers keep their unit, and dates and clock times become seconds."""
+    """float64, with NaN for a missing cell. Numbers keep their unit, and dates and clock times become seconds."""
     numbers = scan_numbers(table.columns[name], set())
     if numbers.is_word.sum() > numbers.is_number.sum():
-        times = _seconds_of_dates(table, name)
+        times = _seconds_of_dates(table, name, int(numbers.is_word.argmax()))
     else:
         # Either mark keeps the order of times such as 1.020, and another unit is recognised later.
         times = numbers.values(settle_mark(table, {name: numbers}, decimal, POINT, MARK_REMEDY) or POINT)
-    if (is_missing := np.isnan(times)).any():
-        row = int(is_missing.argmax())
+    if (is_unread := np.isnan(times) & numbers.is_written).any():
+        row = int(is_unread.argmax())
         raise InputError(
             f"{table.where(row)}: '{table.columns[name].text[row].as_py()}' in '{name}' is no number, date or clock "
             "time. Correct the cell or remove the row, or set `time_column` to another column."
@@ -29,14 +29,15 @@ def read_times(table: Table, name: str, decimal: str = "auto") -> np.ndarray:
     return times
 
 
-def _seconds_of_dates(table: Table, name: str) -> np.ndarray:
+def _seconds_of_dates(table: Table, name: str, example_row: int) -> np.ndarray:
     """Where the day and the month could be either way round, the reading that puts the dates closest together wins."""
     import pandas as pd
     from pandas.tseries.api import guess_datetime_format
 
     texts, places = table.columns[name].distinct()
+    example = texts[places[example_row]]
     with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(texts[0], dayfirst=is_day_first) for is_day_first in (False, True)]
+        guesses = [guess_datetime_format(example, dayfirst=is_day_first) for is_day_first in (False, True)]
 
     def seconds_under(form: str) -> np.ndarray:
         seconds = np.full(len(texts), np.nan)
@@ -50,13 +51,16 @@ def _seconds_of_dates(table: Table, name: str) -> np.ndarray:
     if not np.isnan(seconds := seconds_under("ISO8601")).any():
         return seconds[places]
     readings = [seconds, *map(seconds_under, dict.fromkeys([*filter(None, guesses), "%H:%M:%S:%f", "%I:%M:%S %p"]))]
-    return min(readings, key=lambda each: (np.isnan(each).sum(), np.ptp(np.nan_to_num(each))))[places]
+    return min(
+        readings, key=lambda each: (np.isnan(each).sum(), np.nan_to_num(np.fmax.reduce(each) - np.fmin.reduce(each)))
+    )[places]
 
 
 def sorted_steps(times: np.ndarray, recordings: np.ndarray) -> np.ndarray:
     """From each time to the next in its recording."""
     order = np.lexsort((times, recordings))
-    return changes(times[order], recordings[order])
+    steps = changes(times[order], recordings[order])
+    return steps[~np.isnan(steps)]
 
 
 def rises_evenly(times: np.ndarray, recordings: np.ndarray) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udgcli.kinds.series.summaries import rounded
+from udgcli.kinds.series.summaries import VALUES_IN_A_CHUNK, rounded
 
 FEWEST_SAMPLES = 10
 FAR = 3
@@ -11,8 +11,11 @@ FAR = 3
 
 def sizes(samples: np.ndarray) -> np.ndarray:
     """(n, channels): the root mean square, or NaN for a channel without values."""
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(np.nansum(np.square(samples, dtype=np.float64), 2) / (~np.isnan(samples)).sum(2))
+    found = []
+    for part in np.array_split(samples, min(len(samples), 1 + samples.size // VALUES_IN_A_CHUNK)):
+        with np.errstate(invalid="ignore"):
+            found.append(np.sqrt(np.nansum(np.square(part, dtype=np.float64), 2) / (~np.isnan(part)).sum(2)))
+    return np.concatenate(found)
 
 
 def usual_sizes(found: np.ndarray) -> list[list[float]]:
@@ -29,3 +32,13 @@ def far_channels(found: np.ndarray, usual: list[list[float]]) -> dict[int, float
         if len(own) >= FEWEST_SAMPLES and middle and not low / FAR <= np.median(own) <= FAR * high:
             far[channel] = float(np.median(own) / middle)
     return far
+
+
+def odd_sites(found: np.ndarray, names: list[str], sites: np.ndarray) -> list[str]:
+    """Those that have a channel far from its size at all the others."""
+    is_compared = (np.bincount(sites) >= FEWEST_SAMPLES) & (len(names) > 1)
+    return [
+        names[site]
+        for site in np.flatnonzero(is_compared)
+        if far_channels(found[sites == site], usual_sizes(found[sites != site]))
+    ]
