@@ -34,7 +34,7 @@ def check_variant(name: str, given: Values, cast: Callable[[Values], Values]) ->
     options = {key.removeprefix("options."): value for key, value in given.items() if key.startswith("options.")}
     changes = {key: value for key, value in given.items() if key.partition(".")[0] not in ("method", "options")}
     if shared := [key for key in changes if key.partition(".")[0] in _SHARED]:
-        hint = " `input_size` shows a variant the images at another size." * (shared[0] == "image_size")
+        hint = " `input_size` shows a variant the images at another size." if shared[0] == "image_size" else ""
         raise InputError(f"The variant {name} cannot set {shared[0]}, which the whole grid shares. Move it out.{hint}")
     try:
         if not is_user_code(method):

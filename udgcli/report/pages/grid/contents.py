@@ -48,10 +48,14 @@ def grid_page(study: Study) -> Page:
 
 
 def _footer(study: Study) -> str:
-    opening = "The methods learn from the source domains without labels, and a probe is then fitted on their features."
-    pretrained = ["A pretrained backbone has also seen other data."] * any(run.is_pretrained for run in study.runs)
-    closing = "Bold marks a column's best, whether or not its lead is beyond the noise."
-    return " ".join([opening, *pretrained, *(_ROLE_MEANINGS[role] for role in study.roles), closing])
+    sentences = [
+        "The methods learn from the source domains without labels, and a probe is then fitted on their features."
+    ]
+    if any(run.is_pretrained for run in study.runs):
+        sentences.append("A pretrained backbone has also seen other data.")
+    sentences += [_ROLE_MEANINGS[role] for role in study.roles]
+    sentences.append("Bold marks a column's best, whether or not its lead is beyond the noise.")
+    return " ".join(sentences)
 
 
 def _facts(study: Study) -> list[str]:

@@ -16,11 +16,12 @@ def finding(study: Study, ranking: Ranking | None) -> list[str]:
     """The first sentence is the page's headline."""
     title = study.measure.metric.title
     if ranking is None and study.scores.empty:
-        diagnostics = (
-            "The diagnostics need none: they show whether the features collapsed, and how much domain they hold."
-        )
-        has_diagnostics = any(run.probed.diagnostics for run in study.runs)
-        return [f"No {title} could be measured, for lack of labels.", *[diagnostics] * has_diagnostics]
+        sentences = [f"No {title} could be measured, for lack of labels."]
+        if any(run.probed.diagnostics for run in study.runs):
+            sentences.append(
+                "The diagnostics need none: they show whether the features collapsed, and how much domain they hold."
+            )
+        return sentences
     if ranking is None and study.headline_scores.empty:
         return [
             f"No {title} could be measured: it is undefined for these labels or probes.",
@@ -93,7 +94,7 @@ def _gains(study: Study, ranking: Ranking) -> list[str]:
     def weighed(ahead: str, behind: str, words: str) -> str:
         pair, unequal = ranking.pairs[ahead, behind], " and ".join(inequalities(study, [ahead, behind]))
         sentence = f"{words.replace('{gap}', study.measure.gap(pair['difference']))}{_noise(pair, study.measure)}."
-        return sentence + f" That comparison is not fair: they differ in {unequal}." * bool(unequal)
+        return f"{sentence} That comparison is not fair: they differ in {unequal}." if unequal else sentence
 
     sentences, first = [], trained[0]
     if best in controls:

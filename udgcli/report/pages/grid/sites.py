@@ -35,8 +35,9 @@ class Outputs:
 def site_names(study: Study, scores: pd.DataFrame) -> dict[tuple[str, str], str]:
     """By target and domain. The name tells the target too where two targets score one domain."""
     places = list(dict.fromkeys(zip(scores.target, scores.domain, strict=True)))
-    is_repeated = scores.domain.nunique() < len(places)
-    return {(at, domain): domain + f" (of {study.target_name(at)})" * is_repeated for at, domain in places}
+    if scores.domain.nunique() < len(places):
+        return {(target, domain): f"{domain} (of {study.target_name(target)})" for target, domain in places}
+    return {(target, domain): domain for target, domain in places}
 
 
 def sites_of(study: Study, scores: pd.DataFrame, method: str) -> list[Site]:

@@ -84,7 +84,9 @@ class FeatureFigures:
         caption = (
             f"{self.which}, {len(rows)} samples, in each method's headline layer. A good one mixes the domains and "
             f"sets each {self._noun} apart."
-        ) + " A domain layer should do the opposite." * (len(columns) > len(self.runs))
+        )
+        if len(columns) > len(self.runs):
+            caption += " A domain layer should do the opposite."
         return picture(figure, "tsne", "t-SNE of the features", caption)
 
     def group_similarity(self) -> Picture | None:

@@ -46,7 +46,8 @@ def samples_and_views(study: Study, runs: list[RunResult]) -> Picture:
         else:
             grids[title if inputs.shape == store.meta.shape else f"{title} ({inputs.shape[-1]} pixels)"] = views
             caption += f" Training {names} learns to ignore what differs between views ({some(policy.operations, 30)})."
-    caption += " A view is a randomly augmented copy of a sample." * (len(grids) > 1)
+    if len(grids) > 1:
+        caption += " A view is a randomly augmented copy of a sample."
     figure, all_axes = panels(len(grids), 3.7, 0.6 * len(domains) + 0.35, 2, margin=1.5)
     for axes, (title, rows) in zip(all_axes, grids.items(), strict=True):
         _mosaic(axes, [_colour(row) for row in rows], list(domains.values()) if title == "Samples" else [], [])

@@ -60,7 +60,7 @@ class OutputFigures:
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         figure.supxlabel(across, size=9)
         figure.supylabel(up, size=9)
-        cut = f", the {len(shown)} largest of {len(places)} sites" * (len(shown) < len(places))
+        cut = f", the {len(shown)} largest of {len(places)} sites" if len(shown) < len(places) else ""
         return figure, dict(zip(shown, all_axes, strict=True)), f"{ROLES[self.ranking.role]}, first seed{cut}"
 
     def roc_curves(self) -> Picture | None:
@@ -77,7 +77,8 @@ class OutputFigures:
                     axes.plot(false, true, **self._looks[method] | NO_MARKER)
         legend(figure, {method: look | NO_MARKER for method, look in self._looks.items()})
         caption = f"{which}: the positive class is '{classes[1]}'. The nearer the top left corner, the better."
-        caption += " A site with one class has no curve." * (len(places) < len(sites))
+        if len(places) < len(sites):
+            caption += " A site with one class has no curve."
         return picture(figure, "roc", "ROC curves", caption)
 
     def reliability_diagram(self) -> Picture | None:

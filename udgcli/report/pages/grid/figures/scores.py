@@ -46,8 +46,9 @@ def id_against_ood(ranking: Ranking) -> Picture | None:
     caption = (
         f"On the dashed line a new domain costs nothing, and {'below' if sign > 0 else 'above'} it the score is worse."
     )
-    small = " Small marks are single runs." * (len(inside) > 1)
-    return picture(figure, "id-against-ood", "ID against OOD", caption + small)
+    if len(inside) > 1:
+        caption += " Small marks are single runs."
+    return picture(figure, "id-against-ood", "ID against OOD", caption)
 
 
 def by_label_fraction(study: Study, ranking: Ranking) -> Picture | None:
@@ -90,7 +91,7 @@ def paired_differences(study: Study, ranking: Ranking) -> Picture | None:
     pairs = list(dict.fromkeys(pairs))
     figure, all_axes = panels(len(pairs) * len(roles), 3.1, 2.2, columns=len(pairs))
     places, looks = iter(all_axes), method_looks(ranking.methods)
-    unit = " (points)" * bool(ranking.measure.metric.unit)
+    unit = " (points)" if ranking.measure.metric.unit else ""
     for role in roles:
         seeds = ranking.by_seed(role)
         for method, baseline in pairs:

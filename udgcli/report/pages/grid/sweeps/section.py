@@ -37,9 +37,11 @@ def report_sweeps(experiments: Experiments) -> SweepReport:
     for sweep in sweeps[:MOST_SWEEPS]:
         name = "-".join(("sweep", *sweep.keys))
         names[name] += 1
-        name += f"-{names[name]}" * (names[name] > 1)
-        is_one_of_several = sum(other.keys == sweep.keys for other in sweeps) > 1
-        title = f"Sweep of {' and '.join(sweep.keys)}" + f" at {_spelt(sweep.fixed)}" * is_one_of_several
+        if names[name] > 1:
+            name += f"-{names[name]}"
+        title = f"Sweep of {' and '.join(sweep.keys)}"
+        if sum(other.keys == sweep.keys for other in sweeps) > 1:
+            title += f" at {_spelt(sweep.fixed)}"
         blocks += [draw_sweep(sweep, name, title), _ranking(sweep, name, f"{title}, ranked")]
         finding += [sentence for method in sweep.methods if (sentence := _choice(sweep, method, title))]
     if not sweeps:
@@ -120,7 +122,7 @@ def _ranking(sweep: Sweep, name: str, title: str) -> Table:
             rows.append(Row([method, member.name, *sweep.place(member), *cells, place]))
     header = ["Method", "Experiment", *sweep.keys, *map(ROLES.__getitem__, roles), "Oracle rank"]
     notes = [f"Held at {_spelt(sweep.fixed)}."] if sweep.fixed else []
-    order = f", ranked by {_CHOOSERS[chooser]}" * (chooser in roles)
+    order = f", ranked by {_CHOOSERS[chooser]}" if chooser in roles else ""
     caption = f"{capital(measure.label)}{order}. Ranking by OOD is an oracle: it has seen the target."
     return Table(
         name, title, caption, header, rows, 2 + len(sweep.keys), notes, is_grouped=True, is_folded=len(rows) > 12

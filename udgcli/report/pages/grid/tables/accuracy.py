@@ -155,7 +155,8 @@ def metrics_table(study: Study, order: list[str], role: str) -> Table:
         partial(Cells(study, means, measure=name), target=target, role=role) for name in study.metrics
     ]
     measures = [study.measure_of(name) for name in study.metrics]
-    header = ["Method", *(capital(each.metric.title) + " (%)" * bool(each.metric.unit) for each in measures)]
+    titles = [f"{each.metric.title} (%)" if each.metric.unit else each.metric.title for each in measures]
+    header = ["Method", *map(capital, titles)]
     caption = f"{ROLES[role]} scores of the {study.headline_words}, each the mean of the domains' own."
     caption += " Errors are better when low."
     notes = score_notes(study) + left_out_notes(study, study.metrics, [role])

@@ -71,7 +71,7 @@ def _measured(
     for method in dict.fromkeys(draws.method):
         cells = [each(method, target_of.get(domain, ""), role, domain) for domain in benchmark.domains]
         cells += [total(method, "", role) for total in totals[: 1 + benchmark.has_overall]]
-        name = method + f" ({probes[method]} probe)" * (probes[method] != probe)
-        source = "measured" + ", pretrained" * study.first_runs[method].is_pretrained
+        name = method if probes[method] == probe else f"{method} ({probes[method]} probe)"
+        source = "measured, pretrained" if study.first_runs[method].is_pretrained else "measured"
         rows.append(Row([group, name, source, *(cell.text for cell in cells)]))
     return rows

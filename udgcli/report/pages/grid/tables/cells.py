@@ -44,9 +44,9 @@ class Cells:
         if (method, target, role, *keys) not in self._found:
             return Cell()
         mean, deviation, seeds = self._found[method, target, role, *keys]
-        text = mean_and_spread(mean, deviation, self._measure) + MATCH_MARK * (
-            role == "ood" and (method, target) in self._matched
-        )
+        text = mean_and_spread(mean, deviation, self._measure)
+        if role == "ood" and (method, target) in self._matched:
+            text += MATCH_MARK
         if seeds < self._seeds:
             return Cell(f"{text} ({seeds} of {self._seeds} seeds)")
         return Cell(text, self._measure.sign * mean)

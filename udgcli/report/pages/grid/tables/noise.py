@@ -44,11 +44,16 @@ def sampling_table(study: Study, method: str, role: str = "ood") -> Table:
     for site in sites_of(study, where(study.headline_scores, role=role), method):
         bounds, floor = interval(study, site, outputs), floors.get((site.target, site.domain))
         cells = [site.name, f"{site.n:,}", measure.number(site.score), measure.span(*bounds) if bounds else NOTHING]
-        rows.append(Row(cells + [NOTHING if floor is None else measure.number(floor)] * bool(floors)))
+        if floors:
+            cells.append(NOTHING if floor is None else measure.number(floor))
+        rows.append(Row(cells))
     kind = "is Wilson's" if measure == ACCURACY else "is a bootstrap of the first seed's run"
     caption = (
         f"{ROLES[role]} {measure.label} of {method}. The interval {kind}. It comes from the site's size, and more "
         "seeds do not narrow it."
-    ) + f" The floor is the score of always answering {answer}." * bool(floors)
-    header = ["Site", "Labelled", capital(measure.metric.title), "95% interval", *["Floor"] * bool(floors)]
+    )
+    header = ["Site", "Labelled", capital(measure.metric.title), "95% interval"]
+    if floors:
+        caption += f" The floor is the score of always answering {answer}."
+        header.append("Floor")
     return Table("sampling-error", "Sampling error of each site", caption, header, rows)

@@ -26,8 +26,9 @@ def recall_table(study: Study, ranking: Ranking) -> Table | None:
         ]
         if len(sites) > 1:
             pooled = ALL_SITES, np.concatenate([site[1] for site in sites]), np.concatenate([site[2] for site in sites])
-            sites = [pooled, *sites * (len(sites) * len(classes) <= MOST_SITE_ROWS)]
-        methods += [method] * bool(sites)
+            sites = [pooled, *sites] if len(sites) * len(classes) <= MOST_SITE_ROWS else [pooled]
+        if sites:
+            methods.append(method)
         for name, truth, answers in sites:
             for code, recall in recalls(truth, answers).items():
                 found.setdefault((name, code), {})[method] = 100 * recall

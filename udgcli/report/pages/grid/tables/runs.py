@@ -89,6 +89,7 @@ def cost_table(study: Study) -> Table:
             ]
             rows.append(Row([method, network(study, runs[0]), str(len(records)), *cells]))
     caption = f"Pretraining alone, as the mean of one run, on {'; '.join(sorted(machines))}."
-    caption += " A frozen backbone's one pass is not counted." * any(run.is_frozen for run in study.runs)
+    if any(run.is_frozen for run in study.runs):
+        caption += " A frozen backbone's one pass is not counted."
     header = ["Method", "Backbone", "Runs", "Steps", "Batch", "Seconds", "Samples a second"]
     return Table("cost", "Training cost", caption, header, rows, 2)
