@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from udgcli import __version__
+from udgcli.common.version import __version__
 from udgcli.datasets.store import Schema, Store
 from udgcli.deploy.adaptation import ADAPTERS
 from udgcli.deploy.bundle import Bundle

@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from udgcli import __version__, upgrades
+from udgcli import upgrades
 from udgcli.common.console import notice
 from udgcli.common.files import hash_file, hash_json, state_folder
 from udgcli.common.ranks import rank, world_size
+from udgcli.common.version import __version__
 from udgcli.datasets.store import TRAIN, VALIDATION, Store
 from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.evaluation.knn import knn_predict
