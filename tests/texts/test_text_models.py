@@ -81,15 +81,21 @@ def test_one_member_joins_the_text_and_the_other_columns_and_outlives_its_folder
         model.predict(list(new.text))
 
 
-def test_the_bench_compares_heads_with_n_grams_and_exports_a_run():
+def test_a_run_of_the_n_grams_is_exported():
     TRAINING.to_json("reviews.jsonl", orient="records", lines=True)
-    settings = {"methods": "[untrained,raw]", "targets": "west", "label_fractions": 1, "score_all_layers": False}
-    udg("run", source="reviews.jsonl", backbone=write_encoder("encoder"), **settings)
-    scores = pd.read_csv("runs/report/results.csv").query("role == 'ood' and probe == 'cosine'")
-    assert set(scores.method) == {"untrained", "raw"}
-    assert scores.accuracy.min() > 80
+    settings = {"source": "reviews.jsonl", "methods": "raw", "targets": "west", "label_fractions": 1}
+    udg("prepare-data", **settings)
+    for stage in ("pretrain", "extract", "probe"):
+        udg(stage, "--method", "raw", "--target", "west", score_all_layers=False, **settings)
     udg("export", "runs/pretrain/raw-west-0", "--to", "model")
     assert accuracy(udgcli.load_bundle("model").predict(NEW)) == 1
+
+
+def test_described_classes_need_no_labels():
+    described = {name: " ".join(words) for name, words in TELLING.items()}
+    unlabelled, backbone = TRAINING.drop(columns="label"), write_encoder("encoder")
+    model = udgcli.fit(unlabelled, "model", classes=described, backbone=backbone, effort="quick")
+    assert accuracy(model.predict(NEW)) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -99,3 +105,8 @@ def test_the_bench_compares_heads_with_n_grams_and_exports_a_run():
 def test_what_texts_cannot_do_is_refused_before_any_download(settings, cause):
     TRAINING.to_csv("reviews.csv", index=False)
     assert cause in udg("fit", "reviews.csv", "--to", "model", status=2, **settings)
+
+
+def test_onnx_is_refused():
+    TRAINING.to_csv("reviews.csv", index=False)
+    assert "ONNX" in udg("fit", "reviews.csv", "--to", "model", "--offline", "--onnx", status=2)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from udgcli.common.errors import InputError
-from udgcli.datasets.store import Schema
+from udgcli.datasets.store import Schema, Store
 from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
 from udgcli.kinds.images import FROZEN_RECIPE
@@ -19,6 +19,9 @@ from udgcli.settings.data import TextSettings
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.settings.fingerprints import pick
 from udgcli.settings.methods import RAW
+
+if TYPE_CHECKING:
+    from udgcli.kinds.source import Preview
 
 ENGLISH_TRUNK = "intfloat/e5-small-v2"
 MULTILINGUAL_TRUNK = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -60,6 +63,9 @@ class Texts(Kind):
 
     def are_blank(self, samples: PackedTexts) -> np.ndarray:
         return (samples.texts == "") & np.isnan(samples.cells).all(1)
+
+    def previews(self, store: Store, rows: np.ndarray) -> "list[Preview]":
+        return list(store.samples.texts[rows])
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
         return super().data_settings(settings) | pick(settings, TextSettings)

@@ -33,14 +33,13 @@ from udgcli.kinds.texts.packed import PackedTexts
 from udgcli.kinds.texts.words import are_english, count_words, tidy_text
 
 TEXTS_IN_A_CHUNK = 1024
-SHOWN_CHARACTERS = 400
 # Shorter texts, such as "Great product!", repeat by chance.
 WORDS_OF_A_COPY = 8
 WANTED = "Give a table or JSON Lines with a column of texts, a folder or archive of .txt files, or a list of strings."
 
 
 class TextSource(FileSource):
-    sample_noun = "text"
+    sample_noun, has_previews = "text", True
 
     def recognises(self) -> bool:
         path, settings = self.origin.path, self.settings
@@ -160,8 +159,7 @@ class TextSource(FileSource):
 
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         listed, wanted = self.listing.ids, set(ids)
-        texts = {listed[row]: text for row, text in self._texts.items() if listed[row] in wanted}
-        return {name: _shortened(text) for name, text in texts.items()}
+        return {listed[row]: text for row, text in self._texts.items() if listed[row] in wanted}
 
     def _find_in_table(self) -> Listing:
         path, table = self.origin.path, self.origin.table
@@ -293,7 +291,3 @@ def _entry_of(value: Any, row: int) -> Any:
     if str(value) in ("None", "nan", "<NA>"):
         return ""
     raise InputError(f"Item {row} of the list is no string, but of the type {type(value).__name__}. {WANTED}")
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…"
