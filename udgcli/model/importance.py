@@ -16,7 +16,8 @@ FEWEST_SCREENING_ROWS, FEWEST_SITE_ROWS, MOST_SITE_ROWS, MOST_SHUFFLES = 10, 10,
 SCREENING_SHARE = 0.25
 MOST_ASSOCIATED_CELLS = 2**21
 # In standard errors. They are high because many columns and sites are judged at once.
-CLEAR, CLEAR_AT_A_SITE, CLEAR_AT_ANY_SITE = 2.5, 3, 4
+CLEAR, CLEAR_AT_ANY_SITE = 2.5, 4
+CHANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,19 @@ class Importance:
 
     @property
     def fails_at(self) -> list[str]:
-        """The sites where it is of no clear help, and clearly of less help than at the others."""
-        others = (self.rises.sum() - self.rises) / max(1, len(self.sites) - 1)
+        """Where the sites differ by more than their noise (Cochran's Q), those at which it does next to nothing."""
+        from scipy.special import chdtrc
+
+        if len(self.sites) < 2 or not self.noise.any():
+            return []
         # A few rows can all rise little by chance, so their own spread understates their noise.
-        noise = np.maximum(self.noise, np.median(self.noise))
-        is_less = others - self.rises > CLEAR_AT_A_SITE * np.hypot(noise, self.mean_noise)
-        is_small = self.rises <= np.minimum(CLEAR * self.noise, others / 4)
-        return [site for site, fails in zip(self.sites, is_small & is_less, strict=True) if fails]
+        weights = np.maximum(self.noise, self.noise.mean()) ** -2.0
+        spread = weights @ np.square(self.rises - np.average(self.rises, weights=weights))
+        if chdtrc(len(self.sites) - 1, spread) > CHANCE:
+            return []
+        others = (self.rises.sum() - self.rises) / (len(self.sites) - 1)
+        is_small = self.rises <= np.minimum(CLEAR * self.noise, others / 4).clip(min=0)
+        return [site for site, fails in zip(self.sites, is_small, strict=True) if fails]
 
 
 class FoldModels:

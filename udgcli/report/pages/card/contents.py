@@ -6,6 +6,7 @@ from udgcli.common.errors import some
 from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.summary import site_members
 from udgcli.evaluation.metrics import METRICS, plain_number
+from udgcli.kinds import kind_named
 from udgcli.model.expectation import FEWEST_SAMPLES
 from udgcli.model.extractors import EncoderExtractor
 from udgcli.model.problem import Problem
@@ -58,7 +59,10 @@ def data_table(problem: Problem, subject: str) -> Table:
         if len(labels) >= FEWEST_SAMPLES:
             counts = [f"{(labels == code).sum():,}" for code in range(len(shown))]
         rows.append(Row([name, f"{len(own):,}", f"{len(labels):,}", *counts]))
-    notes = [f"Features: {some((column.name for column in meta.columns), 40)}."] if meta.columns else []
+    notes = []
+    if (cells := kind_named(meta.kind).cells(problem.store.samples[:1])) is not None:
+        title = "Columns" if list(cells.shape[1:]) == meta.shape else "Other columns, read with each sample"
+        notes.append(f"{title}: {some((column.name for column in meta.columns[: cells.shape[1]]), 40)}.")
     if shown != problem.classes:
         notes.append(f"Classes: {some(problem.classes, 100)}.")
     header = ["Site", "Samples", "Labelled", *shown]
