@@ -10,9 +10,10 @@ if TYPE_CHECKING:
 
     from udgcli.datasets.tables.class_file import Classes
     from udgcli.deploy.bundle import Bundle
+    from udgcli.stages.estimators import Classifier, Regressor
 
 __version__ = "0.3.0"
-__all__ = ["InputError", "fit", "load_bundle", "run"]
+__all__ = ["Classifier", "InputError", "Regressor", "fit", "load_bundle", "run"]
 
 
 def fit(
@@ -37,7 +38,7 @@ def fit(
         labels: A file of `id` and `label`, as `Bundle.suggest` prepares it.
         effort: quick, normal, or full for slower members too.
         offline: Download nothing.
-        onnx: Also write the model as one ONNX graph.
+        onnx: Also write the model as one ONNX graph, and predict.py, which runs that without udg.
         time_limit: Keep the best model that this many seconds allow.
         settings: Keys of params.yaml. A section is a dictionary, as in `domclp={"clusters": [7]}`.
 
@@ -100,3 +101,12 @@ def load_bundle(path: "str | Path", device: str = "cpu") -> "Bundle":
     from udgcli.deploy.bundle import Bundle
 
     return Bundle.load(path, device)
+
+
+def __getattr__(name: str) -> Any:
+    """The estimators are imported on first use, since they need scikit-learn and pandas."""
+    if name not in ("Classifier", "Regressor"):
+        raise AttributeError(f"module 'udgcli' has no attribute '{name}'")
+    from udgcli.stages import estimators
+
+    return getattr(estimators, name)

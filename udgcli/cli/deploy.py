@@ -12,7 +12,7 @@ BundleFolder = Annotated[Path, Argument(metavar="BUNDLE", help="A folder that `u
 Source = Annotated[Path, Argument(metavar="INPUT", help="New images, rows or graphs, in the training format.")]
 Skip = Annotated[bool, Option("--skip-unreadable", help="Skip and name broken samples instead of stopping.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
-Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")]
+Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, and predict.py to run it.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that was edited, or that udg did not write.")]
 Keep = Annotated[list[str] | None, Option(metavar="COLUMN", help="Carry over a column of the input. Repeatable.")]
 Reading = Annotated[
@@ -80,6 +80,7 @@ def predict(
     threshold: Annotated[
         float | None, Option(help="Of two classes, answer the second from this probability up.", show_default="0.5")
     ] = None,
+    reasons: Annotated[int, Option(metavar="N", help="Add each row's N main columns, and their effects.")] = 0,
     allow_mismatch: Annotated[
         bool, Option("--allow-mismatch", help="Predict even where the input lacks what the model relies on.")
     ] = False,
@@ -99,6 +100,7 @@ def predict(
         keep=keep or (),
         probabilities=probabilities,
         threshold=threshold,
+        reasons=reasons,
         allow_mismatch=allow_mismatch,
         novelty=novelty,
         force=force,
@@ -106,6 +108,9 @@ def predict(
     notice(f"Wrote {count:,} predictions to {to}.")
     if threshold is not None:
         notice(f"The label is '{model.classes[1]}' where its probability is {threshold:g} or more.")
+    if reasons:
+        answer = "the probability of the row's label" if model.classes else "the value"
+        notice(f"A positive `effect` means that this cell raises {answer}, and a negative one that it lowers it.")
     calibration = model.model.calibration
     if calibration.origin == "held-out sites" and calibration.margin is not None:
         notice("`low` to `high` is a 90% interval, taken from held-out sites.")

@@ -23,7 +23,7 @@ def fit(
     overrides: Overrides = None,
     effort: Annotated[str, Option(help="quick, normal, or full for slower members too.")] = "normal",
     offline: Annotated[bool, Option("--offline", help="Download nothing, and train from scratch.")] = False,
-    onnx: Annotated[bool, Option("--onnx", help="Also write model.onnx, checked against onnxruntime.")] = False,
+    onnx: Annotated[bool, Option("--onnx", help="Also write model.onnx, and predict.py to run it.")] = False,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Keep the best model that this much time allows.")
     ] = None,
@@ -39,9 +39,7 @@ def fit(
     _, card = fit(source, to, read_overrides(overrides or ()), options)
     if as_json:
         return typer.echo(json.dumps(card.as_dict(), indent=2))
-    if card.outcome.held_out:
-        table = card.members(card.outcome.held_out)
+    if table := card.short_table():
         show_table(table.header, (row.cells for row in table.rows))
-    warnings = [f"Warning: {warning}" for warning in card.warnings()]
-    for line in ("", *card.finding(), *warnings, f"Wrote {to}. Its card is {to / 'card.html'}"):
+    for line in ("", *card.lines(), f"Wrote {to}. Its card is {to / 'card.html'}"):
         typer.echo(printable(line))

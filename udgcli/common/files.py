@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from udgcli.common.errors import InputError
 
 # Checkpoints, caches and the work of `udg fit`. Under the working directory, so that queued DVC jobs do not share it.
 STATE_DIR = Path(".udg")
+_scratch_folder: ContextVar[Path | None] = ContextVar("scratch_folder", default=None)
 # Marks a folder as udg's own, so that its pictures are never read as samples.
 MARKER = ".udg-output"
 
@@ -34,6 +36,8 @@ def check_writable(folder: Path, remedy: str) -> None:
 
 def state_folder(project: Path = Path()) -> Path:
     """The project's `.udg`, or a stand-in in the user's cache where the project is read-only."""
+    if scratch := _scratch_folder.get():
+        return scratch
     own, stand_in = state_folders(project)
     try:
         check_writable(own, "")
@@ -43,6 +47,17 @@ def state_folder(project: Path = Path()) -> Path:
         folder = stand_in
     make_private(folder)
     return folder
+
+
+@contextmanager
+def scratch_state() -> Iterator[Path]:
+    """A temporary folder that takes the place of `state_folder`, for work that must leave nothing behind."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        token = _scratch_folder.set(Path(folder))
+        try:
+            yield Path(folder)
+        finally:
+            _scratch_folder.reset(token)
 
 
 def state_folders(project: Path = Path()) -> tuple[Path, Path]:

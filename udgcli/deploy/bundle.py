@@ -22,9 +22,10 @@ class Bundle(SavedModel):
     """A model with its preprocessing and class names. It needs nothing else, and no network connection.
 
     `udgcli.fit` makes one, and `udgcli.load_bundle` opens one. In every method, `samples` is data of the kind that the
-    model was trained on: the path of a file, folder or archive, a DataFrame, or a list of images or paths. With
-    `skip_unreadable`, a broken sample is named and left out, where it would otherwise stop the method. Further
-    keyword arguments change how the samples are read, as `-S` does: `rename_values={"pressure": {"H": "High"}}`.
+    model was trained on: the path of a file, folder or archive, a DataFrame, a dictionary for one row, a list of such
+    dictionaries, a dictionary of columns, or a list of images or paths. With `skip_unreadable`, a broken sample is
+    named and left out, where it would otherwise stop the method. Further keyword arguments change how the samples are
+    read, as `-S` does: `rename_values={"pressure": {"H": "High"}}`.
 
     Example:
         >>> model = udgcli.load_bundle("model")
@@ -42,6 +43,7 @@ class Bundle(SavedModel):
         probabilities: bool = False,
         threshold: float | None = None,
         novelty: bool = False,
+        reasons: int = 0,
         allow_mismatch: bool = False,
         **reading: Any,
     ) -> "pd.DataFrame":
@@ -53,6 +55,8 @@ class Bundle(SavedModel):
             probabilities: Add a column `p_<class>` for each class.
             threshold: Of two classes, answer the second from this probability up.
             novelty: Add each sample's novelty, where above 1 is unlike anything seen.
+            reasons: Add so many of each row's main columns, as `reason_1` and `effect_1`, `reason_2` and so on. An
+                effect is how far that cell raises the value, or the probability of the row's label, beside a usual one.
             allow_mismatch: Go on where the samples lack what the model relies on, as when a key column is empty,
                 holds unseen categories or is in another unit. Otherwise that raises an `InputError`.
 
@@ -68,7 +72,7 @@ class Bundle(SavedModel):
             raise InputError("`keep_index` needs a DataFrame. Leave it out, and join on `id`.")
         opened, keep = self.open(samples, skip_unreadable, reading), [keep] if isinstance(keep, str) else keep
         opened.on_mismatch = "warn" if allow_mismatch else "stop"
-        chunks = list(prediction_chunks(self, opened, keep, probabilities, threshold, novelty))
+        chunks = list(prediction_chunks(self, opened, keep, probabilities, threshold, novelty, reasons))
         table = pd.DataFrame({name: np.concatenate([columns[name] for columns in chunks]) for name in chunks[0]})
         return table.set_axis(samples.index[opened.places(table["id"].tolist())]) if keep_index else table
 

@@ -23,13 +23,14 @@ def write_predictions(
     threshold: float | None = None,
     allow_mismatch: bool = False,
     novelty: bool = False,
+    reasons: int = 0,
     force: bool = False,
 ) -> int:
     """The columns of `Bundle.predict` as CSV. Returns the number of rows."""
     check_suffix(destination, ".csv")
     check_file(destination, samples.inputs(), force)
     samples.on_mismatch = "warn" if allow_mismatch else "stop"
-    chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty)
+    chunks = prediction_chunks(bundle, samples, keep, probabilities, threshold, novelty, reasons)
     return _write_csv(destination, ({name: _rounded(name, chunk[name]) for name in chunk} for chunk in chunks))
 
 
@@ -60,7 +61,8 @@ def _rounded(name: str, values: np.ndarray) -> np.ndarray:
     """Shares keep six places, and the user's own numbers, which may be tiny, seven digits."""
     if values.dtype.kind != "f":
         return values
-    return _significant(values) if name in ("value", "low", "high") else values.astype(float).round(6)
+    is_users_unit = name in ("value", "low", "high") or name.startswith("effect_")
+    return _significant(values) if is_users_unit else values.astype(float).round(6)
 
 
 def _significant(values: np.ndarray) -> np.ndarray:

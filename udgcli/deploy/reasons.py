@@ -6,6 +6,7 @@ import numpy as np
 
 from udgcli.common.errors import InputError
 from udgcli.deploy.saved import SavedModel
+from udgcli.evaluation.probes import log_softmax
 from udgcli.kinds import kind_named
 from udgcli.model.what_if import WhatIf
 
@@ -54,12 +55,17 @@ class Reasons:
     def _effects(self, samples: Any, before: np.ndarray, place: int) -> np.ndarray:
         """The answers (n, outputs) less their mean over this column's usual values."""
         values, counts = np.unique(self.usual[place], return_counts=True)
-        rows, effects = np.arange(len(samples)), np.zeros_like(before)
-        for value, share in zip(values, counts / max(1, counts.sum()), strict=True):
-            after = self.what_if(samples, rows, np.full(len(rows), place), np.full(len(rows), value))
-            # Rounding alone must not pass for a reason.
-            effects += share * np.where(np.isclose(before, after, rtol=1e-6, atol=0), 0, before - after)
-        return effects
+        if not len(values):
+            return np.zeros_like(before)
+        rows, shares = np.arange(len(samples)), counts / counts.sum()
+        answers = [self.what_if(samples, rows, np.full(len(rows), place), np.full(len(rows), each)) for each in values]
+        if self.classes:
+            # Near certainty, a plain mean of probabilities would lie below the row's own whatever its cell holds.
+            usual = np.exp(log_softmax(np.tensordot(shares, np.log(np.maximum(answers, 1e-300)), 1)))
+        else:
+            usual = np.tensordot(shares, answers, 1)
+        # Rounding alone must not pass for a reason.
+        return np.where(np.isclose(before, usual, rtol=1e-9, atol=0), 0, before - usual)
 
     def _screen(self, samples: Any) -> list[int]:
         """Of a wide table, the columns that move the answers most on made-up rows."""

@@ -23,6 +23,7 @@ class NewSamples:
         self, bundle: SavedModel, source: Any, skip_unreadable: bool = False, changes: Mapping[str, Any] | None = None
     ) -> None:
         """`changes` are the user's to the settings under which the samples are read."""
+        source = _with_dictionaries_as_frame(source)
         self.kind, self.origin, self.skip_unreadable = kind_named(bundle.description.kind), source, skip_unreadable
         self.source = self.kind.source(source, bundle.description, bundle.classes, changes=changes)
         self.bundle = bundle
@@ -93,3 +94,20 @@ class NewSamples:
         """All that a command reads, and must not write over: the bundle, the source and the files that it lists."""
         yield from filter(None, (self.bundle.path, self.path))
         yield from map(Path, self.listing.files)
+
+
+def _with_dictionaries_as_frame(source: Any) -> Any:
+    """One row, a list of rows, or a dictionary of columns. Anything else is the kind's to read."""
+    is_rows = isinstance(source, list | tuple) and bool(source) and all(isinstance(row, Mapping) for row in source)
+    if not is_rows and not isinstance(source, dict):
+        return source
+    import pandas as pd
+
+    if is_rows:
+        return pd.DataFrame([dict(row) for row in source])
+    if not any(map(pd.api.types.is_list_like, source.values())):
+        return pd.DataFrame([source])
+    try:
+        return pd.DataFrame(source)
+    except (TypeError, ValueError):
+        raise InputError("The dictionary's values should be single cells, or columns of one length.") from None

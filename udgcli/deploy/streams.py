@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from udgcli.common.errors import unknown
+from udgcli.deploy.reasons import Reasons
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.saved import SavedModel
 from udgcli.model.answers import answer_columns
@@ -21,6 +23,8 @@ class Chunk:
     """Some consecutive samples, through the model's extractors."""
 
     ids: list[str]
+    stored: Any
+    """As a store holds them."""
     encoded: Encoded
     cells: np.ndarray | None
     """A table's, (n, columns)."""
@@ -69,18 +73,22 @@ def prediction_chunks(
     probabilities: bool = False,
     threshold: float | None = None,
     novelty: bool = False,
+    reasons: int = 0,
 ) -> Iterator[Columns]:
     """The columns of `predict`."""
     model = bundle.require_members()
+    find_reasons = Reasons(bundle, reasons) if reasons else None
     for chunk, kept, last in _annotated(bundle, samples, keep, novelty):
         found = answer_columns(model, chunk.encoded, probabilities, threshold)
+        if find_reasons:
+            found |= find_reasons(chunk.stored, found)
         for values in found.values():
             values[chunk.is_blank] = "" if values.dtype == object else np.nan
         yield _joined(chunk, kept, found | last)
 
 
 def _encoded(bundle: SavedModel, samples: NewSamples, ids: list[str], stored: np.ndarray) -> Chunk:
-    return Chunk(ids, bundle.model.encode(stored), samples.kind.cells(stored), samples.kind.are_blank(stored))
+    return Chunk(ids, stored, bundle.model.encode(stored), samples.kind.cells(stored), samples.kind.are_blank(stored))
 
 
 def _annotated(

@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from udgcli.evaluation.metrics import predicted
+from udgcli.evaluation.metrics import MOST_RESAMPLED_ROWS, Metric, predicted
 from udgcli.model.held_out import HeldOut
 
 ALL_ROWS = "all samples"
 MOST_INTERVALS = 24
 RESAMPLES, FEWEST_RESAMPLES, RESAMPLES_IN_ALL = 400, 100, 2000
 CONFIDENCE = 0.95
+# In standard errors.
+CLEAR = 2
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class SiteScore:
     constant: float
     interval: tuple[float, float] | None
     """95%, over its samples. Only the largest sites have one."""
+    noise: float | None
+    """The standard error of its lead over the constant, for the same sites."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +50,24 @@ class Comparison:
         gains = self.gains
         if not len(gains):
             return False
-        if all(map(self._is_clearly_ahead, self.sites)):
-            return True
+        if all(gain > CLEAR * (site.noise or 0) for gain, site in zip(gains, self.sites, strict=True)):
+            return self.is_ahead
         if len(gains) < 2:
             return False
-        return bool(gains.mean() > stdtrit(len(gains) - 1, CONFIDENCE) * gains.std(ddof=1) / np.sqrt(len(gains)))
+        # A few sites can agree by chance more closely than their samples allow.
+        noise = max(gains.std(ddof=1) / np.sqrt(len(gains)), self._sample_noise)
+        return bool(gains.mean() > stdtrit(len(gains) - 1, CONFIDENCE) * noise)
 
     @property
     def is_ahead(self) -> bool:
         """Whether its mean lead at these very sites is more than their samples' noise, whatever the next may bring."""
-        reaches = [np.ptp(site.interval) / 2 for site in self.sites if site.interval]
-        if len(reaches) < 2:
-            return False
-        return bool(self.gains.mean() > np.sqrt(np.mean(np.square(reaches)) / len(self.sites)))
+        return bool(self.sites) and bool(self.gains.mean() > CLEAR * self._sample_noise)
 
-    def _is_clearly_ahead(self, site: SiteScore) -> bool:
-        sign = self.held_out.problem.metric.sign
-        return all(sign * (end - site.constant) > 0 for end in site.interval or [site.score])
+    @property
+    def _sample_noise(self) -> float:
+        """The standard error of the mean lead, if the sites themselves were fixed."""
+        variances = [site.noise**2 for site in self.sites if site.noise is not None]
+        return float(np.sqrt(np.mean(variances) / len(self.sites)))
 
     def _scores(self, sites: dict[str, np.ndarray]) -> list[SiteScore]:
         held_out, metric = self.held_out, self.held_out.problem.metric
@@ -76,8 +81,21 @@ class Comparison:
             score, constant = metric(truth[rows], answers[rows]), metric(truth[rows], guesses[rows])
             if score is None or constant is None:
                 continue
-            interval = None
+            interval, noise = None, None
             if len(found) < MOST_INTERVALS:
                 interval = metric.interval(truth[rows], answers[rows], resamples=resamples)
-            found.append(SiteScore(name, len(rows), score, constant, interval))
+                noise = _noise_of_lead(metric, truth[rows], answers[rows], guesses[rows], resamples // 4)
+            found.append(SiteScore(name, len(rows), score, constant, interval, noise))
         return found
+
+
+def _noise_of_lead(
+    metric: Metric, truth: np.ndarray, answers: np.ndarray, guesses: np.ndarray, resamples: int
+) -> float:
+    """By a bootstrap that scores both on the same rows."""
+    random, size, leads = np.random.default_rng(0), min(len(truth), MOST_RESAMPLED_ROWS), []
+    for rows in random.integers(len(truth), size=(resamples, size)):
+        score, constant = metric(truth[rows], answers[rows]), metric(truth[rows], guesses[rows])
+        if score is not None and constant is not None:
+            leads.append(score - constant)
+    return float(np.std(leads) * np.sqrt(size / len(truth))) if leads else np.inf

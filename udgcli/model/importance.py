@@ -1,5 +1,6 @@
 """Which columns help at held-out sites: how far the error rises when one is shuffled within a site."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ FEWEST_SCREENING_ROWS, FEWEST_SITE_ROWS, MOST_SITE_ROWS, MOST_SHUFFLES = 10, 10,
 SCREENING_SHARE = 0.25
 MOST_ASSOCIATED_CELLS = 2**21
 # In standard errors. They are high because many columns and sites are judged at once.
-CLEAR, CLEAR_AT_ANY_SITE = 2.5, 4
+CLEAR, AT_ANY_SITE = 2.5, 1.5
 CHANCE = 0.005
 
 
@@ -30,6 +31,8 @@ class Importance:
     """Of the error, as a share of the model's mean error."""
     noise: np.ndarray
     """Their standard errors."""
+    width: int
+    """The number of columns from which it was picked."""
 
     @property
     def mean(self) -> float:
@@ -42,7 +45,9 @@ class Importance:
     @property
     def helps(self) -> bool:
         """On average, or else beyond doubt at one site."""
-        return self.mean > CLEAR * self.mean_noise or bool((self.rises > CLEAR_AT_ANY_SITE * self.noise).any())
+        # The luckiest of many useless columns lies about this many standard errors above zero.
+        clear = max(CLEAR, math.sqrt(2 * math.log(2 * self.width)))
+        return self.mean > clear * self.mean_noise or bool((self.rises > (clear + AT_ANY_SITE) * self.noise).any())
 
     @property
     def fails_at(self) -> list[str]:
@@ -115,7 +120,8 @@ def importances(held_out: HeldOut, budget: int) -> list[Importance]:
     usual = max(usual, 0.01 * spread)
     means = np.array([own.mean(0) for own in rises]) / usual
     noise = np.array([own.std(0, ddof=1) / np.sqrt(len(own)) for own in rises]) / usual
-    found = [Importance(int(column), names, means[:, at], noise[:, at]) for at, column in enumerate(columns)]
+    width = models.cells(kept[0][:1]).shape[1]
+    found = [Importance(int(column), names, means[:, at], noise[:, at], width) for at, column in enumerate(columns)]
     return sorted(found, key=lambda importance: -importance.mean)
 
 

@@ -3,12 +3,12 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from udgcli.common.errors import InputError
+from udgcli.common.files import scratch_state
 from udgcli.deploy.assembly import bundle_from
 from udgcli.deploy.bundle import Bundle
 from udgcli.kinds.candidates import Request
@@ -44,7 +44,7 @@ def fit_table(frame: pd.DataFrame, labels: Labels, task: str, given: dict[str, A
         folder = Path()
         if any(candidate.method for candidate in candidates):
             # Encoders are trained in a folder. It is new, so no earlier run can be mistaken for this store's.
-            folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+            folder = stack.enter_context(scratch_state())
             store.meta.fingerprint = folder.name
         outcome = search(store, candidates, options, folder)
         bundle = bundle_from(outcome, TRIAL_SITES[options.effort])

@@ -36,6 +36,7 @@ class Images(Kind):
     source_path = "udgcli.kinds.images.source:ImageSource"
     inputs_path = "udgcli.kinds.images.inputs:ImageInputs"
     features_paths = {"statistics": "udgcli.kinds.images.statistics:ImageStatistics"}
+    script_reader = "udgcli.kinds.images.script_reader"
     views = {
         "general": "Geometry, tone, colour, uneven light, noise, blur, erasing, inversion, solarization (small images)",
         "photo": "The general operations with deeper crops, and edge maps (images above 40 pixels)",

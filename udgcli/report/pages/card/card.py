@@ -9,7 +9,6 @@ from udgcli.deploy.saved import SavedModel
 from udgcli.kinds import KINDS
 from udgcli.model.comparison import Comparison
 from udgcli.model.explanation import explain
-from udgcli.model.held_out import HeldOut
 from udgcli.model.problem import Problem
 from udgcli.model.search import Outcome
 from udgcli.report.pages.card import contents, named_classes, opening, scores
@@ -65,8 +64,9 @@ class Card:
             found.append(f"Only {labels} samples have a label, so the scores and the weights are noisy.")
         return found
 
-    def members(self, held_out: HeldOut) -> Table:
-        return scores.member_table(held_out)
+    def short_table(self) -> Table | None:
+        """What `udg fit` prints before its `lines`."""
+        return scores.short_site_table(self._comparison) if self._comparison else None
 
     def lines(self) -> list[str]:
         """What `udg fit` prints at its end."""
@@ -116,7 +116,7 @@ class Card:
         sections, details = [], [contents.data_table(self._problem, self.subject), contents.trial_table(bundle)]
         if held_out and expected and self._comparison:
             agreement = scores.agreement(held_out, opening.label_name(bundle))
-            blocks = agreement, scores.class_table(held_out), scores.site_table(self._comparison, expected)
+            blocks = agreement, scores.outcome_table(held_out), scores.site_table(self._comparison, expected)
             sections.append(Section.of("scores", "Scores", *blocks, has_two_columns=True))
             details.append(scores.member_table(held_out))
         if self._columns:

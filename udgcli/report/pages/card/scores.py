@@ -94,7 +94,7 @@ def _true_against_predicted(held_out: HeldOut, label: str) -> Plots:
     return Plots("Predicted against true", caption, [Panel(across, up, [line], True)])
 
 
-def class_table(held_out: HeldOut) -> Table:
+def outcome_table(held_out: HeldOut) -> Table:
     """The errors in the terms of one sample."""
     return _class_table(held_out) if held_out.problem.classes else _error_table(held_out)
 
@@ -122,6 +122,17 @@ def _class_table(held_out: HeldOut) -> Table:
     )
     header = ["Class", "Samples", "Found", "Right"]
     return Table("classes", "Each class", caption, header, rows, is_folded=len(rows) > MOST_OPEN_ROWS)
+
+
+def short_site_table(comparison: Comparison) -> Table | None:
+    """The largest sites' scores."""
+    metric, sites = comparison.held_out.problem.metric, comparison.sites
+    if len(sites) < 2:
+        return None
+    rows = [Row([site.name, metric.format(site.score), metric.format(site.constant)]) for site in sites]
+    if len(rows) > MOST_OPEN_ROWS:
+        rows = [*rows[: MOST_OPEN_ROWS - 1], Row([f"and {len(rows) - MOST_OPEN_ROWS + 1:,} more", "", ""])]
+    return Table("sites", "", "", ["Held-out site", capital(metric.title), "A constant guess"], rows)
 
 
 def site_table(comparison: Comparison, expected: Expectation) -> Table:
