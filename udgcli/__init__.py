@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from udgcli.common.errors import InputError
+from udgcli.common.version import __version__
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from udgcli.deploy.bundle import Bundle
     from udgcli.stages.estimators import Classifier, Regressor
 
-__version__ = "0.3.0"
-__all__ = ["Classifier", "InputError", "Regressor", "fit", "load_bundle", "run"]
+__all__ = ["Classifier", "InputError", "Regressor", "__version__", "fit", "load_bundle", "run"]
 
 
 def fit(
