@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -31,6 +32,8 @@ from udgcli.settings.resolved import Network
 
 RECORD = "trunk.json"
 MOST_ROWS_FOR_AXES = 20_000
+# All the heads on one trunk share it, since loading it takes seconds.
+_in_memory: WeakValueDictionary[tuple[Path, str], Encoder] = WeakValueDictionary()
 
 
 class TrunkRecord(BaseModel):
@@ -158,6 +161,13 @@ def on_trunk(store: Store, rows: np.ndarray, network: Network) -> tuple[EncoderS
 
 def find_trunk(spec: EncoderSpec, pretrained: bool | str, run_folder: Path) -> Encoder:
     """The frozen backbone that a run was trained on: from a cache here or above the run, or else from its origin."""
+    key = cache_folder(), spec.model_dump_json()
+    if (trunk := _in_memory.get(key)) is None:
+        trunk = _in_memory[key] = _load_trunk(spec, pretrained, run_folder)
+    return trunk
+
+
+def _load_trunk(spec: EncoderSpec, pretrained: bool | str, run_folder: Path) -> Encoder:
     for folder in (cache_folder(), *(project / STATE_DIR / FEATURES for project in run_folder.absolute().parents)):
         for record in folder.glob(f"*/{RECORD}"):
             if spec.weights_hash.encode() in record.read_bytes() and _holds(record.with_name(WEIGHTS), spec):

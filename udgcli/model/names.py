@@ -14,7 +14,9 @@ from udgcli.model.members import Fitted, Prepared, Recipe
 NAMES, TAUGHT = "names", "names+spread"
 MOST_ROWS = 20_000
 """That the names label, and that the card describes."""
-CENTRING_ROUNDS, SMOOTHING_ROUNDS, NEIGHBOURS_SHARE = 5, 20, 0.6
+CENTRING_ROUNDS, SMOOTHING_ROUNDS, NEIGHBOURS_SHARE = 5, 20, 0.8
+# The classes of a skewed source also lift each other's background, so only part of it is taken off.
+BACKGROUND_SHARE = 0.5
 CLASS_WEIGHT = 300
 """What each class's guessed labels weigh against the penalty."""
 
@@ -64,7 +66,7 @@ def guess_labels(names: Names, prepared: Prepared, rows: np.ndarray) -> tuple[np
     """
     features = prepared.at(rows)
     logits = names.probe.logits(features)
-    own = np.exp(log_softmax(logits - background_levels(logits)))
+    own = np.exp(log_softmax(logits - BACKGROUND_SHARE * background_levels(logits)))
     graph = neighbour_graph(features, np.arange(len(rows)), prepared.problem.store.index.domain[rows])
     shares = own
     for _ in range(SMOOTHING_ROUNDS):

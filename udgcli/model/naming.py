@@ -17,6 +17,8 @@ from udgcli.model.search import Guesses, Outcome, Search, assemble
 # A class without labels may take this share of the samples that are labelled as another.
 MOST_TAKEN = 0.02
 CHANCE = 0.05
+NAMES_WEIGHT = 0.25
+"""Of the names alone where there are no labels. The members that learnt from them share the rest."""
 
 
 def search_with_names(search: Search, reader: Candidate, names: Names, are_given: bool) -> Outcome:
@@ -38,7 +40,7 @@ def search_with_names(search: Search, reader: Candidate, names: Names, are_given
 
 
 def _without_labels(search: Search, prepared: Prepared, names: Names) -> Outcome:
-    """The names label the sources, and every member learns from that. With no judge, they weigh the same."""
+    """The names label the sources, and every member learns from that."""
     problem, rows = search.problem, thin(prepared.training, MOST_ROWS, "names")
     labels, _ = guess_labels(names, prepared, rows)
     # A class that is absent or rare is left to its name, so that nothing forces it on the data.
@@ -54,7 +56,9 @@ def _without_labels(search: Search, prepared: Prepared, names: Names) -> Outcome
     recipe = NameRecipe(prepared.candidate, NAMES, names=names.among(taught))
     fitted = [prepared.fitted(recipe, names.among(taught).probe)]
     fitted += replace(search, problem=guessed).fit_in_time(recipes)
-    model = assemble(fitted, [1 / len(fitted)] * len(fitted), prepared)
+    learners = fitted[1:]
+    weights = [NAMES_WEIGHT, *((1 - NAMES_WEIGHT) / len(learners) for _ in learners)] if learners else [1.0]
+    model = assemble(fitted, weights, prepared)
     outcome = Outcome(replace(model, classes=taught), prepared, None, search.warnings, fitted)
     rest = [name for name in names.classes if name not in taught]
     return _finished(outcome, prepared, rest, names.among([*taught, *rest]).probe)

@@ -90,10 +90,11 @@ def fit(source: Path, destination: Path, given: dict[str, Any], options: Options
     with exclusive(folder / ".lock", "this fit"):
         workspace = Workspace(settings.model_copy(update={"methods": []}), folder, folder / "data")
         store = prepare_data(workspace, only_if_stale=True, source=survey.source)
+        keys = survey.source.row_keys() if label_files else None
         # The parsed source can be many times the size of the store.
         del survey
         for file in label_files:
-            store = file.add_to(store, named, "task" in given)
+            store = file.add_to(store, named, "task" in given, keys)
         outcome = search(store, candidates, options, folder, named)
         bundle = bundle_from(outcome, TRIAL_SITES[options.effort])
         card = Card(bundle, outcome, Path(settings.source).name, options.effort)
@@ -146,7 +147,16 @@ def plan(
         raise InputError(survey.source.doubt)
     samples = sum(survey.domains.values())
     labels = min(samples, survey.labels + more_labels)
-    request = Request(settings, frozenset(given), samples, labels, options.effort, options.offline, bool(named))
+    request = Request(
+        settings,
+        frozenset(given),
+        samples,
+        labels,
+        options.effort,
+        options.offline,
+        has_names=bool(named),
+        has_cells=survey.source.has_cells,
+    )
     candidates = candidates_for(request)
     if mistake and not more_labels and not any(candidate.takes_names for candidate in candidates):
         raise InputError(f"{mistake} A class without labels needs a pretrained model that reads its name.")
