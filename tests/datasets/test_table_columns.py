@@ -39,10 +39,10 @@ def test_missing_labels(tmp_path, text, values, labels):
     assert [label for _, label, _ in index_of(prepare_text(tmp_path, text, **values)).values()] == labels
 
 
-def test_names_that_differ_in_punctuation_stay_apart_with_a_notice(tmp_path):
-    store = prepare_text(tmp_path, "site,x\nNorth,1\nNorth.,2\n")
-    assert store.meta.domains == ["North", "North."]
-    assert "'North' and 'North.'" in said(store)
+def test_a_full_stop_or_a_hyphen_makes_no_new_name_and_other_punctuation_gets_a_notice(tmp_path):
+    store = prepare_text(tmp_path, "site,x\nNorth,1\nNorth,1\nNorth.,2\nB cell,3\nB-cell,4\nB-cell,4\nA,5\nA*,6\n")
+    assert store.meta.domains == ["A", "A*", "B-cell", "North"]
+    assert "'A' and 'A*'" in said(store)
 
 
 def test_without_usual_names_there_is_one_domain_and_no_label(tmp_path):

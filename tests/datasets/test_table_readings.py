@@ -52,6 +52,7 @@ SAME = {
     "yes and Y": (spelt("no", "yes"), spelt("N", "Y")),
     "1 and WAHR": (SIDE, spelt("FALSCH", "WAHR")),
     "Male and m": (spelt("Female", "Male"), spelt("f", "m")),
+    "Low and low.": (spelt("Low", "Very high"), spelt("low.", "very_high")),
     "01 and 1": (spelt("01", "E5"), spelt("1", "e5")),
     "45% and 45": (PERCENT, NUMBER),
     "45 and 45%": (NUMBER, PERCENT),
@@ -110,7 +111,7 @@ def test_codings_that_cannot_be_matched_stop_until_they_are_renamed(column):
     frame = BASE.assign(**{column: by_site(spelt("F", "M"), spelt("Female", "Male"), spelt("1", "2"))})
     with pytest.raises(InputError, match=f"'c' has '1', '2'.*rename_values.{column}"):
         stored(frame)
-    store = stored(frame, **{f"rename_values.{column}": {"1": "F", "2": "M"}})
+    store = stored(frame, **{f"rename_values.{column}": {1: "F", 2.0: "M"}})
     assert (store.index.label if column == "label" else new_cells(store, frame)[:, 1]).tolist() == SIDE.tolist()
     with pytest.raises(InputError, match=f"code '{column}' differently"):
         stored(BASE.assign(**{column: SIDE + (SITE == 2)}))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from udgcli.common.errors import InputError, some
-from udgcli.datasets.names import fold, merge_spellings, quoted
+from udgcli.datasets.names import fold, merge_spellings, quoted, unpunctuated
 
 SiteCounts = Mapping[tuple[str, str], int]
 """The number of rows, by site and value."""
@@ -71,7 +71,7 @@ def loose_key(text: str) -> str:
     if found := _NUMBER.fullmatch(key):
         sign, whole, fraction = found.groups()
         return f"{sign}{whole}.{fraction}" if fraction else sign + whole
-    return key
+    return unpunctuated(key)
 
 
 def as_booleans(texts: Collection[str]) -> dict[str, int]:

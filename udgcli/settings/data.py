@@ -96,6 +96,15 @@ def _by_column(value: Any) -> Any:
     return merged
 
 
+def _as_texts(value: Any, depth: int = 2) -> Any:
+    """Python may give True or 1.5 for a cell."""
+    if depth == 0:
+        return "" if value is None else str(value)
+    if not isinstance(value, dict):
+        return value or {}
+    return {str(key): _as_texts(inner, depth - 1) for key, inner in value.items()}
+
+
 class TableSettings(Group):
     title = "Tables and manifests"
 
@@ -119,7 +128,7 @@ class TableSettings(Group):
     """More spellings of a missing cell: `[-999]` for every column, or `{chol: [0]}` for one, or a folder's name."""
     keep_codes: Items[str] = []
     """Names or globs of columns in which a far value such as 9999 is real, and no code for a missing cell."""
-    rename_values: Annotated[dict[str, dict[str, Text]], BeforeValidator(lambda value: value or {})] = {}
+    rename_values: Annotated[dict[str, dict[str, Text]], BeforeValidator(_as_texts)] = {}
     """Other spellings of a column's values, such as `{pressure: {H: High, L: Low}}`."""
     smallest_category: Count = 10
     """A category of fewer rows or people is not stored, and counts as missing. Lower values can give people away."""
