@@ -116,14 +116,15 @@ def test_classes_selects_before_decoding(tmp_path):
         prepare(source, classes=["cats"])
 
 
-def test_duplicates_across_domains_and_splits_are_warned_of(tmp_path):
+def test_duplicates_across_domains_and_splits_are_grouped_and_counted(tmp_path):
     assert prepare(write_tree(tmp_path / "clean", FILES)).meta.warnings == []
     same = {f"a/eel/{number}.png": encoded(noise("eel")) for number in range(10)}
-    across, within = prepare(
-        write_tree(tmp_path / "leaky", FILES | same | {"b/cat/9.png": FILES["a/dog/1.png"]})
-    ).meta.warnings
-    assert "1 image occurs in more than one domain: a/dog/1.png = b/cat/9.png" in across
-    assert "more than one split: a/eel/" in within
+    store = prepare(write_tree(tmp_path / "leaky", FILES | same | {"b/cat/9.png": FILES["a/dog/1.png"]}))
+    groups = dict(zip(store.index.ids, store.groups, strict=True))
+    assert groups["a/dog/1.png"] == groups["b/cat/9.png"]
+    assert len({index_of(store)[name][2] for name in same}) == 1
+    (warning,) = store.meta.warnings
+    assert "more than one site: 1." in warning and ".png" not in warning
 
 
 @pytest.mark.parametrize(("link", "target"), [("a/cat/up", ".."), ("a/self", "self")])

@@ -134,7 +134,7 @@ def test_suggested_labels_saved_by_a_spreadsheet_give_a_better_ordinary_bundle(m
     new, later, before = site("d", shift=2), site("d", 1000, shift=2, seed=1), contents(model)
     udg("suggest", model, saved(new[COLUMNS]), "--count", "22", "--to", "todo.csv")
     todo = pd.read_csv("todo.csv")
-    assert (list(todo), todo.id.nunique(), todo.label.count()) == (["id", "label"], 22, 0)
+    assert (list(todo), todo.id.nunique(), todo.label.count()) == (["id", "label", "row_key"], 22, 0)
     udg("suggest", model, "new.csv", "--count", "22", "--to", "todo.csv")
     todo["label"] = [*new.label[todo.id[:20]].str.upper(), "", ""]
     todo.to_csv("todo.csv", sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
