@@ -35,7 +35,7 @@ FEW_VALUES = 10
 def judge(name: str, cells: Cells, numbers: Numbers, is_requested: bool) -> Kind:
     """`is_requested`: the user asked for this very column, so it is a feature if it holds anything."""
     is_word, is_number = numbers.is_word, numbers.is_number
-    texts = cells.text.filter(is_word) if is_word.any() else []
+    texts: Any = cells.text.filter(is_word) if is_word.any() else []
     distinct = set(texts.unique().to_pylist()) if len(texts) else set()
     if not is_requested:
         if not distinct and not is_number.any():

@@ -117,11 +117,11 @@ def scan_columns(table: Table, names: Sequence[str], missing_values: Mapping[str
         for start in range(0, len(group), width):
             block = {name: table.columns[name] for name in group[start : start + width]}
             whole = _scan_plain(Cells.joined(list(block.values())), set(own_missing))
-            has_words = whole.is_word.reshape(len(block), rows).any(axis=1)
+            word_counts = np.count_nonzero(whole.is_word.reshape(len(block), rows), axis=1)
             for position, (name, cells) in enumerate(block.items()):
                 part = whole.part(slice(position * rows, (position + 1) * rows)) if len(block) > 1 else whole
                 # Signs are judged column by column.
-                has_signs = has_words[position] and _has_signs(part)
+                has_signs = word_counts[position] and _has_signs(part)
                 scanned[name] = scan_numbers(cells, set(own_missing)) if has_signs else part
     return {name: scanned[name] for name in names}
 
@@ -131,7 +131,8 @@ def scan_numbers(cells: Cells, own_missing: set[str]) -> Numbers:
     numbers = _scan_plain(cells, own_missing)
     if not (numbers.is_word.any() and _has_signs(numbers)):
         return numbers
-    text, is_word = numbers.text, numbers.is_word
+    text: pa.Array = numbers.text
+    is_word = numbers.is_word
     notations = np.zeros(len(is_word), np.int8)
     notations[_mask(pc.match_substring(text, "%"))] = NOTATIONS.index("percent")
     signs = [sign for sign in f"{_CURRENCIES}%" if pc.any(pc.match_substring(text, sign)).as_py()]

@@ -142,7 +142,8 @@ def plausible_values(column: Column, count: int, random: np.random.Generator) ->
         return random.integers(len(column.categories), size=count)
     if column.is_binary:
         return random.choice(column.bounds, count)
-    return random.uniform(*(column.usual or column.bounds or (0, 1)), count) - column.offset
+    low, high = column.usual or column.bounds or [0, 1]
+    return random.uniform(low, high, count) - column.offset
 
 
 def _quantiles(samples: np.ndarray, shares: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
