@@ -56,7 +56,9 @@ def merge_spellings(names: list[str], what: str, notices: list[str], rows: list[
         if len(spellings) > 1 and commonest:
             merged.append(f"{' and '.join(repr(name) for name in sorted(spellings))} as '{commonest}'")
     if merged:
-        notices.append(f"Merged {what} that differ only in case, spaces, a full stop or the coding of accents: {some(merged)}.")
+        notices.append(
+            f"Merged {what} that differ only in case, spaces, a full stop or the coding of accents: {some(merged)}."
+        )
     if alike := _lookalikes(set(chosen.values())):
         notices.append(f"Kept apart {what} that differ only in punctuation: {some(alike)}. Respell any that are one.")
     return [chosen[name] for name in names]

@@ -118,8 +118,8 @@ def _monitor(
     encoder: Encoder, samples: np.ndarray, store: Store, run: RunSpec, device: torch.device
 ) -> Callable[[], float] | None:
     """1-NN accuracy on the sources' validation split, where that has labels."""
-    training, sources, label = run.training, store.source_domains(run.target), store.index.label
-    train_rows, validation_rows = (store.rows(sources, split) for split in (TRAIN, VALIDATION))
+    training, label = run.training, store.index.label
+    train_rows, validation_rows = (store.source_rows(run.target, split) for split in (TRAIN, VALIDATION))
     # Fewer rows in a short run, so that watching stays a small part of its cost.
     count = min(max(training.steps * training.batch_size // 100, FEWEST_MONITORED), MOST_MONITORED)
     bank = thin(train_rows[label[train_rows] >= 0], 2 * count, "monitor")
