@@ -47,7 +47,14 @@ class Images(Kind):
         "mild": "A shallow crop, a slight rotation, brightness and contrast (fine-tuning on images)",
     }
     trunk = BACKBONES["dinov2"]
-    first_settings = ("backbone", "image_size", "flip", "steps", "batch_size", "label_fractions")
+    first_settings: ClassVar[tuple[str, ...]] = (
+        "backbone",
+        "image_size",
+        "flip",
+        "steps",
+        "batch_size",
+        "label_fractions",
+    )
     has_large_networks = True
 
     def describe(self, shape: Sequence[int]) -> str:

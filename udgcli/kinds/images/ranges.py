@@ -81,11 +81,10 @@ class Ranges:
 def _doubt(kind: str, spans: Sequence[Span], depths: Depths) -> str:
     low, high = _extremes(spans)
     trained = [f"values from {start:g} to {end:g}" for ranges in depths.ranges.values() for start, end in ranges]
-    black, white = usual_range(kind, low, high)
     return (
         f"The depth of {len(spans):,} images is not certain: their values run from {low:g} to {high:g}, and the model "
         f"was trained on {some(trained) or 'images of 8 bits'}. Name the values that are black and white, as in "
-        f"-S 'pixel_range=[{black:g}, {white:g}]'."
+        "-S 'pixel_range=[0, 4095]' for a camera of 12 bits."
     )
 
 
