@@ -10,6 +10,7 @@ from udgcli.report.pages.grid.figures.outputs import OutputFigures
 from udgcli.report.pages.grid.figures.sampling import featured_runs, shown_runs
 from udgcli.report.pages.grid.finding import finding
 from udgcli.report.pages.grid.ranking import Ranking, floor_means, rank
+from udgcli.report.pages.grid.samples import sample_blocks
 from udgcli.report.pages.grid.study import ROLES, Study
 from udgcli.report.pages.grid.tables import accuracy, noise, runs
 from udgcli.report.pages.grid.tables.beside_published import published_tables
@@ -152,6 +153,7 @@ def _run_sections(study: Study, ranking: Ranking | None) -> list[Section]:
             "training",
             "Training",
             images.samples_and_views(study, shown) if has_images else None,
+            *sample_blocks(study, shown[0].trained.held_out),
             training.loss_terms(shown, which),
             training.validation_knn(shown, which),
             runs.cost_table(study),
