@@ -31,7 +31,9 @@ from udgcli.kinds.texts import ENGLISH_TRUNK
 from udgcli.kinds.texts.inputs import TextInputs
 from udgcli.kinds.texts.packed import PackedTexts
 from udgcli.model.held_out import HeldOut
-from udgcli.stages.fit import Options, fit
+from udgcli.stages.fit import Options, plan, search
+from udgcli.stages.prepare import prepare_data
+from udgcli.stages.workspace import Workspace
 
 Rows = Iterator[dict[str, Any]]
 SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 128, 10
@@ -65,7 +67,12 @@ def reviews(source: str) -> Rows:
 
 
 def _held_out(seed: int, options: Options) -> HeldOut:
-    held_out = fit(Path("reviews.csv"), Path("model"), {"seeds": [seed]}, options)[1].outcome.held_out
+    """`udg fit` without its bundle and card."""
+    candidates, survey = plan(Path("reviews.csv"), {"seeds": [seed]}, options)
+    folder = Path(f"seed-{seed}")
+    workspace = Workspace(candidates[0].settings.model_copy(update={"methods": []}), folder, folder / "data")
+    store = prepare_data(workspace, only_if_stale=True, source=survey.source)
+    held_out = search(store, candidates, options, folder).held_out
     assert held_out is not None
     return held_out
 

@@ -13,12 +13,14 @@ import udgcli
 from tests.graphs.sources import write_molecules
 from tests.helpers import ROOT, udg, write_images, write_table
 from tests.networks.tiny import SIZE, write_tiny_model
+from tests.texts.sources import reviews, write_encoder
 
 # Added to the commands that train.
 SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_all_layers": False}}
 SMALLER_RUN = {
     "your-graphs": {"targets": "size1"},
     "your-images": {"targets": "north"},
+    "your-texts": {"targets": "west", "methods": "[scl,raw]", "probes": "cosine"},
     "your-method": {"classes": "[0,1]"},
 }
 
@@ -44,6 +46,12 @@ def molecules(monkeypatch):
     table[::2].to_csv("new_molecules.csv", index=False)
 
 
+def texts(monkeypatch):
+    reviews(["north", "west"]).to_csv("reviews.csv", index=False)
+    reviews(["east"]).to_csv("new_reviews.csv", index=False)
+    monkeypatch.setattr("udgcli.kinds.texts.Texts.trunk", str(write_encoder("tiny")))
+
+
 def model(monkeypatch):
     patients(monkeypatch, "label")
     udg("fit", "patients.csv", "--to", "model", methods="raw", probes="linear")
@@ -57,6 +65,7 @@ PAGES = {
     "your-images": images,
     "your-table": patients,
     "your-graphs": molecules,
+    "your-texts": texts,
     "new-site": model,
     "your-method": examples,
     "python": patients,
