@@ -45,7 +45,7 @@ class Series(Kind):
     def previews(self, store: Store, rows: np.ndarray) -> "list[Preview]":
         from udgcli.kinds.series.traces import draw_traces
 
-        return [draw_traces(store.samples[row], store.meta.reading["spreads"]) for row in rows]
+        return [draw_traces(store.samples[row], store.meta.reading) for row in rows]
 
     def candidates(self, request: Request) -> list[Candidate]:
         """Fixed features, which lead a small network on all the data that we have tried."""

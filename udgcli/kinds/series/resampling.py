@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from udgcli.common.errors import InputError
+from udgcli.common.text import counted
 from udgcli.kinds.series.recordings import Recording
 
 SAME_RATE = 0.02
@@ -65,10 +66,8 @@ def at_one_rate(recordings: list[Recording], step: float | None, notices: list[s
         pieces.append([_resampled(piece, ratio) for piece in _even_pieces(recording, own)])
     if other_units:
         notices.append(f"Recordings whose times are in another unit, such as milliseconds: {other_units:,}.")
-    if changes:
-        notices.append(
-            f"Resampled {changes['faster']:,} faster and {changes['slower']:,} slower recordings to a step of {step:g}."
-        )
+    for speed, count in changes.items():
+        notices.append(f"Resampled {counted(count, f'{speed} recording')} to a time step of {step:g}.")
     return pieces
 
 

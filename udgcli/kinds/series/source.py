@@ -181,7 +181,7 @@ class SeriesSource(FileSource):
         reading = {
             "channels": self._recordings.channels,
             "step": self._step,
-            "spreads": channel_sizes(few)["spreads"],
+            **channel_sizes(few),
             "sizes": units.usual_sizes(units.sizes(few)),
             "ignore_files": self.shared_globs,
             "recording_column": "auto",
@@ -215,9 +215,9 @@ class SeriesSource(FileSource):
     def show(self, ids: Collection[str]) -> dict[str, Preview]:
         from udgcli.kinds.series.traces import draw_traces
 
-        wanted, spreads = set(ids), self.schema.reading["spreads"]
+        wanted, reading = set(ids), self.schema.reading
         pairs = zip(self.listing.ids, self._samples, strict=True)
-        return {name: draw_traces(sample.values, spreads) for name, sample in pairs if name in wanted}
+        return {name: draw_traces(sample.values, reading) for name, sample in pairs if name in wanted}
 
     def _compare(self, samples: list[Sample]) -> None:
         """New samples with the training samples."""

@@ -98,7 +98,10 @@ class SitePages:
         }
         header = ["Id", "Label", "Predicted", *["Confidence"] * bool(answer.classes)]
         listed = [Row([name, *cells]) for name, cells in cells_of.items()]
-        notes = {name: f"{label}\ntaken for {', '.join(rest)}" for name, (label, *rest) in cells_of.items()}
+        notes = {
+            name: "\n".join([label, f"taken for {answered}", *rest])
+            for name, (label, answered, *rest) in cells_of.items()
+        }
         table = Table("mistakes", title, caption, header, listed, 3 if answer.classes else 1)
         mistakes = self._with_samples(table, notes)
         sections = [Section.of("scores", "Scores", scores, figure), Section.of("mistakes", "Mistakes", *mistakes)]
