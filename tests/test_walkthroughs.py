@@ -12,8 +12,10 @@ import pytest
 import udgcli
 from tests.graphs.sources import write_molecules
 from tests.helpers import ROOT, udg, write_images, write_table
-from tests.networks.tiny import SIZE, write_tiny_model
+from tests.model.test_names import COLOURS, colour_of, pictures, write_photos
+from tests.networks.tiny import SIZE, write_tiny_model, write_two_towers
 from tests.texts.sources import reviews, write_encoder
+from udgcli.kinds.images import HEADS
 
 # Added to the commands that train.
 SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_all_layers": False}}
@@ -23,13 +25,20 @@ SMALLER_RUN = {
     "your-texts": {"targets": "west", "methods": "[scl,raw]", "probes": "cosine"},
     "your-method": {"classes": "[0,1]"},
 }
+MEANINGS = {"red": "dog", "green": "horse", "blue": "house"}
 
 
 def images(monkeypatch):
     write_images("scans", ("north", "south"), count=10)
     write_images("elsewhere", ["east"]).joinpath("east").rename("new_site")
+    write_photos("photos", dict.fromkeys(COLOURS, 5))
+    towers = write_two_towers(
+        Path("towers").absolute(), {word: pictures(each, 9, 0) for each, word in MEANINGS.items()}
+    )
     tiny = str(write_tiny_model(Path("tiny").absolute()))
     monkeypatch.setattr("udgcli.kinds.images.Images.trunk", tiny)
+    monkeypatch.setattr("udgcli.kinds.images.BACKBONES", {"siglip": str(towers), "dinov2": tiny})
+    monkeypatch.setitem(HEADS, "normal", [])
     monkeypatch.setattr("udgcli.kinds.images.TRUNK_SIZE", SIZE)
 
 
@@ -75,7 +84,11 @@ PAGES = {
 def fill_in_labels(path):
     """As the reader does between `suggest` and `adapt`."""
     asked = pd.read_csv(path)
-    asked.assign(label=pd.read_csv("new_site.csv").label[asked.id].to_numpy()).to_csv(path, index=False)
+    if Path("photos").exists():
+        labels = [MEANINGS[colour_of(name)] for name in asked.id]
+    else:
+        labels = pd.read_csv("new_site.csv").label[asked.id].to_numpy()
+    asked.assign(label=labels).to_csv(path, index=False)
 
 
 def follow(line, monkeypatch, small):
