@@ -51,6 +51,8 @@ class Kind(ABC):
     """The settings that its users change most, which params.yaml lists first."""
     store_files: ClassVar[tuple[str, ...]] = ()
     """The files that its samples need beside samples.npy."""
+    exports_onnx: ClassVar[bool] = True
+    """Whether its samples are one array, as an ONNX graph takes them."""
     has_large_networks: ClassVar[bool] = False
     """Whether training its networks gains from half precision and from compiling."""
 

@@ -85,6 +85,8 @@ def fit(source: Path, destination: Path, given: dict[str, Any], options: Options
     if named and not survey.labels and not label_files:
         check_file(page_path(destination), [source], refusal="was edited, or udg did not write it. Move it away.")
     settings = candidates[0].settings
+    if options.onnx and not (kind := kind_named(settings.dataset)).exports_onnx:
+        raise InputError(f"A model of {kind.noun} cannot be exported to ONNX. Leave out --onnx.")
     # By the source's place and not its content, so that new labels find the encoders of the old ones.
     folder = state_folder() / "fit" / hash_json([settings.source, given, options.offline])[:12]
     with exclusive(folder / ".lock", "this fit"):

@@ -35,6 +35,7 @@ class Graphs(Kind):
         "batch_size": 128,
     }
     first_settings = ("label_column", "graph_domains", "task", "metric", "backbone", "steps")
+    exports_onnx = False
     store_files = tuple(ARRAY_FILES.values())
 
     def describe(self, shape: Sequence[int]) -> str:

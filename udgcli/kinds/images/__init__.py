@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from udgcli.common.errors import InputError
 from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
+from udgcli.kinds.frozen import FROZEN_CONTROL, FROZEN_HEAD, FROZEN_RECIPE, HEADS
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
 from udgcli.settings.fingerprints import pick, pick_changed
@@ -14,21 +15,8 @@ from udgcli.settings.methods import method_entry
 from udgcli.settings.schema import flatten
 
 FROM_SCRATCH_SIZE, TRUNK_SIZE = 64, 224
-_FROZEN_CONTROL: dict[str, Any] = {
-    "freeze": True,
-    "features": "joined",
-    "probes": ["cosine+spread", "cosine", "spread"],
-}
-_FROZEN_HEAD = _FROZEN_CONTROL | {"steps": 400, "learning_rate": 0.003}
-FROZEN_RECIPE: dict[str, Any] = _FROZEN_HEAD | {
-    "tau_s": 0.5,
-    "simclr": {"temperature": 0.5},
-    "domclp": {"temperature": 0.5},
-}
-"""For a small network on the features of a frozen, published model."""
 BACKBONES = {"siglip": "google/siglip-base-patch16-224", "dinov2": "facebook/dinov2-small"}
 """Of `udg fit`. SigLIP reads class names, and DINOv2 may suit a field that the web has few pictures of."""
-HEADS = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}
 
 
 class Images(Kind):
@@ -65,9 +53,9 @@ class Images(Kind):
         if not settings.source or any(key in given for key in ("backbone", "pretrained", "freeze")):
             return {}
         variants = {
-            "dinov2": _FROZEN_CONTROL | {"method": "untrained"},
-            "dinov2-scl": _FROZEN_HEAD | {"method": "scl", "tau_s": FROZEN_RECIPE["tau_s"]},
-            "dinov2-domclp": _FROZEN_HEAD | {"method": "domclp", "domclp": FROZEN_RECIPE["domclp"]},
+            "dinov2": FROZEN_CONTROL | {"method": "untrained"},
+            "dinov2-scl": FROZEN_HEAD | {"method": "scl", "tau_s": FROZEN_RECIPE["tau_s"]},
+            "dinov2-domclp": FROZEN_HEAD | {"method": "domclp", "domclp": FROZEN_RECIPE["domclp"]},
         }
         grid: dict[str, Any] = {"methods": [*settings.methods, *variants]}
         for name, variant in variants.items():

@@ -11,7 +11,7 @@ from udgcli.common.errors import InputError
 from udgcli.datasets.store import Schema, Store
 from udgcli.kinds.base import Kind
 from udgcli.kinds.candidates import Candidate, Request
-from udgcli.kinds.images import FROZEN_RECIPE
+from udgcli.kinds.frozen import FROZEN_RECIPE, HEADS
 from udgcli.kinds.texts.packed import CELLS, CONTENT, PackedTexts
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 ENGLISH_TRUNK = "intfloat/e5-small-v2"
 MULTILINGUAL_TRUNK = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-HEADS = {"quick": [], "normal": ["domclp", "scl"], "full": ["domclp", "scl", "simclr"]}
 
 
 class Texts(Kind):
@@ -44,6 +43,7 @@ class Texts(Kind):
         "outliers": "squash",
     }
     first_settings = ("text_column", "domain_column", "label_column", "ignore_columns", "task", "backbone")
+    exports_onnx = False
     store_files = (CONTENT, CELLS)
 
     def describe(self, shape: Sequence[int]) -> str:
