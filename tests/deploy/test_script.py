@@ -105,6 +105,12 @@ def test_it_stops_at_a_column_that_is_absent_or_in_another_unit(model, capsys):
     assert script(model, "new.csv", "--allow-mismatch") == 0
 
 
+def test_it_stops_at_a_row_of_totals(model, capsys):
+    Path("new.csv").write_text(raw_table(30).to_csv(index=False) + "Total,2100,,,,,,,\n")
+    assert script(model, "new.csv") == 2
+    assert "totals" in capsys.readouterr().err
+
+
 def test_its_spellings_are_udgs():
     assert (script_reader.MISSING, script_reader.MISSING_NUMBER) == (missing.MISSING, missing.MISSING_NUMBER)
     assert [tuple(own[:2]) for own in script_reader.OPPOSITES] == [spellings.BOOLEAN.sides, spellings.SEX.sides]

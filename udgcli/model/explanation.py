@@ -57,12 +57,12 @@ def explain(outcome: Outcome, seconds: float) -> Explanation | None:
     cells, curves = what_if.cells(samples), []
     count = int(np.clip(CURVES_SHARE * budget / MOST_CURVES / MOST_POINTS, FEWEST_CURVE_ROWS, MOST_CURVE_ROWS))
     asked = thin(np.arange(len(rows)), count, "curves")
-    for column in [importance.column for importance in found if importance.helps][:MOST_CURVES]:
-        values = _usual_values(store.meta.columns[column], cells[:, column])
+    for place in [importance.column for importance in found if importance.helps][:MOST_CURVES]:
+        values = _usual_values(store.meta.columns[place], cells[:, place])
         if len(values) > 1:
             repeated = np.tile(asked, len(values))
-            answers = what_if(samples, repeated, np.full(len(repeated), column), values.repeat(len(asked)))
-            curves.append(Curve(column, values, answers.reshape(len(values), len(asked), -1).mean(1)))
+            answers = what_if(samples, repeated, np.full(len(repeated), place), values.repeat(len(asked)))
+            curves.append(Curve(place, values, answers.reshape(len(values), len(asked), -1).mean(1)))
 
     shares = _shares_between_sites(cells, sites)
     for place, column in enumerate(store.meta.columns[:width]):

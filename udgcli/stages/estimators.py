@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from udgcli.stages.fit import Options
 from udgcli.stages.fit_in_memory import fit_table
 from udgcli.stages.python import plain_values
 
-Features = pd.DataFrame | ArrayLike
+Features: TypeAlias = pd.DataFrame | ArrayLike
 
 
 class InputValueError(InputError, ValueError):

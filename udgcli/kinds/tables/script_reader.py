@@ -24,6 +24,7 @@ CODE = re.compile(r"-?(9*[789]|99+\.[89]\d*|100000+|66+|77+|88+|3276[78]|65535|2
 NUMBER = r"[+-]?((\d+|[1-9]\d{{0,2}}([{1} ']\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[+-]?\d+)?"
 NUMBERS = {"point": re.compile(NUMBER.format(".", ",")), "comma": re.compile(NUMBER.format(",", "."))}
 CLOCK = re.compile(r"(\d+:)?\d+:[0-5]\d(\.\d+)?")
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg)\s*:?", re.I)
 ENOUGH_ROWS, ROWS_AT_ONCE = 10, 1024
 
 
@@ -66,6 +67,13 @@ def read_columns(path: Path, names: list[str], reading: dict) -> tuple[str, list
     header, *rows = rows[: filled[-1] + 1] if len(rows) > filled[-1] + 2 else rows
     if uneven := [number for number, row in enumerate(rows, 2) if len(row) != len(header)]:
         raise ValueError(f"Row {uneven[0]} of {path} does not have as many cells as the header.")
+    first, last = ([cell.strip() for cell in row] for row in (rows[0], rows[filled[-1] - 1]))
+    if (
+        set(first) == {"", "-"}
+        or ("" in last and TOTAL.fullmatch(next(filter(None, last))))
+        or fold(last[0]) == "total"
+    ):
+        raise ValueError(f"{path} seems to have a row of units below its header, or totals at its end. Remove it.")
     found = []
     for name in names:
         places = [place for place, own in enumerate(header) if own == name]
