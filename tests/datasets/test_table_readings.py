@@ -117,6 +117,11 @@ def test_codings_that_cannot_be_matched_stop_until_they_are_renamed(column):
         stored(BASE.assign(**{column: SIDE + (SITE == 2)}))
 
 
+def test_sites_that_each_have_some_of_the_categories_are_not_two_codings():
+    school = by_site(spelt("rural", "urban"), spelt("inner", "outer"), spelt("rural", "rural"))
+    assert len(stored(BASE.assign(school=school)).meta.columns[1].categories) == 4
+
+
 @pytest.mark.parametrize("code", [-9999, 9999, 999])
 def test_a_code_that_training_never_had_is_missing_in_new_rows(code):
     store, new = stored(BASE.assign(value=NUMBER)), BASE[:2].assign(value=[code, 99])

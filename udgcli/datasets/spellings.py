@@ -198,7 +198,8 @@ def _are_codings(first: frozenset[str], second: frozenset[str], codings: set[fro
     is_as_large = len(first) == len(second)
     if not first & second:
         # Each site may have wards of its own, but seldom classes.
-        return is_label or (is_as_large and (len(codings) <= 3 or _style(own) != _style(other)))
+        is_complete_everywhere = len(codings) <= 3 and all(len(texts) == len(first) for texts in codings)
+        return is_label or (is_as_large and (is_complete_everywhere or _style(own) != _style(other)))
     if _style(first | second) == "numbers":
         # One site counts from 0 or -1, and the other from 1 or 0.
         starts = {min(int(loose_key(text)) for text in texts) for texts in (first, second)}
