@@ -31,6 +31,9 @@ def test_the_offline_model_takes_every_form_of_new_texts_and_needs_no_torch():
     for texts in (list(NEW.text), NEW.text, NEW[["text"]].rename(columns={"text": "comment"})):
         pd.testing.assert_frame_equal(model.predict(texts), expected)
     assert model.evaluate(write_folders("folders", NEW)).accuracy == 100
+    paths = sorted(map(str, Path("folders").rglob("*.txt")), key=lambda path: Path(path).name)
+    for texts in (paths, pd.DataFrame({"file": paths}), NEW.assign(file="absent.txt")):
+        assert list(model.predict(texts).confidence) == list(expected.confidence)
     Path("one.txt").write_text(NEW.text[1].replace(" ", "\n"))
     assert list(model.predict("one.txt").confidence) == pytest.approx([expected.confidence[1]])
     assert list(model.predict(["", None, NEW.text[1]]).label.fillna("")) == ["", "", "good"]

@@ -105,6 +105,12 @@ def test_the_remedy_for_a_table_without_features_works():
     assert kind_of(TABLE, feature_columns=["text"]) == ("texts", "text")
 
 
+def test_a_table_of_texts_may_name_files_that_are_gone():
+    table = TABLE.rename(columns={"text": "review"}).assign(file=[f"{row}.txt" for row in TABLE.index])
+    table.to_csv("source.csv", index=False)
+    assert list(read("source.csv").text) == list(TABLE.text)
+
+
 def test_a_title_comes_before_its_body():
     titles = TABLE.text[::-1].str[:25].str.strip().to_numpy()
     assert list(read(TABLE.assign(title=titles)).text) == list(titles + " " + TABLE.text)

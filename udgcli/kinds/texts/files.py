@@ -22,9 +22,7 @@ def is_text_file(path: str) -> bool:
 
 
 def find_file_column(table: Table, settings: SourceSettings) -> str | None:
-    """A manifest's column of .txt files, unless the table holds the texts themselves."""
-    if settings.text_column not in ("", "auto") or table.find("text"):
-        return None
+    """A manifest's column of .txt files."""
     names = table.columns if settings.path_column == "auto" else filter(None, [table.find(settings.path_column)])
     for name in names:
         cells = table.columns[name].written

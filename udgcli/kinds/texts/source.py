@@ -33,6 +33,7 @@ from udgcli.kinds.texts.packed import PackedTexts
 from udgcli.kinds.texts.words import are_english, count_words, tidy_text
 
 TEXTS_IN_A_CHUNK = 1024
+LONG_TEXT = 2000
 # Shorter texts, such as "Great product!", repeat by chance.
 WORDS_OF_A_COPY = 8
 WANTED = "Give a table or JSON Lines with a column of texts, a folder or archive of .txt files, or a list of strings."
@@ -82,7 +83,8 @@ class TextSource(FileSource):
         if self._files:
             return self.listing_of_folders(self._files)
         if path is None and _is_list(value):
-            # A string is a text, and only a Path stands for a file.
+            if all(isinstance(each, str) and is_text_file(each) for each in value):
+                value = list(map(Path, value))
             self.entries = [_entry_of(each, row) for row, each in enumerate(value)]
             return Listing([str(row) for row in range(len(value))])
         raise InputError(f"{path or 'The source'} holds no texts. {WANTED}")
@@ -149,6 +151,10 @@ class TextSource(FileSource):
         return np.where(is_long, PackedTexts.of(list(samples.texts)).digests(), np.arange(len(samples)))
 
     def review(self, catalogue: Catalogue, samples: PackedTexts) -> None:
+        if long := sum(len(text) > LONG_TEXT for text in samples.texts):
+            self.notices.append(
+                f"Texts of over {LONG_TEXT:,} characters: {long:,}. A sentence encoder may read only their beginning."
+            )
         if columns := self.schema.columns:
             requested = [column.name for column in columns if is_named(column.name, self.settings.feature_columns)]
             self.warnings += check_label_copies(catalogue, columns, samples.cells, requested)
@@ -162,9 +168,10 @@ class TextSource(FileSource):
         return {listed[row]: text for row, text in self._texts.items() if listed[row] in wanted}
 
     def _find_in_table(self) -> Listing:
-        path, table = self.origin.path, self.origin.table
-        if self._file_column and path:
-            files = listed_files(path, table, self._file_column, is_text_file)
+        table = self.origin.table
+        if self._file_column:
+            # A DataFrame's paths start from the current folder.
+            files = listed_files(self.origin.path or Path("DataFrame"), table, self._file_column, is_text_file)
             return self.listing_of_table(table, self._file_column, files)
         if self.trained:
             table = table.with_empty_rows()
@@ -250,7 +257,8 @@ class TextSource(FileSource):
         if table is None:
             return None
         rows, settings = self._rows_of_classes, self.settings
-        settings = settings.model_copy(update={"ignore_columns": settings.ignore_columns + self._text_columns})
+        own = filter(None, [*self._text_columns, find_file_column(table, settings)])
+        settings = settings.model_copy(update={"ignore_columns": [*settings.ignore_columns, *own]})
         try:
             return FeatureColumns.choose(table.take(rows), self.catalogue.take(rows), settings)
         except NoFeatures:
@@ -262,8 +270,14 @@ class TextSource(FileSource):
 
     @cached_property
     def _file_column(self) -> str | None:
-        """Of a manifest."""
-        return find_file_column(self.origin.table, self.settings)
+        """Of a manifest. A table that holds the texts themselves may also name the files that they came from."""
+        table, settings = self.origin.table, self.settings
+        column = find_file_column(table, settings)
+        if column is None or settings.path_column != "auto":
+            return column
+        if self.trained:
+            return None if any(map(table.find, self._trained_columns)) else column
+        return None if find_text_column(table, settings, is_sure=False) else column
 
     @cached_property
     def _files(self) -> list[Entry]:
