@@ -15,15 +15,16 @@ from udgcli.cli import deploy, fit, new_site, project, stages
 from udgcli.cli.failures import explained
 
 app = typer.Typer(
-    help="Unsupervised domain generalization for images, tables and graphs: learn from several domains with few "
-    "labels, and see how the model holds up on one that it never saw. Start with `udg fit`.",
+    help="Unsupervised domain generalization for tables, images, time series, texts and graphs: learn from several "
+    "sites with few labels, and see how the model holds up at one that it never saw. Start with `udg demo` and "
+    "`udg fit`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
 for _panel, _commands in {
-    "Project": (fit.fit, project.init, stages.run, project.list_choices, project.clean),
+    "Project": (project.demo, fit.fit, project.init, stages.run, project.list_choices, project.clean),
     "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
     "Using a model": (deploy.export, deploy.embed, deploy.predict),
     "At a new site": (new_site.check, new_site.evaluate, new_site.suggest, new_site.adapt),

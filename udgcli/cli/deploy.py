@@ -9,7 +9,7 @@ from udgcli.cli.options import find_run
 from udgcli.common.console import notice
 
 BundleFolder = Annotated[Path, Argument(metavar="BUNDLE", help="A folder that `udg fit`, `export` or `adapt` wrote.")]
-Source = Annotated[Path, Argument(metavar="INPUT", help="New images, rows or graphs, in the training format.")]
+Source = Annotated[Path, Argument(metavar="INPUT", help="New samples, of the kind that the model was trained on.")]
 Skip = Annotated[bool, Option("--skip-unreadable", help="Skip and name broken samples instead of stopping.")]
 Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
 Onnx = Annotated[bool, Option("--onnx", help="Also write model.onnx, and predict.py to run it.")]

@@ -11,7 +11,7 @@ from udgcli.cli.options import Overrides
 
 
 def fit(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="Your images, table or graphs.")],
+    source: Annotated[Path, Argument(metavar="SOURCE", help="Your table, images, time series, texts or graphs.")],
     to: Annotated[Path, Option(metavar="BUNDLE", help="The folder for the model and its card.")],
     classes: Annotated[
         str | None,

@@ -8,10 +8,24 @@ import typer
 from udgcli.cli.options import Overrides
 
 
+def demo(directory: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write to.")]) -> None:
+    """Write small made-up data of every kind, each with a new site, to try udg on. It downloads nothing."""
+    import shlex
+
+    from udgcli.cli.display import show_table
+    from udgcli.common.text import printable
+    from udgcli.stages.demo import CONTENTS, DISCLAIMER, write_demo
+
+    write_demo(directory)
+    show_table(["Wrote", ""], CONTENTS.items(), text_columns=2)
+    typer.echo(f"\n{DISCLAIMER} To make a first model:")
+    typer.echo(f"  cd {printable(shlex.quote(str(directory)))} && udg fit patients.csv --to model")
+
+
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="The new project's folder.")],
     preset: Annotated[str | None, typer.Option(metavar="NAME", help="Start from a preset; see `udg list`.")] = None,
-    source: Annotated[Path | None, typer.Option(metavar="PATH", help="Your images, table or graphs.")] = None,
+    source: Annotated[Path | None, typer.Option(metavar="PATH", help="Your data, as `udg fit` takes it.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Make a project folder in which `dvc repro` works at once."""

@@ -141,7 +141,7 @@ def run(
         ),
     ] = None,
     cluster: Annotated[
-        Scheduler | None, _on_cluster("Send each run to a job. local tries that on this machine.")
+        Scheduler | None, _on_cluster("Send each run to a job: slurm, or local to try that on this machine.")
     ] = None,
     partition: Annotated[str | None, _on_cluster("Slurm's partition.", metavar="NAME")] = None,
     time: Annotated[
