@@ -1,17 +1,16 @@
-"""Rewrite params.yaml from the typed settings, and the docs' generated blocks from benchmarks/results."""
+"""Rewrite params.yaml from the typed settings, and the docs' generated blocks from the code and benchmarks/results."""
 
 import re
 from pathlib import Path
 
-from scripts import fit_results, gpu_results, real_data, results, site_results, tables
+from scripts import fit_results, gpu_results, real_data, reference, results, site_results, tables
 from udgcli.kinds import KINDS
 from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
-BLOCKS = (
-    tables.BLOCKS | results.BLOCKS | real_data.BLOCKS | fit_results.BLOCKS | gpu_results.BLOCKS | site_results.BLOCKS
-)
+MODULES = [fit_results, gpu_results, real_data, reference, results, site_results, tables]
+BLOCKS = {name: block for module in MODULES for name, block in module.BLOCKS.items()}
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
 

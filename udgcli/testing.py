@@ -40,8 +40,15 @@ def check_method(
     domains; weights that depend on the seed and on nothing in the target; an exact resume; and an encoder that a
     bundle can rebuild. Unless the class sets `images_only`, it must do all that on tables too.
 
-    `name` is the variant's, by default the class's in lower case, and `options` are that variant's. With
-    `processes=2`, two processes must also end with the same weights; call it under `if __name__ == "__main__":` then.
+    Args:
+        cls: Your subclass of `Method`.
+        name: The name of its variant. By default, that of the class in lower case.
+        options: That variant's `options`.
+        processes: With 2, two processes must also end with the same weights. Then call this under
+            `if __name__ == "__main__":`.
+
+    Example:
+        >>> check_method(Aligned, options={"pull_weight": 0.5})
     """
     builtin = {f"udgcli.methods.{entry.path}": key for key, entry in METHODS.items()}
     path = builtin.get(f"{cls.__module__}:{cls.__name__}")

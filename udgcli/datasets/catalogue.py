@@ -113,7 +113,7 @@ class Catalogue:
         wanted = "labels" if self.has_numbers else "every class"
         notices = [f"Not every domain has {wanted}: {some(lacking)}."] if lacking else []
         if unlabelled := self.labels.count(""):
-            notices.append(f"{unlabelled:,} of {len(self.ids):,} samples have no label and serve pretraining only.")
+            notices.append(f"{unlabelled:,} of {len(self.ids):,} samples have no label, and are used without one.")
         return notices
 
 

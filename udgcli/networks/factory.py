@@ -34,14 +34,26 @@ def create_backbone(
     normalize: str = "auto",
     attention_biases: bool = True,
 ) -> Backbone:
-    """A module from images (n, channels, size, size) in [0, 1] to vectors.
+    """Build any image backbone.
 
-    `name` is a small CNN's or timm's, or else a Hugging Face id or a local folder, which bring their weights. Given
-    `published`, the network is rebuilt from that record alone, and only `pretrained` loads that revision's weights.
+    Args:
+        name: A small CNN's name or timm's, or else a Hugging Face id or a local folder, which bring their weights.
+        channels: Of the images, 1 or 3.
+        size: The side of the square images, in pixels.
+        pretrained: True for the published weights, or the path of a .safetensors file.
+        published: A stored record of a published model. The network is then rebuilt from that record alone, and only
+            `pretrained` loads that revision's weights.
+        whole_image: Without it, a timm model drops the pixels beyond its last whole patch, as some stored runs need.
+        output_stride: How far a timm model shrinks the image.
+        zero_init_last: Without it, a ResNet of timm starts as torchvision's does.
+        normalize: How images are scaled, as in the setting of that name.
+        attention_biases: Without it, a model like LeViT loads those as zeros, as some stored runs need.
 
-    Without `whole_image`, a timm model drops the pixels beyond its last whole patch, as in runs of format 1.
-    Without `attention_biases`, a model like LeViT loads those as zeros, which is how formats 1 and 2 were probed.
-    `output_stride` and `zero_init_last` are timm's. Without the latter, a ResNet starts as torchvision's does.
+    Returns:
+        A module from images (n, channels, size, size) in [0, 1] to vectors (n, `width`).
+
+    Example:
+        >>> backbone = create_backbone("resnet18", channels=3, size=64)
     """
     if name in (MLP, *GRAPH_NETWORKS):
         kind = "tables" if name == MLP else "graphs"
