@@ -12,16 +12,15 @@ import udgcli
 from tests.graphs.sources import write_molecules
 from tests.helpers import read_json, udg, write_images
 from tests.networks.tiny import write_tiny_model
+from udgcli.cli.options import open_workspace
 from udgcli.evaluation.results import HeldOut
 from udgcli.kinds import open_store
 from udgcli.kinds.candidates import Request
 from udgcli.report.pages.grid.finding import finding
 from udgcli.report.pages.grid.ranking import rank
-from udgcli.settings import load_settings
 from udgcli.settings.loading import build_settings
 from udgcli.stages.fit import candidates_for
 from udgcli.stages.report import gather
-from udgcli.stages.workspace import Workspace
 from udgcli.training import finetuning
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -76,8 +75,8 @@ def test_it_learns_what_the_linear_probe_cannot(is_numeric):
 def test_the_report_calls_the_fine_tuned_control_supervised(probe, sentence, names):
     given = write_waves() | SHORT | {"probe": probe, "targets": "west", "methods": "untrained"}
     udg("run", **given)
-    settings = load_settings(None, [f"{key}={value}" for key, value in given.items()])
-    study = gather(Workspace(settings, Path("runs"), Path("runs/data")), False).for_readers()
+    workspace = open_workspace(None, [f"{key}={value}" for key, value in given.items()], Path("runs"), None)
+    study = gather(workspace, False).for_readers()
     assert sentence in " ".join(finding(study, rank(study)))
     assert {each: study.name_under(each, study.methods[0]) for each in names} == names
 

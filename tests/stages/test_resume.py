@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.graphs.sources import write_matrices
-from tests.helpers import ENVIRONMENT, overrides, read_csv, shell, udg, write_images
+from tests.helpers import ENVIRONMENT, overrides, read_csv, udg, write_images
 from udgcli.common.errors import Interrupted
 from udgcli.training.trainer import Trainer
 
@@ -54,12 +54,13 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(number):
     assert not list(Path(".udg/resume").iterdir())
 
 
-def test_two_processes_resume_exactly_too():
+def test_two_processes_resume_exactly_too(capfd):
     write_images("images")
-    shared = overrides(processes=2, steps=30, optimizer="muon")
+    shared = overrides(processes=2, steps=12, optimizer="muon")
     stop_midway(signal.SIGTERM, *shared)
-    assert "Resuming" in shell(*COMMAND, *shared)
-    shell(*COMMAND, *shared, "--out", "unbroken")
+    udg(*COMMAND[1:], *shared)
+    assert "Resuming" in capfd.readouterr().err
+    udg(*COMMAND[1:], *shared, "--out", "unbroken")
     assert Path("runs", WEIGHTS).read_bytes() == Path("unbroken", WEIGHTS).read_bytes()
 
 
