@@ -14,6 +14,7 @@ from tests.graphs.sources import write_molecules
 from tests.helpers import ROOT, udg, write_images, write_table
 from tests.model.test_names import COLOURS, colour_of, pictures, write_photos
 from tests.networks.tiny import SIZE, write_tiny_model, write_two_towers
+from tests.series.recordings import long_frame, saved
 from tests.texts.sources import reviews, write_encoder
 from udgcli.kinds.images import HEADS
 
@@ -22,6 +23,7 @@ SMALL = {"fit": {"steps": 2}, "run": {"steps": 2, "label_fractions": 1, "score_a
 SMALLER_RUN = {
     "your-graphs": {"targets": "size1"},
     "your-images": {"targets": "north"},
+    "your-series": {"targets": "north", "methods": "[scl,raw]", "batch_size": 8},
     "your-texts": {"targets": "west", "methods": "[scl,raw]", "probes": "cosine"},
     "your-method": {"classes": "[0,1]"},
 }
@@ -61,6 +63,11 @@ def texts(monkeypatch):
     monkeypatch.setattr("udgcli.kinds.texts.Texts.trunk", str(write_encoder("tiny")))
 
 
+def recordings(monkeypatch):
+    saved(long_frame(("north", "south"), count=10), "recordings.csv")
+    saved(long_frame(["east"], count=2), "new_recordings.csv")
+
+
 def model(monkeypatch):
     patients(monkeypatch, "label")
     udg("fit", "patients.csv", "--to", "model", methods="raw", probes="linear")
@@ -74,6 +81,7 @@ PAGES = {
     "your-images": images,
     "your-table": patients,
     "your-graphs": molecules,
+    "your-series": recordings,
     "your-texts": texts,
     "new-site": model,
     "your-method": examples,

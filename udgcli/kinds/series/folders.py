@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from udgcli.common.errors import InputError
 from udgcli.datasets import formats
@@ -111,8 +112,8 @@ def _load_path(path: Path, settings: SourceSettings) -> Table:
         if values.ndim != 2 or values.dtype.kind not in "biuf" or values.size == 0:
             raise InputError(f"It holds {values.dtype} of shape {values.shape}. Give numbers (channels, time).")
         return _of_numbers(values.T if len(values) < values.shape[1] else values)
-    if (values := bare_numbers(path)) is not None:
-        return _of_numbers(values)
+    if (bare := bare_numbers(path)) is not None:
+        return _of_numbers(bare)
     expected = [*expected_names(settings), settings.time_column, "time", "timestamp"]
     return load_table(path, Dialect(settings.sheet, settings.encoding, is_sheet_required=False), expected)
 
@@ -176,5 +177,5 @@ def _joined(tables: list[Table], name: str) -> Cells:
         found = table.find(name)
         parts.append(table.columns[found] if found else Cells(None, pa.nulls(len(table), pa.float64())))
     if all(cells.written is None for cells in parts):
-        return Cells(None, pa.concat_arrays([cells.typed.cast(pa.float64(), safe=False) for cells in parts]))
+        return Cells(None, pa.concat_arrays([pc.cast(cells.typed, pa.float64(), safe=False) for cells in parts]))
     return Cells(pa.concat_arrays([cells.text for cells in parts]))

@@ -23,7 +23,7 @@ def read(path: Path, bundle: dict, on_mismatch: Callable[[str], None]) -> Iterat
     if x.ndim != 3 or x.shape[1] != channels or x.shape[2] > length:
         raise ValueError(f"{path} has the shape {x.shape}. Give (samples, {channels}, {length}), or use `udg predict`.")
     is_missing = ~np.isfinite(x)
-    is_padding = np.logical_and.accumulate(is_missing.all(1, keepdims=True)[:, :, ::-1], 2)[:, :, ::-1]
+    is_padding = np.flip(np.logical_and.accumulate(np.flip(is_missing.all(1, keepdims=True), 2), 2), 2)
     if (is_missing & ~is_padding).any() or np.isinf(x).any() or reading.get("missing_values"):
         raise ValueError(f"{path} may have missing values, which `udg predict` fills in. Use that.")
     sizes = np.sqrt(np.nansum(np.square(x, dtype=float), 2) / (~is_missing).sum(2).clip(min=1))
