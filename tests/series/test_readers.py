@@ -8,6 +8,8 @@ import pytest
 from tests.series.recordings import CHANNELS, as_arrays, long_frame, read, saved, wave, write_folders
 from udgcli.common.errors import InputError
 from udgcli.kinds.detect import detect_source
+from udgcli.kinds.series.source import SeriesSource
+from udgcli.settings.loading import build_settings
 
 FRAME = long_frame()
 ARRAYS = as_arrays(FRAME)
@@ -177,3 +179,8 @@ def test_faulty_files_are_refused_or_skipped():
     with pytest.raises(InputError, match=r"north1\.csv.*skip_unreadable"):
         read("recordings")
     assert len(read("recordings", skip_unreadable=True)[1]) == 23
+
+
+def test_a_manifest_of_a_films_frames_holds_images():
+    frames = FRAME.assign(path=[f"frame{row}.png" for row in FRAME.index])
+    assert not SeriesSource(saved(frames), settings=build_settings({})).recognises()

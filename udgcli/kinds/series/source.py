@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from udgcli.common.errors import InputError, some
 from udgcli.common.text import counted
 from udgcli.datasets import formats, limits
 from udgcli.datasets.catalogue import Catalogue
-from udgcli.datasets.files.entries import Entry
+from udgcli.datasets.files.entries import DiskFile, Entry
 from udgcli.datasets.files.manifest import listed_files
+from udgcli.datasets.files.parquet import holds_images
 from udgcli.datasets.files.walking import folder_files
 from udgcli.datasets.fingerprint import hash_files, without_ignored
 from udgcli.datasets.names import quoted
 from udgcli.datasets.store import Schema
-from udgcli.datasets.tables.roles import LABEL_NAMES
+from udgcli.datasets.tables.roles import LABEL_NAMES, find_path_column
 from udgcli.datasets.tables.table import Cells
 from udgcli.kinds.files import FileSource
 from udgcli.kinds.series import arrays, columns, units
@@ -43,7 +45,7 @@ from udgcli.settings.data import SeriesSettings
 VALUES_IN_A_CHUNK = 2**21
 MOST_VALUES, MOST_POINTS = 2**30, 200_000
 """In a store, and in one sample."""
-MOST_MEASURED, MOST_MANIFEST_COLUMNS = 1000, 8
+MOST_MEASURED, MOST_MANIFEST_COLUMNS, FEW_LISTS = 1000, 8, 3
 WANTED = "an .npz or .npy file, a long table, or a folder or archive with one table for each recording"
 
 
@@ -62,18 +64,32 @@ class SeriesSource(FileSource):
         path, settings = self.origin.path, self.settings
         if self._is_array:
             return path is not None
-        if not self.origin.is_table:
-            images = sum(formats.is_image(file.id) for file in self.origin.files)
-            return len(self._files) > images and are_recordings(self._files, settings)
         if settings.window or settings.recording_column != "auto" or settings.time_column != "auto":
             return True
+        if not self.origin.is_table:
+            return self._holds_recordings()
+        if (path and holds_images(path)) or (
+            settings.path_column == "auto" and find_path_column(self.origin.table, settings)
+        ):
+            return False
         with suppress(InputError):
             # A table of measurements may also name the files that its rows came from.
             is_narrow = len(self.origin.table.columns) <= MOST_MANIFEST_COLUMNS or settings.path_column != "auto"
             if is_narrow and self._manifest and are_recordings(self._manifest[1], settings):
                 return True
+        if settings.path_column not in ("", "auto"):
+            return False
         self._recognised = long_table_columns(self.origin.table, settings) or {}
         return bool(self._recognised)
+
+    def _holds_recordings(self) -> bool:
+        """Images may come with tables: a few lists beside their archives, a file of boxes each, or Parquet shards."""
+        others = sum(formats.is_image(file.id) or formats.is_archive(file.id) for file in self.origin.files)
+        if len(self._files) <= (others + FEW_LISTS if others else 1):
+            return False
+        first = self._files[0]
+        are_shards = isinstance(first, DiskFile) and holds_images(Path(first.path))
+        return not are_shards and are_recordings(self._files, self.settings)
 
     def guess(self, given: Collection[str]) -> dict[str, Any]:
         guesses: dict[str, Any] = self._recognised | self.guess_from_folders([file.id for file in self._files])
