@@ -1,6 +1,7 @@
 """The checkout's own pipeline under real DVC."""
 
 import contextlib
+import json
 import re
 import shutil
 from pathlib import Path
@@ -14,12 +15,17 @@ def ran(*words):
     return set(re.findall(r"Running stage '(.*)'", shell("dvc", *words))) - {"configure"}
 
 
+def outdated():
+    """The stages that `dvc repro` would start with."""
+    return set(json.loads(shell("dvc", "status", "--json"))) - {"configure"}
+
+
 def test_dvc_reruns_only_what_a_change_touches():
     Path("origin/.dvc").mkdir(parents=True)
     for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
         shutil.copy(ROOT / name, Path("origin", name))
     write_table("origin/table.csv", sites=("01", "1", "$(São Paulo)", "none"))
-    grid = ["methods=[scl,simclr]", "targets=[01+Sao_Paulo]", "steps=3", "label_fractions=[1]"]
+    grid = ["methods=[scl,simclr]", "targets=[01+Sao_Paulo]", "steps=3", "label_fractions=[1]", "probes=[linear]"]
     Path("origin/params.yaml").write_text(
         render_params(load_settings(None, ["dataset=table", "source=table.csv", *grid]))
     )
@@ -39,8 +45,9 @@ def test_dvc_reruns_only_what_a_change_touches():
         }
         assert shell("git", "status", "--short").split() == ["??", "dvc.lock"]
         assert ran("repro") == set()
-        assert ran("exp", "run", "-S", "lambda2=1e-5") == {"report"} | scl
+        # From here on, DVC is asked about the report and the probes, which spares their start-up.
+        assert ran("exp", "run", "-S", "lambda2=1e-5", "probe") == scl
         assert load_settings().lambda2 == 1e-5
-        assert ran("exp", "run", "-S", "features=backbone") == {"report"} | {
-            name for name in scl | simclr if "probe" in name
-        }
+        assert outdated() == {"report"}
+        assert ran("exp", "run", "-S", "features=backbone", "configure") == set()
+        assert outdated() == {"report"} | {name for name in scl | simclr if "probe" in name}
