@@ -1,7 +1,12 @@
 import shutil
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+
+import udgcli
+from tests.helpers import write_table
 
 
 @pytest.fixture(scope="module")
@@ -37,3 +42,14 @@ def test_markup_in_a_name_is_shown_as_text(browser, table_grid):
     page.goto((table_grid.report / "index.html").as_uri())
     assert "<b>x</b>" in page.inner_text("h1")
     assert page.locator("b, script, img[src=x]").count() == 0
+
+
+def test_the_card_fits_a_phone_and_shows_names_as_text(browser):
+    table = pd.read_csv(write_table("table.csv", ["<b>north</b>", "south" * 20], ["<img src=x>", "yes"]))
+    udgcli.fit(table.rename(columns={"height": "<b>height"}), "model", probes="linear")
+    page = browser.new_page(viewport={"width": 360, "height": 800})
+    page.goto(Path("model/card.html").absolute().as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("b, script, img").count() == 0
+    assert "<b>north</b>" in page.inner_text("#finding .forest")
+    assert "<b>height" in page.inner_text("#effects")
