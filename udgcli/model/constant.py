@@ -46,4 +46,5 @@ def _central_values(labels_by_site: list[np.ndarray]) -> list[float]:
     precisions = np.concatenate([np.full(len(own), 1 / (own.var() or 1)) for own in labels_by_site])
     means = np.average(labels, weights=weights), np.average(labels, weights=weights * precisions)
     decimals = 1 - math.floor(math.log10(np.abs(labels - median).mean() or 1))
-    return [round(float(value), decimals) for value in (median, *means)]
+    # Adding zero turns -0 into 0.
+    return [round(float(value), decimals) + 0.0 for value in (median, *means)]

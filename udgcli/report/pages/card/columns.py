@@ -14,6 +14,7 @@ from udgcli.report.toolkit.blocks import Section, Statements
 from udgcli.report.toolkit.charts import Axis, Estimate, Forest, Line, Panel, Plots
 
 MOST_LINES, MOST_NAMED_SITES, MOST_PRINTED = 4, 4, 3
+LEAST_PRINTED_RISE = 0.01
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class ColumnFindings:
 
     def sentences(self) -> list[str]:
         """For the terminal."""
-        helpful = [each.column for each in self.explanation.importances if each.helps][:MOST_PRINTED]
-        return [f"The columns that help most: {self._named(helpful)}."] if helpful else []
+        helpful = [
+            each.column for each in self.explanation.importances if each.helps and each.mean >= LEAST_PRINTED_RISE
+        ]
+        return [f"The columns that help most: {self._named(helpful[:MOST_PRINTED])}."] if helpful else []
 
     def _named(self, places: Iterable[int]) -> str:
         return some(f"'{self.columns[place].name}'" for place in places)
