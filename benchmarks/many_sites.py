@@ -17,8 +17,7 @@ from benchmarks.shared import HEADLINE_ONLY, finished_runs, machine, parse_optio
 from udgcli.kinds.images.site_looks import NEW
 from udgcli.stages.resolve import SITES_PER_BATCH
 
-# A third of the preset's cost.
-SMALL = ("image_size=16", "batch_size=64", "steps=300")
+PAPERS_WEIGHT = "lambda2=1"
 FIVE_SEEDS, THREE_SEEDS = "seeds=[0,1,2,3,4]", "seeds=[0,1,2]"
 CHOICES = {
     f"{method}-{count}": {"method": method, "sites_per_batch": count}
@@ -30,6 +29,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "naive-scl-few": {"method": "naive-scl", "sites_per_batch": SITES_PER_BATCH},
     "scl-all": {"method": "scl", "sites_per_batch": "all"},
     "domclp-all": {"method": "domclp", "sites_per_batch": "all"},
+    "scl-100": {"method": "scl", "lambda2": 100},
     # It sees as many images as a method with two views does.
     "supervised": {"method": "untrained", "probe": "finetune", "finetune_steps": 600},
     **CHOICES,
@@ -52,21 +52,21 @@ class Cell:
 def choice_cells(_: str) -> list[Cell]:
     """Twelve of 60 sources are held out, and choose `sites_per_batch`. The new sites take no part."""
     held_out = "+".join(f"site{number:04}" for number in range(49, 61))
-    overrides = (*SMALL, "sites=60", f"targets={NEW}+{held_out}", "seeds=[0,1]")
+    overrides = ("sites=60", f"targets={NEW}+{held_out}", "seeds=[0,1]")
     return [Cell("48", tuple(CHOICES), overrides, unscored=NEW)]
 
 
 def site_cells(_: str) -> list[Cell]:
     methods = {48: MAIN + FEW_SITE_CONTROLS, 200: MAIN + FEW_SITE_CONTROLS, 3: MAIN, 12: MAIN + FEW_SITE_CONTROLS}
-    return [Cell(str(sites), names, (*SMALL, FIVE_SEEDS, f"sites={sites}")) for sites, names in methods.items()]
+    return [Cell(str(sites), names, (FIVE_SEEDS, f"sites={sites}")) for sites, names in methods.items()]
 
 
 def change_cells(_: str) -> list[Cell]:
     """At 48 sites: further controls, and then one change each."""
     return [
-        Cell("more controls", (*RANDOM_BATCH_CONTROLS, "raw", "supervised"), (*SMALL, FIVE_SEEDS)),
-        Cell("general views", (*MAIN, "simclr-few"), (*SMALL, FIVE_SEEDS, "augment=general")),
-        Cell("other looks", MAIN, (*SMALL, THREE_SEEDS, "data_seed=7")),
+        Cell("more controls", ("scl-100", *RANDOM_BATCH_CONTROLS, "raw", "supervised"), (FIVE_SEEDS,)),
+        Cell("general views", (*MAIN, "simclr-few"), (THREE_SEEDS, "augment=general")),
+        Cell("other looks", MAIN, (THREE_SEEDS, "data_seed=7")),
     ]
 
 
@@ -76,7 +76,7 @@ def face_cells(source: str) -> list[Cell]:
         people = sorted({Path(name).parts[1] for name in archive.namelist() if name.endswith(".png")})
     groups = ",".join("+".join(people[start::FACE_GROUPS]) for start in range(FACE_GROUPS))
     data = ("dataset=images", f"source={source}", f"targets=[{groups}]", "flip=false")
-    return [Cell("faces", (*MAIN, "simclr-few"), (*SMALL, *data, "steps=200", THREE_SEEDS))]
+    return [Cell("faces", (*MAIN, "simclr-few"), (*data, "steps=200", THREE_SEEDS))]
 
 
 PARTS = {"choice": choice_cells, "sites": site_cells, "changes": change_cells, "faces": face_cells}
@@ -84,7 +84,7 @@ PARTS = {"choice": choice_cells, "sites": site_cells, "changes": change_cells, "
 
 def cell_rows(part: str, cell: Cell, jobs: int) -> Iterator[dict[str, Any]]:
     """One row for each run, with the mean over its held-out domains."""
-    overrides = [*HEADLINE_ONLY, *cell.overrides, f"methods=[{','.join(cell.methods)}]"]
+    overrides = [*HEADLINE_ONLY, PAPERS_WEIGHT, *cell.overrides, f"methods=[{','.join(cell.methods)}]"]
     for name in cell.methods:
         overrides += [f"variants.{name}.{key}={value}" for key, value in VARIANTS.get(name, {}).items()]
     grid = {f"many-sites/{part}/{cell.name}": settings_for(overrides, "site-looks")}

@@ -7,20 +7,21 @@ Everything is measured on the sources of `site-looks`, as training goes on. No n
 
 import tempfile
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from benchmarks.many_sites import SMALL
 from benchmarks.shared import settings_for, write_rows
 from udgcli.datasets.store import TRAIN, VALIDATION, Store
 from udgcli.evaluation.diagnostics import diagnose
 from udgcli.evaluation.linear import LinearFitter
 from udgcli.evaluation.subsets import thin
 from udgcli.kinds.images.site_looks import NEW
-from udgcli.losses.scl import hsic
+from udgcli.losses.scl import SMALLEST_SIGMA, hsic
 from udgcli.networks.modes import norm_momentum
 from udgcli.stages.prepare import prepare_store
 from udgcli.stages.resolve import run_spec
@@ -69,8 +70,14 @@ def term_sizes(trainer: Trainer, step: int) -> dict[str, float]:
     return sizes
 
 
+def median_with_gradient(products: torch.Tensor) -> torch.Tensor:
+    """The other reading of the paper's median heuristic, under which shrinking a head gains nothing."""
+    rows, columns = torch.triu_indices(len(products), len(products), 1)
+    return (2 - 2 * products[rows, columns].quantile(0.5)).clamp(min=SMALLEST_SIGMA**2).sqrt()
+
+
 def run_rows(store: Store, batches: str, weight: float, seed: int) -> Iterator[dict[str, Any]]:
-    settings = settings_for([*SMALL, f"sites_per_batch={batches}", f"lambda2={weight}"], "site-looks")
+    settings = settings_for([f"sites_per_batch={batches}", f"lambda2={weight}"], "site-looks")
     learner = Learner(run_spec(Run("scl", NEW, seed), settings, store, CPU), store)
     trainer = Trainer(learner, store.samples, CPU)
     for step in range(settings.steps + 1):
@@ -87,9 +94,11 @@ if __name__ == "__main__":
     tune_process(CPU)
     rows: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory() as folder:
-        store = prepare_store(settings_for(SMALL, "site-looks"), Path(folder) / "store")
-        for seed in SEEDS:
-            for batches in BATCHES:
-                for weight in WEIGHTS:
-                    rows += run_rows(store, batches, weight, seed)
-                    write_rows("site-leak", rows)
+        store = prepare_store(settings_for([], "site-looks"), Path(folder) / "store")
+        for seed, batches, weight in product(SEEDS, BATCHES, WEIGHTS):
+            rows += [row | {"sigma": "fixed"} for row in run_rows(store, batches, weight, seed)]
+            write_rows("site-leak", rows)
+        with patch("udgcli.losses.scl._median_distance", median_with_gradient):
+            for seed, batches in product(SEEDS, BATCHES):
+                rows += [row | {"sigma": "free"} for row in run_rows(store, batches, WEIGHTS[-1], seed)]
+                write_rows("site-leak", rows)

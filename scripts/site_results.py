@@ -13,6 +13,7 @@ SCORE = "projection"
 NAMES = {
     "domclp": "DomCLP",
     "scl": "SCL",
+    "scl-100": "SCL, `lambda2: 100`",
     "simclr": "SimCLR",
     "untrained": "Untrained",
     "simclr-few": "SimCLR, two sites a batch",
@@ -72,7 +73,7 @@ def layer_table(rows: list[Row]) -> str:
 
 def causes() -> str:
     controls = having(read_rows("many-sites-changes"), cell="more controls")
-    return layer_table(by_sites()["48"] + [row for row in controls if row["method"].endswith("-all")])
+    return layer_table(by_sites()["48"] + [row for row in controls if row["method"] not in ("raw", "supervised")])
 
 
 def plain_controls() -> str:
@@ -102,21 +103,22 @@ def choice() -> str:
 
 
 def leak() -> str:
+    runs: dict[tuple[str, str], list[Row]] = {}
+    for row in read_rows("site-leak"):
+        weight = row["lambda2"] if row["sigma"] == "fixed" else f"{row['lambda2']}, free sigma"
+        runs.setdefault((row["sites_per_batch"], weight), []).append(row)
     lines = []
-    for batches, runs in grouped(read_rows("site-leak"), "sites_per_batch").items():
-        for weight, rows in grouped(runs, "lambda2").items():
-            steps = list(grouped(rows, "step").values())
-            cells = [
-                ", ".join(f"{average(step, f'site_from_{head}'):.0f}" for step in steps)
-                for head in ("semantic", "domain")
-            ]
-            last = steps[-1]
-            cells += [f"{average(last, column):.4f}" for column in ("hsic", "hsic_shuffled")]
-            ratio = mean(float(row["hsic_gradient"]) / float(row["semantic_gradient"]) for row in last)
-            cells += [f"{int(weight) * ratio:.2g}", f"{average(last, 'digit_from_semantic'):.0f}"]
-            lines.append([batches, weight, *cells])
+    for (batches, weight), rows in sorted(runs.items(), key=lambda item: item[0][0] != "all"):
+        steps = list(grouped(rows, "step").values())
+        last, cells = steps[-1], []
+        for head in ("semantic", "domain"):
+            cells.append(", ".join(f"{average(step, f'site_from_{head}'):.0f}" for step in steps[1:]))
+        cells += [f"{average(last, column):.4f}" for column in ("hsic", "hsic_shuffled")]
+        pull = average(last, "lambda2") * average(last, "hsic_gradient") / average(last, "semantic_gradient")
+        cells += [f"{pull:.3f}" if pull < 1 else f"{pull:,.0f}", f"{average(last, 'digit_from_semantic'):.0f}"]
+        lines.append([batches, weight, *cells])
     header = ["Site from s", "Site from u", "HSIC", "Shuffled", "Pull", "Digit from s"]
-    return table(["Sites in a batch", "`lambda2`", *header], lines)
+    return table(["Sites in a batch", "`lambda2`", *header], lines, text_columns=2)
 
 
 def draw() -> None:
