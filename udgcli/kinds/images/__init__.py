@@ -175,6 +175,7 @@ class SiteLooks(Digits):
     """MNIST from many sites, each with a look of its own."""
 
     source_path = "udgcli.kinds.images.site_looks:SiteLooksSource"
+    defaults = {"targets": ["new"], "augment": "weak"}
     first_settings = ("dataset", "sites", "look_strength", "augment", "steps", "batch_size", "sites_per_batch")
 
     def data_settings(self, settings: Settings) -> dict[str, Any]:
