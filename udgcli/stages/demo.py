@@ -34,6 +34,8 @@ DISCLAIMER = "All of this data is made up. Scores on it say nothing about real d
 # How many samples each site has.
 PATIENTS, PHOTOS, RECORDINGS, REVIEWS, MOLECULES = 120, 18, 18, 60, 50
 
+GAUGE_ERRORS = {"north": 0, "south": -13, "east": 11, "west": 2, "harbour": 22}
+"""How much too high each hospital measures blood pressure."""
 SHAPES = {"circle": 60, "square": 4, "triangle": 3}
 """The number of corners that each is drawn with."""
 LOOKS = {
@@ -78,7 +80,7 @@ def write_demo(folder: Path) -> None:
 
 def _write_files(folder: Path) -> None:
     tables = [
-        (_patients, "patients.csv", "new_site.csv", ["north", "south", "east", "west", "harbour"]),
+        (_patients, "patients.csv", "new_site.csv", list(GAUGE_ERRORS)),
         (_recordings, "recordings.csv", "new_recordings.csv", ["ada", "ben", "cleo", "dev", "eva", "finn"]),
         (_reviews, "reviews.csv", "new_reviews.csv", list(PRODUCTS)),
         (_molecules, "molecules.csv", "new_molecules.csv", ["basel", "kyoto", "lagos", "quito"]),
@@ -101,9 +103,7 @@ def _write_csv(path: Path, rows: Sequence[Row]) -> None:
 
 def _patients(site: str, is_new: bool, random: Generator) -> Iterator[Row]:
     """Age, smoking, blood pressure and cholesterol cause the illness. Sex and heart rate play no part."""
-    usual_age, gauge_error = random.normal(56, 4), random.normal(0, 5)
-    if is_new:
-        gauge_error = 18
+    usual_age = random.normal(56, 4)
     for number in range(1, PATIENTS + 1):
         age, pressure, cholesterol = random.normal([usual_age, 132, 5.4], [10, 15, 0.9])
         smokes = random.random() < 0.3
@@ -115,7 +115,7 @@ def _patients(site: str, is_new: bool, random: Generator) -> Iterator[Row]:
             "age": round(age),
             "sex": random.choice(["F", "M"]),
             "smoker": "yes" if smokes else "no",
-            "pressure": round(pressure + gauge_error),
+            "pressure": round(pressure + GAUGE_ERRORS[site]),
             "cholesterol": round(cholesterol, 1) if random.random() < 0.95 else "",
             "heart_rate": round(random.normal(72, 9)),
             "diagnosis": diagnosis if is_new or random.random() < 0.85 else "",
