@@ -129,7 +129,7 @@ class Estimator(BaseEstimator):
         with _as_scikit_learn():
             source = TableSource(self._frame(X, is_training=False), self.bundle_.description)
             chunks = [cells for _, cells in source.read()]
-        return map(self.bundle_.model.encode, chunks)
+        return (_in_double_precision(self.bundle_.model.encode(cells)) for cells in chunks)
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -259,6 +259,11 @@ def _as_scikit_learn() -> Iterator[None]:
             yield
     except InputError as error:
         raise InputValueError(str(error)) from None
+
+
+def _in_double_precision(encoded: Encoded) -> Encoded:
+    """In float32, a product of matrices rounds a row differently at another place among the rows."""
+    return {name: {layer: own.astype(float) for layer, own in layers.items()} for name, layers in encoded.items()}
 
 
 def _labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
