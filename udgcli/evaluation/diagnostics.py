@@ -37,6 +37,10 @@ def diagnose(fitter: LinearFitter, train: np.ndarray, validation: np.ndarray, do
     """The spectrum, and how well a linear probe tells the source domains apart (balanced, in percent)."""
     train, validation = thin(train, SAMPLE, "diagnostics"), thin(validation, SAMPLE, "diagnostics")
     found = spectrum(fitter.features[train]) | {"domain_accuracy": None, "domain_chance": None}
+    if len(np.unique(domain[validation])) < 2:
+        # Small sites have no validation rows, and many small sites are where this probe matters most.
+        is_held_back = np.arange(len(train)) % 5 == 4
+        train, validation = train[~is_held_back], train[is_held_back]
     domains, labels = np.unique(domain[train], return_inverse=True)
     if len(domains) > 1 and len(scored := np.unique(domain[validation])) > 1:
         probe = next(fitter.path(train, labels, [WITHOUT_VALIDATION]))
