@@ -32,7 +32,7 @@ CONTENTS = {
 DISCLAIMER = "All of this data is made up. Scores on it say nothing about real data."
 
 # How many samples each site has.
-PATIENTS, PHOTOS, RECORDINGS, REVIEWS, MOLECULES = 120, 18, 18, 60, 50
+PATIENTS, PHOTOS, RECORDINGS, REVIEWS, MOLECULES = 120, 21, 24, 60, 50
 
 GAUGE_ERRORS = {"north": 0, "south": -13, "east": 11, "west": 2, "harbour": 22}
 """How much too high each hospital measures blood pressure."""

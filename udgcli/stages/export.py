@@ -30,7 +30,7 @@ from udgcli.records import Extracted, Probed, Trained
 from udgcli.settings.evaluation import FINETUNE
 from udgcli.stages.extract import load_encoder
 
-_REMEDY = "RUN_DIR is a folder that `udg pretrain` wrote, such as out/pretrain/scl-none-0."
+_REMEDY = "RUN_DIR is a folder that `udg pretrain` wrote, such as runs/pretrain/scl-warped-0."
 
 
 def export(run_folder: Path, destination: Path, onnx: bool = False, data: Path | None = None) -> Bundle:
