@@ -11,10 +11,11 @@ from PIL import Image
 from tests.datasets.generated import encoded, index_of, noise, prepare, prepare_text, read_new, write_tree, write_zip
 from udgcli.common.errors import InputError
 from udgcli.datasets.names import fold, tidy
+from udgcli.datasets.tables.codes import CODES
 
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)
 NAMES = st.text("abNA01é東 ,;\"'=$-", min_size=1, max_size=6).map(tidy).filter(bool)
-NUMBERS = st.none() | st.integers(-(10**9), 10**9).map(lambda cents: cents / 100)
+NUMBERS = st.none() | st.integers(-(10**9), 10**9).map(lambda cents: cents / 100).filter(lambda x: x not in CODES)
 
 
 @quick

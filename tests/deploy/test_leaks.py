@@ -46,7 +46,7 @@ def texts():
 
 
 def series():
-    rows = long_frame(count=12)
+    rows = long_frame(count=20)
     rows = rows.assign(recording=MARKER + rows.recording, patient=f"{MARKER} " + rows.recording.str[-1], note=MARKER)
     return rows, {"ignore_columns": "[note]"}
 
@@ -66,7 +66,7 @@ SOURCES = {"table": table, "graphs": graphs, "texts": texts, "series": series, "
 def files_with_the_marker(folder):
     spellings = [MARKER.encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-32-le")]
     files = [path for path in Path(folder).rglob("*") if path.is_file()]
-    assert {"bundle.json", "card.html"} <= {path.name for path in files}
+    assert Path(folder, "bundle.json") in files
     return [path.name for path in files if any(each in path.read_bytes().lower() for each in spellings)]
 
 

@@ -66,7 +66,7 @@ def fitted_rows(monkeypatch):
 @pytest.mark.parametrize("labels", [WORDS, 10.0 * SIGNAL + 1000], ids=["classes", "numbers"])
 def test_every_probe_learns_and_its_file_gives_the_scored_outputs(labels, tmp_path):
     store = store_of(tmp_path, labels)
-    result = evaluate(store, probes=EVERY_PROBE, label_fractions=[0.5])
+    result = evaluate(store, probes=EVERY_PROBE, label_fractions=[0.5], leaf_rows=2)
     task, (floor,) = TASKS[store.meta.task], [row for row in result.floor if row["role"] == "ood"]
     metric, scores = task.metric(), {row["probe"]: row for row in result.scores if row["role"] == "ood"}
     assert floor[metric.name] == pytest.approx({"accuracy": 100 / 3, "mae": 20 / 3}[metric.name], abs=0.1)
@@ -81,6 +81,12 @@ def test_every_probe_learns_and_its_file_gives_the_scored_outputs(labels, tmp_pa
         np.testing.assert_allclose(Probe.load(tmp_path / probe_file(name), "").outputs(FEATURES[120:]), outputs)
         assert task.scores(held.truth, outputs).items() <= scores[name].items()
     assert (result.calibration["role"], result.calibration["n"]) == ("validation", 12)
+
+
+def test_a_forest_with_too_few_labels_to_split_does_not_spoil_the_linear_probe(tmp_path):
+    result = evaluate(store_of(tmp_path, 10.0 * SIGNAL), probes=["linear", "linear+trees"], label_fractions=[0.2])
+    errors = {row["probe"]: row["mae"] for row in result.scores if row["role"] == "ood"}
+    assert errors["linear+trees"] == errors["linear"]
 
 
 @pytest.mark.parametrize("labels", [WORDS, 10.0 * SIGNAL], ids=["classes", "numbers"])

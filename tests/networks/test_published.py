@@ -12,6 +12,8 @@ from udgcli.common.errors import InputError
 from udgcli.deploy.onnx_export import export_onnx
 from udgcli.encoders.encoder import Encoder
 from udgcli.encoders.spec import EncoderSpec
+from udgcli.model.extractors import EncoderExtractor
+from udgcli.model.model import Model
 from udgcli.networks.architectures import POOLING
 from udgcli.networks.factory import create_backbone, natural_size, require_split
 from udgcli.networks.published import Published
@@ -111,7 +113,8 @@ def test_a_published_model_exports_to_onnx(tmp_path):
         None,
         None,
     )
-    export_onnx(encoder, None, "backbone", tmp_path / "model.onnx")  # It compares onnxruntime with torch.
+    model = Model({"frozen": EncoderExtractor(encoder)}, ("frozen", "backbone"))
+    export_onnx(model, tmp_path / "model.onnx")  # It compares onnxruntime with torch.
     assert (tmp_path / "model.onnx").exists()
 
 

@@ -30,7 +30,8 @@ def from_format_2(kind, release):
     save_file({key: value for key, value in weights.items() if "pooler" not in key and "visual" not in key}, "weights")
     published = encoder.spec.published.model_dump(exclude={"pooling", "is_bgr"}) | {"library_version": release}
     old = {"backbone": "./tiny", "shape": [3, SIZE, SIZE], "whole_image": True, "published": published}
-    record = upgrades.run({"format_version": 2, "encoder": old, "data": {"kind": "images"}})
+    run = {"method": "scl", "inputs": {"settings": {}}, "data": {"kind": "images"}}
+    record = upgrades.run(run | {"format_version": 2, "encoder": old})
     return Encoder.load(EncoderSpec.model_validate(record["encoder"]), Path("weights"), "")
 
 

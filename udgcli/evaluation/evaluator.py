@@ -43,6 +43,7 @@ class Evaluator:
         self.metric, self.truth = self.task.metric(settings.metric), self.task.truth(store.index)
         sources, targets = store.source_domains(target), store.target_domains(target)
         self.train, self.validation = store.source_rows(target, TRAIN), store.source_rows(target, VALIDATION)
+        self.related_rows = len(store.rows(sources, TRAIN)) - len(self.train)
         self.has_splits = store.meta.settings.get("splits", True)
         labelled = self._labelled(self.train)
         self.sources = Sources(self.train, labelled, self.index.domain, store.groups, self.truth, seed)
@@ -220,8 +221,8 @@ class Evaluator:
 
     def _notes(self) -> Iterator[str]:
         labelled, label = self.sources.labelled, self.index.label
-        if left_out := len(self._labelled(self.train)) - len(labelled):
-            yield f"Left out the labels of {left_out:,} source rows, whose groups also occur in the target."
+        if self.related_rows:
+            yield f"Left out {self.related_rows:,} source rows, whose people or copies also occur in the target."
         if found := self.task.shortfall(self.truth[labelled]):
             yield f"No probe was fitted: the sources' training split has {found}. The encoder can still embed."
             return

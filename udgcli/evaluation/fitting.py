@@ -38,6 +38,8 @@ MOST_GRAPH_ROWS = 100_000
 RIDGE_PARTS = 5
 WITHIN_SITE_STRENGTH, ADDITIVE_STRENGTH, KERNEL_STRENGTH = 0.05, 0.1, 3.0
 MOST_EXPANDED_VALUES = 2**25
+FOREST_LEAVES = 8
+"""With labels for fewer leaves, a forest is nearly constant, and would only pull `linear+trees` towards the mean."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class ProbeFitter(ABC):
         }
         parts = dict.fromkeys(part for name in names for part in name.split("+"))
         fitted = {part: self.linear(rows, validation) if part == "linear" else ways[part](rows) for part in parts}
+        if "linear+trees" in names and len(rows) < FOREST_LEAVES * self.settings.leaf_rows:
+            fitted["linear+trees"] = fitted["linear"]
         return {
             name: fitted.get(name) or AverageProbe(tuple(fitted[part] for part in name.split("+"))) for name in names
         }
