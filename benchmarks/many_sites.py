@@ -19,11 +19,7 @@ from udgcli.stages.resolve import SITES_PER_BATCH
 
 PAPERS_WEIGHT = "lambda2=1"
 FIVE_SEEDS, THREE_SEEDS = "seeds=[0,1,2,3,4]", "seeds=[0,1,2]"
-CHOICES = {
-    f"{method}-{count}": {"method": method, "sites_per_batch": count}
-    for method in ("scl", "domclp")
-    for count in (1, 2, 4, 8)
-}
+CHOICES = {f"scl-{count}": {"method": "scl", "sites_per_batch": count} for count in (1, 2, 4, 8)}
 VARIANTS: dict[str, dict[str, Any]] = {
     "simclr-few": {"method": "simclr", "sites_per_batch": SITES_PER_BATCH},
     "naive-scl-few": {"method": "naive-scl", "sites_per_batch": SITES_PER_BATCH},
@@ -64,9 +60,10 @@ def site_cells(_: str) -> list[Cell]:
 def change_cells(_: str) -> list[Cell]:
     """At 48 sites: further controls, and then one change each."""
     return [
-        Cell("more controls", ("scl-100", *RANDOM_BATCH_CONTROLS, "raw", "supervised"), (FIVE_SEEDS,)),
-        Cell("general views", (*MAIN, "simclr-few"), (THREE_SEEDS, "augment=general")),
-        Cell("other looks", MAIN, (THREE_SEEDS, "data_seed=7")),
+        Cell("more controls", ("scl-100", *RANDOM_BATCH_CONTROLS), (FIVE_SEEDS,)),
+        Cell("general views", MAIN, ("seeds=[0]", "augment=general")),
+        Cell("plain controls", ("raw", "supervised"), ("seeds=[0]",)),
+        Cell("other looks", MAIN, ("seeds=[0]", "data_seed=7")),
     ]
 
 

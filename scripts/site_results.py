@@ -10,6 +10,7 @@ from udgcli.report.toolkit.blocks import NOTHING
 
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "many-sites.png"
 SCORE = "projection"
+LAYERS = {"Projection": SCORE, "Backbone": "backbone"}
 NAMES = {
     "domclp": "DomCLP",
     "scl": "SCL",
@@ -59,47 +60,34 @@ def gains() -> str:
     return table(["Method", "Over", "48 sites", "200 sites"], lines, text_columns=2)
 
 
-def layer_table(rows: list[Row]) -> str:
-    columns = (SCORE, "backbone", f"site_from_{SCORE}")
+def column_table(rows: list[Row], columns: dict[str, str]) -> str:
     methods = grouped(rows, "method")
     lines = [
-        [name, *(over_seeds(methods[method], column) for column in columns)]
+        [name, *(over_seeds(methods[method], column) for column in columns.values())]
         for method, name in NAMES.items()
         if method in methods
     ]
-    chance = average(rows, "site_chance")
-    return table(["Method", "Projection", "Backbone", f"Site probe (chance {chance:.1f})"], lines)
+    return table(["Method", *columns], lines)
 
 
 def causes() -> str:
-    controls = having(read_rows("many-sites-changes"), cell="more controls")
-    return layer_table(by_sites()["48"] + [row for row in controls if row["method"] not in ("raw", "supervised")])
-
-
-def plain_controls() -> str:
-    rows = read_rows("many-sites-changes")
-    raw, supervised = (over_seeds(having(rows, method=method), SCORE) for method in ("raw", "supervised"))
-    return (
-        f"With the same labels at 48 sites, logistic regression on the pixels scores {raw}. The same network, trained "
-        f"directly on the labels, scores {supervised}."
-    )
+    rows = by_sites()["48"] + having(read_rows("many-sites-changes"), cell="more controls")
+    site_probe = f"Site probe (chance {average(rows, 'site_chance'):.1f})"
+    return column_table(rows, LAYERS | {site_probe: f"site_from_{SCORE}"})
 
 
 def changes() -> str:
     cells = grouped(read_rows("many-sites-changes"), "cell")
     del cells["more controls"]
-    return method_table(
-        {f"{name.capitalize()}, {len(by_seed(rows, SCORE))} seeds": rows for name, rows in cells.items()}
-    )
+    usual = [row for row in having(by_sites()["48"], seed="0") if not row["method"].endswith("-few")]
+    columns = {"As above": usual + cells.pop("plain controls", [])}
+    return method_table(columns | {name.capitalize(): rows for name, rows in cells.items()})
 
 
 def choice() -> str:
-    rows, counts = read_rows("many-sites-choice"), (1, 2, 4, 8)
-    lines = [
-        [NAMES[method], *(over_seeds(having(rows, method=f"{method}-{count}"), SCORE) for count in counts)]
-        for method in ("domclp", "scl")
-    ]
-    return table(["Sites in a batch", *map(str, counts)], lines)
+    methods = grouped(read_rows("many-sites-choice"), "method")
+    counts = [rows[0]["sites_per_batch"] for rows in methods.values()]
+    return table(["Sites in a batch", *counts], [["SCL", *(over_seeds(rows, SCORE) for rows in methods.values())]])
 
 
 def leak() -> str:
@@ -148,10 +136,9 @@ BLOCKS = {
     "many-sites": sites,
     "many-sites-gains": gains,
     "many-sites-causes": causes,
-    "many-sites-plain": plain_controls,
     "many-sites-changes": changes,
     "many-sites-choice": choice,
-    "many-sites-faces": lambda: layer_table(read_rows("many-sites-faces")),
+    "many-sites-faces": lambda: column_table(read_rows("many-sites-faces"), LAYERS),
     "site-leak": leak,
 }
 
