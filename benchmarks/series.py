@@ -2,8 +2,8 @@
 
     python -m benchmarks.series {fit,cost} --source FOLDER
 
-FOLDER holds har_phone.npz and emg_gestures.npz, which docs/your-series.md describes. Each seed holds out a quarter of
-the people. They are drawn from every second person, since the other half served to choose the features.
+FOLDER holds har_phone.npz and emg_gestures.npz, which docs/results-series.md describes. Each seed holds out a quarter
+of the people. They are drawn from every second person, since the other half served to choose the features.
 """
 
 import resource

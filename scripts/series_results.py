@@ -1,4 +1,4 @@
-"""The generated blocks of docs/your-series.md."""
+"""The generated blocks of docs/results-series.md."""
 
 from collections.abc import Callable
 
