@@ -2,14 +2,15 @@
 
     python -m benchmarks.texts {reviews,speed,scale} --source amazon_reviews.csv.gz
 
-`reviews` fits once on all four sites. A site is scored by the members that were fitted without it, under the weights
-that the other sites' labels choose. `speed` needs sentence-transformers.
+`reviews` fits once on all four sites, without the heads. A site is scored by the members that were fitted without it,
+under the weights that the other sites' labels choose. `speed` needs sentence-transformers.
 """
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
@@ -36,43 +37,45 @@ from udgcli.stages.prepare import prepare_data
 from udgcli.stages.workspace import Workspace
 
 Rows = Iterator[dict[str, Any]]
-SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 128, 10
-MEMBERS = {
-    "encoder": "encoder, cosine",
-    "spread": "encoder, spread",
-    "domclp": "domclp, spread",
-    "scl": "scl, spread",
-}
+SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 64, 10
+WITHOUT_HEADS = {"methods": ["untrained", "raw"]}
+MEMBERS = {"encoder": "encoder, cosine", "spread": "encoder, spread"}
 
 
 def reviews(source: str) -> Rows:
-    table, folder = pd.read_csv(source), WORK / "texts"
+    table = pd.read_csv(source)
+    for labels in (FEW_LABELS, None):
+        for seed in SEEDS:
+            yield from site_scores(table, labels, seed)
+
+
+def site_scores(table: pd.DataFrame, labels: int | None, seed: int) -> Rows:
+    """With this many labels for each class and site, or with all."""
+    labelled = table.groupby(["site", "label"]).sample(labels, random_state=seed) if labels else table
+    training, folder = table.assign(label=labelled.label), WORK / "texts"
     folder.mkdir(parents=True, exist_ok=True)
-    for seed in SEEDS:
-        few = table.groupby(["site", "label"]).sample(FEW_LABELS, random_state=seed).index
-        for labels, given in ((FEW_LABELS, table.label[few]), ("all", table.label)):
-            training = table.assign(label=given)
-            with chdir(folder):
-                training.to_csv("reviews.csv", index=False)
-                online, offline = _held_out(seed, Options()), _held_out(seed, Options(offline=True))
-            for number, fold in enumerate(online.folds):
-                rows, classes = fold.held_out, np.array(online.problem.classes)
-                outputs = {name: online.members[member][number].outputs(rows) for name, member in MEMBERS.items()}
-                outputs |= {"fit": online.fold_outputs(number, rows), "offline": offline.fold_outputs(number, rows)}
-                answers = {name: classes[own.argmax(1)] for name, own in outputs.items()}
-                answers["script"] = _script(training.iloc[fold.training], table.text[rows])
-                scores = {name: balanced_accuracy_score(table.label[rows], own) for name, own in answers.items()}
-                case = {"labels": labels, "seed": seed, "site": fold.target}
-                yield case | {name: f"{100 * score:.2f}" for name, score in scores.items()}
+    with chdir(folder):
+        training.to_csv("reviews.csv", index=False)
+        online = _held_out(seed)
+    offline = replace(online, members={name: own for name, own in online.members.items() if "n-grams" in name})
+    for number, fold in enumerate(online.folds):
+        rows, classes = fold.held_out, np.array(online.problem.classes)
+        outputs = {name: online.members[member][number].outputs(rows) for name, member in MEMBERS.items()}
+        outputs |= {"fit": online.fold_outputs(number, rows), "offline": offline.fold_outputs(number, rows)}
+        answers = {name: classes[own.argmax(1)] for name, own in outputs.items()}
+        answers["script"] = _script(training.iloc[fold.training], table.text[rows])
+        scores = {name: balanced_accuracy_score(table.label[rows], own) for name, own in answers.items()}
+        case = {"labels": labels or "all", "seed": seed, "site": fold.target}
+        yield case | {name: f"{100 * score:.2f}" for name, score in scores.items()}
 
 
-def _held_out(seed: int, options: Options) -> HeldOut:
+def _held_out(seed: int) -> HeldOut:
     """`udg fit` without its bundle and card."""
-    candidates, survey = plan(Path("reviews.csv"), {"seeds": [seed]}, options)
+    candidates, survey = plan(Path("reviews.csv"), WITHOUT_HEADS | {"seeds": [seed]}, Options())
     folder = Path(f"seed-{seed}")
     workspace = Workspace(candidates[0].settings.model_copy(update={"methods": []}), folder, folder / "data")
     store = prepare_data(workspace, only_if_stale=True, source=survey.source)
-    held_out = search(store, candidates, options, folder).held_out
+    held_out = search(store, candidates, Options(), folder).held_out
     assert held_out is not None
     return held_out
 

@@ -13,13 +13,25 @@ from scripts import (
     series_results,
     site_results,
     tables,
+    text_results,
 )
 from udgcli.kinds import KINDS
 from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
-MODULES = [fit_results, gpu_results, name_results, real_data, reference, results, series_results, site_results, tables]
+MODULES = [
+    fit_results,
+    gpu_results,
+    name_results,
+    real_data,
+    reference,
+    results,
+    series_results,
+    site_results,
+    tables,
+    text_results,
+]
 BLOCKS = {name: block for module in MODULES for name, block in module.BLOCKS.items()}
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end -->)", re.S)
 
