@@ -107,7 +107,8 @@ def test_rendered_settings_read_back_the_same_here_and_in_dvc(tmp_path_factory, 
     )
     path.write_text(render_params(settings), encoding="utf-8")
     assert load_settings(path) == settings
-    assert YAML(typ="safe", pure=True).load(path) == settings.as_dict() | {"missing_values": None}
+    empty_sections = {"missing_values": None, "rename_values": None}
+    assert YAML(typ="safe", pure=True).load(path) == settings.as_dict() | empty_sections
 
 
 @pytest.mark.parametrize("name", preset_summaries())

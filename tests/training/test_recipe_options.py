@@ -146,7 +146,7 @@ def test_a_table_refuses_the_settings_for_images_and_each_one_retrains(change, t
     with pytest.raises(InputError, match=key):
         make_trainer(make_store(tmp_path, shape=(6,)), "scl", change)
     before, after = (of_pretrain(each, "scl")["settings"] for each in (Settings(), load_settings(None, [change])))
-    assert after.keys() - before.keys() == {key}
+    assert {name for name in after if after[name] != before.get(name)} == {key}
 
 
 def test_the_local_loss_and_the_released_denominator_match_plain_loops():

@@ -7,6 +7,7 @@ import atexit
 import gc
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -23,12 +24,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for _panel, _commands in {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Project": (project.demo, fit.fit, project.init, stages.run, project.list_choices, project.clean),
     "Stages": (stages.configure, stages.prepare_data, stages.pretrain, stages.extract, stages.probe, stages.report),
     "Using a model": (deploy.export, deploy.embed, deploy.predict),
     "At a new site": (new_site.check, new_site.evaluate, new_site.suggest, new_site.adapt),
-}.items():
+}
+for _panel, _commands in _PANELS.items():
     for _command in _commands:
         _name = _command.__name__.removesuffix("_choices").replace("_", "-")
         app.command(_name, rich_help_panel=_panel)(explained(_command))

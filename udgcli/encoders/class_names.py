@@ -18,7 +18,7 @@ def name_vectors(trunk: EncoderSpec, width: int, names: Sequence[str]) -> np.nda
     digests = np.array([hashlib.sha256(name.encode()).hexdigest()[:32] for name in names], DIGEST)
     vectors, is_found = log.find(digests)
     if len(missing := np.flatnonzero(~is_found)):
-        computed = trunk.inputs.name_vectors(trunk.published, [names[row] for row in missing])
+        computed = trunk.inputs.name_vectors(trunk.published, [names[row] for row in missing.tolist()])
         if computed is None:
             return None
         log.add(digests[missing], computed)

@@ -19,7 +19,8 @@ def without_idle_backbones(held_out: HeldOut) -> tuple[HeldOut, list[str]]:
         for name, own in held_out.members.items()
         if own[0].prepared.candidate.settings.freeze
     }
-    preferred, left_out = list(dict.fromkeys(backbones.values())), []
+    preferred = list(dict.fromkeys(backbones.values()))
+    left_out: list[str] = []
     for backbone in reversed(preferred):
         if len(preferred) - len(left_out) < 2:
             break
