@@ -26,8 +26,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "scl-all": {"method": "scl", "sites_per_batch": "all"},
     "domclp-all": {"method": "domclp", "sites_per_batch": "all"},
     "scl-100": {"method": "scl", "lambda2": 100},
-    # It sees as many images as a method with two views does.
-    "supervised": {"method": "untrained", "probe": "finetune", "finetune_steps": 600},
     **CHOICES,
 }
 MAIN = ("untrained", "simclr", "scl", "domclp")
@@ -58,12 +56,10 @@ def site_cells(_: str) -> list[Cell]:
 
 
 def change_cells(_: str) -> list[Cell]:
-    """At 48 sites: further controls, and then one change each."""
+    """At 48 sites: further controls, and then other views."""
     return [
         Cell("more controls", ("scl-100", *RANDOM_BATCH_CONTROLS), (FIVE_SEEDS,)),
         Cell("general views", MAIN, ("seeds=[0]", "augment=general")),
-        Cell("plain controls", ("raw", "supervised"), ("seeds=[0]",)),
-        Cell("other looks", MAIN, ("seeds=[0]", "data_seed=7")),
     ]
 
 

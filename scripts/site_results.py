@@ -21,8 +21,6 @@ NAMES = {
     "naive-scl-few": "Naive SCL, two sites a batch",
     "domclp-all": "DomCLP, random batches",
     "scl-all": "SCL, random batches",
-    "raw": "Logistic regression on the pixels",
-    "supervised": "The same network, trained on the labels",
 }
 
 
@@ -76,12 +74,9 @@ def causes() -> str:
     return column_table(rows, LAYERS | {site_probe: f"site_from_{SCORE}"})
 
 
-def changes() -> str:
-    cells = grouped(read_rows("many-sites-changes"), "cell")
-    del cells["more controls"]
-    usual = [row for row in having(by_sites()["48"], seed="0") if not row["method"].endswith("-few")]
-    columns = {"As above": usual + cells.pop("plain controls", [])}
-    return method_table(columns | {name.capitalize(): rows for name, rows in cells.items()})
+def views() -> str:
+    weak = [row for row in having(by_sites()["48"], seed="0") if not row["method"].endswith("-few")]
+    return method_table({"`weak`": weak, "`general`": having(read_rows("many-sites-changes"), cell="general views")})
 
 
 def choice() -> str:
@@ -136,7 +131,7 @@ BLOCKS = {
     "many-sites": sites,
     "many-sites-gains": gains,
     "many-sites-causes": causes,
-    "many-sites-changes": changes,
+    "many-sites-views": views,
     "many-sites-choice": choice,
     "many-sites-faces": lambda: column_table(read_rows("many-sites-faces"), LAYERS),
     "site-leak": leak,
