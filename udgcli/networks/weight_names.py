@@ -40,6 +40,7 @@ _RENAMED = {
     **dict.fromkeys(("dinov2", "dinov2_with_registers"), _DINOV2),
     **dict.fromkeys(("clip_vision_model", "siglip_vision_model"), _TOWER),
     "beit": _BEIT,
+    "dinov3_vit": {r"^model\.": ""},
     "swin": _SWIN,
 }
 # The model computes these from its config, and only some releases list them among the weights.
