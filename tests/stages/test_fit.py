@@ -185,3 +185,9 @@ def test_init_adds_frozen_variants_and_keeps_the_other_networks_small():
     assert settings.methods[4:] == ["dinov2", "dinov2-scl", "dinov2-domclp"]
     assert (settings.image_size, settings.of("scl").input_size, settings.of("scl").freeze) == (96, 64, False)
     assert (settings.of("dinov2").input_size, settings.of("dinov2-scl").freeze) == (224, True)
+
+
+@pytest.mark.parametrize(("sites", "count"), [(10, 0), (11, 1)])
+def test_many_sites_bring_a_candidate_with_weak_views(sites, count):
+    request = Request(Settings(dataset="images"), frozenset(), 500, 500, is_offline=True, sites=sites)
+    assert [candidate.settings.augment for candidate in candidates_for(request)].count("weak") == count

@@ -9,6 +9,8 @@ from udgcli.settings.methods import RAW
 from udgcli.settings.schema import flatten
 
 MANY_UNLABELLED = 500
+FEW_SITES = 10
+"""With more, a random batch holds too few rows of each site for a loss that compares them."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Request:
     """Whether the user named the classes."""
     has_cells: bool = False
     """Whether the samples come with a table's other columns."""
+    sites: int = 1
 
     def candidate(self, name: str, method: str = "", reads: str = "", **advice: Any) -> Candidate:
         """Its settings take the `advice`, except where the user chose otherwise. A section is a dictionary."""

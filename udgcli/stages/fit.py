@@ -158,6 +158,7 @@ def plan(
         options.offline,
         has_names=bool(named),
         has_cells=survey.source.has_cells,
+        sites=len(survey.domains),
     )
     candidates = candidates_for(request)
     if mistake and not more_labels and not any(candidate.takes_names for candidate in candidates):

@@ -15,6 +15,7 @@ from udgcli.common.user_code import is_user_code, load_user_code
 from udgcli.datasets.store import TRAIN, Store
 from udgcli.encoders.trunk_inputs import TrunkInputs
 from udgcli.kinds import kind_named
+from udgcli.kinds.candidates import FEW_SITES
 from udgcli.methods.base import Method
 from udgcli.networks.factory import GRAPH_NETWORKS, IDENTITY, MLP
 from udgcli.networks.small import SMALL_CNNS
@@ -33,8 +34,7 @@ from udgcli.training.spec import RunSpec
 
 SGD_FACTOR = 30
 TRUNK_RATE = 1e-3
-# With more sites than a few, a random batch holds too few rows of each for a loss that compares them.
-FEW_SITES, SITES_PER_BATCH = 10, 2
+SITES_PER_BATCH = 2
 # Compiling takes up to a minute, which only a long run on CUDA wins back. On the CPU it was slower than eager mode.
 COMPILE_FROM_STEPS = 20_000
 

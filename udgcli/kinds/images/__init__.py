@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from udgcli.common.errors import InputError
 from udgcli.kinds.base import Kind
-from udgcli.kinds.candidates import Candidate, Request
+from udgcli.kinds.candidates import FEW_SITES, Candidate, Request
 from udgcli.kinds.frozen import FROZEN_CONTROL, FROZEN_HEAD, FROZEN_RECIPE, HEADS
 from udgcli.settings import Settings
 from udgcli.settings.backbones import is_published
@@ -93,6 +93,10 @@ class Images(Kind):
             usual = ["domclp", "untrained"] if request.effort == "quick" else ["domclp", "simclr", "scl", "untrained"]
             names = request.methods(*usual)
             candidates = [request.candidate(name, name, features="backbone", probes=probes) for name in names]
+            # With many sites, DomCLP removes their looks by itself, which harsh views keep a short run from doing.
+            if request.sites > FEW_SITES and request.given.isdisjoint({"methods", "augment"}):
+                weak = request.candidate("domclp-weak", "domclp", augment="weak", features="backbone", probes=probes)
+                candidates.insert(0, weak)
             # These networks remove brightness and learn to ignore colour, either of which may be the label.
             if request.labels and "methods" not in request.given:
                 candidates.append(request.candidate("statistics", reads="statistics", probes=["linear", "trees"]))
