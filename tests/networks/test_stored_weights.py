@@ -53,7 +53,8 @@ def joined(tokens):
     ],
 )
 def test_format_2_keeps_the_pooling_that_it_was_trained_with(kind, release, pool):
-    np.testing.assert_allclose(features(from_format_2(kind, release)), pool(tiny_model(kind)).detach(), atol=1e-4)
+    expected = pool(tiny_model(kind)).detach().numpy()
+    np.testing.assert_allclose(features(from_format_2(kind, release)), expected, atol=1e-4)
 
 
 def without_biases(model):

@@ -4,6 +4,7 @@ It must run inside the network, for gradients and for ONNX. So the library's pro
 its answers give the order, mean and deviation of the channels.
 """
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,9 @@ def normalisation(name: str, settings: dict[str, Any], channels: int) -> dict[st
     def processed(colour: np.ndarray) -> np.ndarray:
         image = np.tile(np.round(255 * colour).astype(np.uint8), (_SIDE, _SIDE, 1))
         options = {"do_resize": False, "do_center_crop": False, "input_data_format": "channels_last"}
-        return processor(image, return_tensors="pt", **options)["pixel_values"][0, :, 0, 0].double().numpy()
+        # A processor that never crops may remark on being told not to.
+        with warnings.catch_warnings(action="ignore"):
+            return processor(image, return_tensors="pt", **options)["pixel_values"][0, :, 0, 0].double().numpy()
 
     black, white = processed(np.zeros(shown)), processed(np.ones(shown))
     std = 1 / (white - black)
