@@ -4,12 +4,12 @@ from collections.abc import Callable
 from statistics import mean, stdev
 
 from benchmarks.shared import read_rows
+from scripts.ensemble_results import FIT, overall_error
 from scripts.markdown import Row, grouped, having, table
 from scripts.scores import average, by_seed, gain, gain_cells, over_seeds
 from udgcli.report.pages.grid.study import percent
 from udgcli.report.toolkit.blocks import NOTHING
 
-TABLES = {"heart": "Heart disease", "gas": "Gas drift", "age_group": "ABIDE age group", "age": "ABIDE age"}
 GRAPHS = {
     "bace": "BACE, AUROC",
     "bbbp": "BBBP, AUROC",
@@ -17,7 +17,6 @@ GRAPHS = {
     "proteins": "PROTEINS, accuracy",
     "connectomes": "ABIDE networks, accuracy",
 }
-FIT = "`udg fit`"
 
 
 def fine(rows: list[Row], column: str, decimals: int = 2) -> str:
@@ -58,61 +57,44 @@ def frozen_choice() -> str:
     return table(["Labels", *map(labels_title, by_labels)], rows)
 
 
-def table_choice() -> str:
-    columns = (
-        "fit",
-        "linear script",
-        "forest script",
-        "raw, linear+trees",
-        "scl, linear+trees",
-        "domclp, linear+trees",
-    )
+def graphs_fit() -> str:
     rows = []
-    for name, title in TABLES.items():
-        for labels, own in grouped(read_rows(f"choice-{name}"), "labels").items():
-            cells = [fine(own, column) if name == "age" else over_seeds(own, column) for column in columns]
-            honesty = (
-                f"{average(own, 'coverage'):.0f}%" if name == "age" else f"{average(own, 'calibration_error'):.2f}"
-            )
-            rows.append([f"{title}, {labels_title(labels)}", *cells, honesty])
-    header = [
-        "Table, labels",
-        FIT,
-        "Linear script",
-        "Forest script",
-        "`raw`",
-        "With `scl`",
-        "With `domclp`",
-        "Calibration",
-    ]
-    return table(header, rows)
+    for name, own in grouped(read_rows("graphs-fit"), "data").items():
+        scores = [fine(own, column, _decimals(GRAPHS[name])) for column in ("fit", "script")]
+        rows.append([GRAPHS[name], *scores, f"{average(own, 'fit_seconds'):.0f}"])
+    return table(["Data", FIT, "Script", "Processor seconds of `fit`"], rows)
 
 
 def graphs() -> str:
-    columns = {"fit": FIT, "script": "Script"} | {name: f"`{name}`" for name in ("raw", "untrained", "scl", "domclp")}
-    rows = []
+    methods, rows = ("raw", "untrained", "scl", "domclp"), []
     for name, title in GRAPHS.items():
-        stored, decimals = read_rows(f"graphs-{name}"), 1 if title.endswith("accuracy") else 3
-        rows.append([title, *(fine(stored, column, decimals) for column in columns)])
-    return table(["Data", *columns.values()], rows)
+        rows.append([title, *(fine(read_rows(f"graphs-{name}"), method, _decimals(title)) for method in methods)])
+    return table(["Data", *(f"`{method}`" for method in methods)], rows)
+
+
+def _decimals(title: str) -> int:
+    return 1 if title.endswith("accuracy") else 3
 
 
 def headline() -> str:
-    """The script is the better of the two, where a benchmark has two."""
-    cases = {
-        "PACS, pretrained DINOv2, one label for each class and site": ("choice-pacs", "1 each"),
-        "PACS, pretrained DINOv2, 1% of labels": ("choice-pacs", "0.01"),
-        "PACS, pretrained DINOv2, 10% of labels": ("choice-pacs", "0.1"),
-        **{f"{TABLES[name]}, all labels": (f"choice-{name}", "1") for name in ("heart", "gas", "age_group")},
-    }
-    rows = []
-    for title, (name, labels) in cases.items():
-        own = having(read_rows(name), labels=labels)
-        script = max((key for key in own[0] if key.endswith("script")), key=lambda key, own=own: average(own, key))
-        rows.append([title, over_seeds(own, "fit"), over_seeds(own, script)])
-    stored = read_rows("graphs-proteins")
-    rows.append(["PROTEINS graphs, all labels", over_seeds(stored, "fit"), over_seeds(stored, "script")])
-    return table(["Accuracy (%) at held-out sites", FIT, "A scikit-learn script"], rows)
+    tables = "Ten tasks on tables, {} labels: error over the better script's (lower is better)"
+    rows = [[tables.format(labels), f"{overall_error(labels):.2f}", "1"] for labels in ("all", "150")]
+    few = having(read_rows("choice-pacs"), labels="1 each")
+    title = "PACS images, pretrained DINOv2, one label for each class and site: accuracy (udg 0.2)"
+    rows.append([title, over_seeds(few, "fit"), over_seeds(few, "linear script")])
+    names = having(read_rows("class-names"), labels="0", mix="even", heads="False")
+    title = "An eighth of PACS, pretrained SigLIP without heads, no labels: accuracy beside zero-shot"
+    rows.append([title, over_seeds(names, "fit"), over_seeds(names, "zero-shot")])
+    for name, title in {"har_phone": "Phone sensors", "emg_gestures": "Muscle signals"}.items():
+        own = having(read_rows("series-fit"), data=name, labels="all")
+        scores = [over_seeds(having(own, method=method), "accuracy") for method in ("fit", "script")]
+        rows.append([f"{title}, time series, all labels: accuracy", *scores])
+    reviews = having(read_rows("texts-reviews"), labels="4")
+    title = "Review texts, pretrained E5 without heads, four labels for each class and site: balanced accuracy"
+    rows.append([title, over_seeds(reviews, "fit"), over_seeds(reviews, "script")])
+    molecules = having(read_rows("graphs-fit"), data="bbbp")
+    rows.append(["BBBP molecules, all labels: AUROC", fine(molecules, "fit", 3), fine(molecules, "script", 3)])
+    return table(["At held-out sites", FIT, "A plain script"], rows)
 
 
 def adapted_pacs() -> str:
@@ -152,7 +134,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "headline": headline,
     "frozen-study": frozen_study,
     "frozen-choice": frozen_choice,
-    "table-choice": table_choice,
+    "graphs-fit": graphs_fit,
     "graphs": graphs,
     "adapted-pacs": adapted_pacs,
     "adapted-tables": adapted_tables,

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from scripts import (
+    ensemble_results,
     fit_results,
     gpu_results,
     name_results,
@@ -20,7 +21,7 @@ from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
-MODULES = [
+MODULES = [ensemble_results, 
     fit_results,
     gpu_results,
     name_results,

@@ -79,6 +79,7 @@ def fit_scale() -> str:
     rows = [
         [f"`{command}`", *(f"{row['cpu_seconds']} s, {int(row['megabytes']):,} MB" for row in own)]
         for command, own in grouped(stored, "command").items()
+        if command != "fit"
     ]
     return table(["Rows", *(f"{int(size):,}" for size in grouped(stored, "rows"))], rows) + machine(stored)
 

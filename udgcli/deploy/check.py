@@ -127,7 +127,7 @@ def check(bundle: SavedModel, samples: NewSamples) -> Check:
     shares = np.bincount(found, minlength=len(classes)) / len(found) if len(found) and classes else np.empty(0)
     between = summary.distances_between()
     is_beyond = (distance or 0) > max(between.values(), default=0)
-    held_out_range, notes = _what_to_expect(bundle, verdict == "foreign" or (verdict == "shifted" and is_beyond))
+    held_out_range, notes = _what_to_expect(bundle, verdict, is_beyond)
     return Check(
         verdict,
         n,
@@ -176,7 +176,7 @@ def _beats_chance(gap: np.ndarray, noises: np.ndarray, whitened: np.ndarray) -> 
     return gap @ gap > noises.sum() * chdtri(freedom, FALSE_ALARMS) / freedom or any(gap**2 > noises * most_t**2)
 
 
-def _what_to_expect(bundle: SavedModel, is_far: bool) -> tuple[dict[str, Any] | None, list[str]]:
+def _what_to_expect(bundle: SavedModel, verdict: str, is_beyond: bool) -> tuple[dict[str, Any] | None, list[str]]:
     expected, advice = bundle.description.expected, "label some samples and run `udg evaluate`."
     notes = [
         f"The bundle was adapted to {each.site}, but this check compares with the sites that it was trained on."
@@ -188,7 +188,11 @@ def _what_to_expect(bundle: SavedModel, is_far: bool) -> tuple[dict[str, Any] | 
         cause = "`udg fit` could hold out no site with enough labels" if expected else NO_RECORD
         return None, [*notes, f"{cause}, so it gives no range of scores. To learn the score here, {advice}"]
     metric, (low, high) = METRICS[expected.metric], found
-    doubt = " This data lies further out, and may well do worse." * is_far
+    doubt = ""
+    if is_beyond and verdict in ("shifted", "foreign"):
+        doubt = " This data lies further out, and may well do worse."
+    elif verdict == "foreign":
+        doubt = " This data may well do worse."
     notes.append(
         f"At the sites that `udg fit` held out, the {metric.title} ran from {metric.format(low)} to "
         f"{metric.format(high)}.{doubt} The score here cannot be told without labels: {advice}"
