@@ -21,7 +21,8 @@ from udgcli.settings import Settings
 from udgcli.settings.rendering import render_params
 
 ROOT = Path(__file__).parents[1]
-MODULES = [ensemble_results, 
+MODULES = [
+    ensemble_results,
     fit_results,
     gpu_results,
     name_results,
