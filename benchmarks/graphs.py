@@ -111,7 +111,9 @@ def speed(folder: str, rounds: int = 5, steps: int = 6) -> Rows:
                 began = time.perf_counter()
                 for each in range(steps):
                     step(number * steps + each)
-                rates[key] += [steps * settings.batch_size / (time.perf_counter() - began)] * bool(number)
+                # The first round only warms up.
+                if number > 0:
+                    rates[key].append(steps * settings.batch_size / (time.perf_counter() - began))
         ratio = median(ours / theirs for ours, theirs in zip(*rates.values(), strict=True))
         medians = {key: round(median(own)) for key, own in rates.items()}
         yield {"data": name, **medians, "ratio": f"{ratio:.2f}", "machine": processor()}

@@ -51,7 +51,8 @@ class Gin(nn.Module):
     def forward(self, graphs: Data) -> Tensor:
         nodes, pooled = self.embedding(graphs.x), []
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            nodes = norm(layer(nodes, graphs.edge_index, *[graphs.edge_attr] * self.has_edges)).relu()
+            edges = (graphs.edge_index, graphs.edge_attr) if self.has_edges else (graphs.edge_index,)
+            nodes = norm(layer(nodes, *edges)).relu()
             pooled.append(global_add_pool(nodes, graphs.batch))
         return self.head(torch.cat(pooled, 1))
 

@@ -19,7 +19,7 @@ from benchmarks.shared import settings_for, write_rows
 from udgcli.datasets.store import TRAIN, VALIDATION, Store
 from udgcli.evaluation.diagnostics import diagnose
 from udgcli.evaluation.linear import LinearFitter
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.kinds.images.site_looks import NEW
 from udgcli.losses.scl import SMALLEST_SIGMA, hsic
 from udgcli.networks.modes import norm_momentum
@@ -39,7 +39,7 @@ PROBED_ROWS, MEASURED_BATCHES = 1500, 4
 def probe_scores(learner: Learner, store: Store) -> dict[str, float]:
     """How well a linear probe tells the site from each head, and the digit from the semantic one."""
     sources = store.source_domains(NEW)
-    train, validation = thin(store.rows(sources, TRAIN), PROBED_ROWS, "leak"), store.rows(sources, VALIDATION)
+    train, validation = subsample(store.rows(sources, TRAIN), PROBED_ROWS, "leak"), store.rows(sources, VALIDATION)
     rows = np.concatenate([train, validation])
     fitted, scored = np.split(np.arange(len(rows)), [len(train)])
     chunks = list(learner.encoder().embed(store.samples[rows]))

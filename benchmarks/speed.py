@@ -133,7 +133,8 @@ def describe_machine() -> tuple[str, str, bool]:
 
     device = choose_device("auto")
     has_gpu = device.type != "cpu"
-    name = "; ".join([processor(), *[hardware(device)] * has_gpu, f"torch {torch.__version__}", f"udg {__version__}"])
+    parts = [processor(), hardware(device)] if has_gpu else [processor()]
+    name = "; ".join([*parts, f"torch {torch.__version__}", f"udg {__version__}"])
     return name, choose_precision("auto", device, False), has_gpu
 
 
@@ -180,9 +181,15 @@ def main() -> None:
         return theirs.submit(time_lightly, settings, store, workers).result()
 
     machine, usual, has_gpu = ours.submit(describe_machine).result()
-    precisions = [options.precision] if options.precision else [*["float32"] * (not options.methods), usual]
-    trained = [name for name, entry in METHODS.items() if entry.trains]
-    names, rows = trained if options.methods else ["simclr", "scl", "domclp", *[CAPTURED] * has_gpu, ALONE], []
+    if options.methods:
+        names, precisions = [name for name, entry in METHODS.items() if entry.trains], [usual]
+    else:
+        names, precisions = ["simclr", "scl", "domclp", CAPTURED, ALONE], ["float32", usual]
+        if not has_gpu:
+            names.remove(CAPTURED)
+    if options.precision:
+        precisions = [options.precision]
+    rows = []
     for case in CASES[:1] if options.methods else [case for case in CASES if options.case in case.name]:
         with tempfile.TemporaryDirectory() as folder:
             settings, store = prepare(case, Path(folder), GPU_STEPS if has_gpu else case.steps)
@@ -202,7 +209,8 @@ def main() -> None:
     print(machine)
     show_table(list(rows[0])[:-1], [list(row.values())[:-1] for row in rows], text_columns=3)
     if options.save:
-        write_rows(("method-costs" if options.methods else "speed") + "-gpu" * has_gpu, rows)
+        name = "method-costs" if options.methods else "speed"
+        write_rows(f"{name}-gpu" if has_gpu else name, rows)
 
 
 if __name__ == "__main__":

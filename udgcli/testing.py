@@ -82,7 +82,7 @@ class _Case:
 
         def read(path: Path) -> Draft:
             np.save(path, np.concatenate(parts).astype(np.float32 if is_table else np.uint8))
-            columns = [Column(name=f"x{number}", kind="number") for number in range(shape[0] * is_table)]
+            columns = [Column(name=f"x{number}", kind="number") for number in range(shape[0])] if is_table else []
             ids, count = list(map(str, range(len(domains)))), len(domains)
             return Draft("table" if is_table else "images", ids, domains, [""] * count, [TRAIN] * count, columns)
 

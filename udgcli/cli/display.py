@@ -39,7 +39,9 @@ def show_counts(store: "Store") -> None:
     if len(columns) > MOST_CLASS_COLUMNS:
         rest = counts[:, MOST_CLASS_COLUMNS - 1 : -1]
         columns = [*columns[: MOST_CLASS_COLUMNS - 1], (f"{rest.shape[1]} more", rest.sum(1))]
-    columns += [("no label", counts[:, -1])] * bool(counts[:, -1].any()) + [("total", counts.sum(1))]
+    if counts[:, -1].any():
+        columns.append(("no label", counts[:, -1]))
+    columns.append(("total", counts.sum(1)))
     names = [("domain", meta.domains)]
     if any(name != slug for name, slug in meta.slugs.items()):
         names.append(("slug (for targets)", [meta.slugs[name] for name in meta.domains]))

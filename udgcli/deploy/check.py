@@ -15,7 +15,7 @@ from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.streams import placed_chunks
 from udgcli.deploy.summary import SiteSummary
 from udgcli.evaluation.metrics import METRICS, plain_number, predicted
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.model.expectation import FEWEST_SAMPLES
 
 # The site as a whole is judged on a sample of this size. Every sample gets its novelty.
@@ -74,11 +74,10 @@ class Check(Answer):
                 else f"It lies {self.distance:.1f} standard deviations from the one training site."
             )
         novel = [each["id"] for each in self.strangest[:3] if each["novelty"] > 1]
+        strangest = f" The strangest, by id: {some(novel)}." if novel else ""
         found.append(
             f"Unlike anything seen: {round(self.novel_share * self.n):,} of {self.n:,} samples "
-            f"({self.novel_share:.1%}, against 1% in training)."
-            + f" The strangest, by id: {some(novel)}."
-            * bool(novel)
+            f"({self.novel_share:.1%}, against 1% in training).{strangest}"
         )
         for kind in ("went blank", "moved"):
             listed = [
@@ -86,7 +85,8 @@ class Check(Answer):
                 for each in self.columns
                 if each.kind == kind
             ]
-            found += [f"Columns that {kind}: {some(listed, 4)}."] * bool(listed)
+            if listed:
+                found.append(f"Columns that {kind}: {some(listed, 4)}.")
         if self.class_mix:
             mix = sorted(self.class_mix.items(), key=lambda item: -item[1])
             listed = [f"{name} {share:.0%} ({self.training_mix[name]:.0%})" for name, share in mix]
@@ -103,7 +103,7 @@ def check(bundle: SavedModel, samples: NewSamples) -> Check:
     """Stream the samples once."""
     summary, model, count = bundle.require_summary(), bundle.model, len(samples.listing.ids)
     samples.on_mismatch = "record"
-    is_compared = np.isin(np.arange(count), thin(np.arange(count), MOST_COMPARED, "check"))
+    is_compared = np.isin(np.arange(count), subsample(np.arange(count), MOST_COMPARED, "check"))
     strangest: list[tuple[float, str]] = []
     n, novel, vectors, cells, answers = 0, 0, [], [], []
     for places, chunk in placed_chunks(bundle, samples):
@@ -168,7 +168,7 @@ def judge(
 
 def _beats_chance(gap: np.ndarray, noises: np.ndarray, whitened: np.ndarray) -> bool:
     """In its length, or in any one feature. `noises` are the variances that chance gives the `gap`."""
-    rows = whitened[thin(np.arange(len(whitened)), 500, "freedom")] - whitened.mean(0)
+    rows = whitened[subsample(np.arange(len(whitened)), 500, "freedom")] - whitened.mean(0)
     products = rows @ rows.T
     # The squared length is a sum of chi-squares, which Satterthwaite's degrees of freedom approximate.
     freedom = max(1.0, np.trace(products) ** 2 / (np.square(products).sum() or 1))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from udgcli.common.errors import InputError, some
+from udgcli.common.text import counted
 from udgcli.datasets.names import quoted
 from udgcli.datasets.spellings import rename_advice
 from udgcli.deploy.answers import ENOUGH_SAMPLES, MOST_LISTED, NO_RECORD, TOO_FEW, Answer
@@ -15,7 +16,7 @@ from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.streams import placed_chunks
 from udgcli.evaluation.metrics import METRICS, plain_number, predicted
 from udgcli.evaluation.scores import confusion
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.evaluation.tasks import widen
 from udgcli.model.expectation import Expectation
 
@@ -65,11 +66,13 @@ class Scores(Answer):
     def sentences(self) -> list[str]:
         lead = self.metric if self.scores[self.metric] is not None else next(iter(self.scores))
         said = {name: f"{METRICS[name].title} {METRICS[name].format(score)}" for name, score in self.scores.items()}
-        first = f"{said[lead]} on {self.n:,} labelled sample{'s' * (self.n > 1)}"
-        found = [f"{first[0].upper()}{first[1:]}{f', which are {TOO_FEW}' * (self.n < ENOUGH_SAMPLES)}."]
+        first = f"{said[lead]} on {counted(self.n, 'labelled sample')}"
+        if self.n < ENOUGH_SAMPLES:
+            first += f", which are {TOO_FEW}"
+        found = [f"{first[0].upper()}{first[1:]}."]
         found += [f"`udg predict` would stop: {each}" for each in self.mismatches]
         others = ", ".join(text for name, text in said.items() if name != lead and self.scores[name] is not None)
-        interval = f"Its 95% interval is {self.interval(lead)}. " * bool(self.intervals[lead])
+        interval = f"Its 95% interval is {self.interval(lead)}. " if self.intervals[lead] else ""
         found.append(f"{interval}Other scores: {others}.")
         if self.coverage is not None:
             found.append(f"The intervals hold {self.coverage:.0f}% of the true values.")
@@ -118,7 +121,7 @@ def evaluate(bundle: SavedModel, samples: NewSamples, label_column: str | None =
     notes = [_against_card(bundle, intervals[metric])]
     if left_out := len(labels) - len(truth):
         notes.append(f"Left out for lack of a label or of anything to read: {left_out:,} of {len(labels):,} samples.")
-    shown = thin(np.arange(0 if classes else len(truth)), MOST_POINTS, "points")
+    shown = subsample(np.arange(0 if classes else len(truth)), MOST_POINTS, "points")
     return Scores(
         scores,
         intervals,
@@ -183,15 +186,16 @@ def _against_card(bundle: SavedModel, interval: tuple[float, float] | None) -> s
         return f"{NO_RECORD}, so there is no expected score to set beside this one."
     metric, found = METRICS[expected.metric], expected.range(expected.metric)
     sentence = f"The model card expected {metric.format(expected.score)}"
-    sentence += " before adapting" * bool(bundle.description.adaptations)
+    if bundle.description.adaptations:
+        sentence += " before adapting"
     if found is None:
         return sentence + ("." if expected.is_by_site else ", from cross-validation within its training data.")
     sentence += f", and this model scored {metric.format(found[0])} to {metric.format(found[1])} at held-out sites."
-    is_worse = interval and max(metric.sign * end for end in interval) < min(metric.sign * end for end in found)
-    sentence += " This site is clearly worse than all of them." * bool(is_worse)
-    return sentence + " Samples whose labels it was adapted on flatter the score." * any(
-        each.labels for each in bundle.description.adaptations
-    )
+    if interval and max(metric.sign * end for end in interval) < min(metric.sign * end for end in found):
+        sentence += " This site is clearly worse than all of them."
+    if any(each.labels for each in bundle.description.adaptations):
+        sentence += " Samples whose labels it was adapted on flatter the score."
+    return sentence
 
 
 def _text(label: str | float) -> str:

@@ -21,7 +21,7 @@ from udgcli.deploy.manifest import MANIFEST, Adaptation, Mode
 from udgcli.deploy.samples import NewSamples
 from udgcli.deploy.saved import SavedModel
 from udgcli.deploy.streams import KEPT_PREFIX, model_answers, placed_chunks
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 from udgcli.model.expectation import FEWEST_SAMPLES
 
 # A larger site is represented by a sample of this size, and by all its labelled samples.
@@ -141,7 +141,7 @@ def _answers(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The places of the samples that stand for the site, and the model's logits and features there."""
     is_wanted = np.array([name in labelled for name in samples.listing.ids])
-    is_wanted[thin(np.arange(len(is_wanted)), MOST_SAMPLES, "site")] = True
+    is_wanted[subsample(np.arange(len(is_wanted)), MOST_SAMPLES, "site")] = True
     answers = model_answers if bundle.model.members else _features_alone
     parts = list(answers(bundle, samples, is_wanted))
     if (count := sum(len(places) for places, *_ in parts)) < fewest:

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 from udgcli.datasets.store import Store
 from udgcli.deploy.columns import Histograms
 from udgcli.deploy.whitening import Whitening, blend
-from udgcli.evaluation.subsets import deal, positions_by_value, thin
+from udgcli.evaluation.subsets import assign_folds, positions_by_value, subsample
 from udgcli.kinds import kind_named
 from udgcli.model.expectation import FEWEST_SAMPLES, OTHER_SITES
 
@@ -53,13 +53,13 @@ class SiteSummary:
         if not (members := site_members(store, rows)):
             return None
         most = max(FEWEST_SAMPLES, min(MOST_ROWS, MOST_VALUES // features_of(rows[:1]).shape[1]) // len(members))
-        kept = [thin(own, most, "summary") for own in members.values()]
+        kept = [subsample(own, most, "summary") for own in members.values()]
         rows, sizes = np.concatenate(kept), np.array([len(own) for own in kept])
         vectors, site = features_of(rows), np.arange(len(kept)).repeat(sizes)
         # A sample lies too close to a summary that it, or another visit of its patient, is part of.
         groups = store.groups[rows] if len(np.unique(store.groups[rows])) >= 2 * FOLDS else rows
         distances = np.zeros(len(rows))
-        for own in positions_by_value(deal(groups, site, FOLDS, 0)).values():
+        for own in positions_by_value(assign_folds(groups, site, FOLDS, 0)).values():
             others = Whitening.fit(np.delete(vectors, own, 0), np.delete(site, own))
             distances[own] = others.distances(others.apply(vectors[own]))
         cells = kind_named(store.meta.kind).cells(store.samples[rows])

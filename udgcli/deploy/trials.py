@@ -5,7 +5,7 @@ import numpy as np
 from udgcli.deploy.adaptation import ADAPTERS
 from udgcli.deploy.manifest import Mode, Trial
 from udgcli.evaluation.metrics import Metric
-from udgcli.evaluation.subsets import deal, positions_by_value, thin
+from udgcli.evaluation.subsets import assign_folds, positions_by_value, subsample
 from udgcli.evaluation.tasks import widen
 from udgcli.model.expectation import FEWEST_SAMPLES
 from udgcli.model.held_out import HeldOut
@@ -29,7 +29,7 @@ def try_adaptations(held_out: HeldOut, most_sites: int) -> dict[Mode, Trial]:
     sites.sort(key=lambda site: -int(problem.is_labelled[site[2]].sum()))
     scores: dict[Mode, dict[str, tuple[float, float]]] = {mode: {} for mode in MODES}
     for number, name, rows in sites[:most_sites]:
-        half = deal(store.groups[rows], store.index.label[rows], 2, 0) == 0
+        half = assign_folds(store.groups[rows], store.index.label[rows], 2, 0) == 0
         splits = (rows[half], rows[~half]), (rows[~half], rows[half])
         if not (found := [both for split in splits if (both := _adapt_and_score(held_out, number, *split))]):
             continue
@@ -62,8 +62,8 @@ def _adapt_and_score(
     # Adapting knows only the classes of the fold's own model.
     truth = classes.searchsorted(problem.truth) if problem.classes else problem.truth
     is_usable = problem.is_labelled & np.isin(problem.truth, classes) if problem.classes else problem.is_labelled
-    seen = np.union1d(thin(seen, MOST_ROWS, "trials"), thin(seen[is_usable[seen]], 5 * LABELS, "trials"))
-    scored = thin(scored[problem.is_labelled[scored]], MOST_ROWS, "trials")
+    seen = np.union1d(subsample(seen, MOST_ROWS, "trials"), subsample(seen[is_usable[seen]], 5 * LABELS, "trials"))
+    scored = subsample(scored[problem.is_labelled[scored]], MOST_ROWS, "trials")
     if min(is_usable[seen].sum(), len(scored)) < FEWEST_SAMPLES:
         return None
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 from udgcli.model.expectation import FEWEST_SAMPLES
 
 MOST_AXES = 256
@@ -16,7 +16,7 @@ LEAST_VARIANCE = 0.02
 def principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` variances, from the largest down, and their unit axes (count, width)."""
     if min(centred.shape) > WIDEST_COVARIANCE:
-        centred = centred[thin(np.arange(len(centred)), WIDEST_COVARIANCE, "axes")]
+        centred = centred[subsample(np.arange(len(centred)), WIDEST_COVARIANCE, "axes")]
     is_wide = len(centred) < centred.shape[1]
     squares, axes = np.linalg.eigh((centred @ centred.T if is_wide else centred.T @ centred).astype(np.float64))
     kept = np.arange(len(squares))[::-1][: max(1, min(count, (squares > 1e-6 * squares[-1]).sum()))]

@@ -6,7 +6,7 @@ import numpy as np
 
 from udgcli.evaluation.linear import WITHOUT_VALIDATION, LinearFitter
 from udgcli.evaluation.scores import balanced_accuracy
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 SAMPLE = 4000
 SPECTRUM_LENGTH = 64
@@ -35,7 +35,7 @@ def spectrum(features: np.ndarray) -> dict[str, Any]:
 
 def diagnose(fitter: LinearFitter, train: np.ndarray, validation: np.ndarray, domain: np.ndarray) -> dict[str, Any]:
     """The spectrum, and how well a linear probe tells the source domains apart (balanced, in percent)."""
-    train, validation = thin(train, SAMPLE, "diagnostics"), thin(validation, SAMPLE, "diagnostics")
+    train, validation = subsample(train, SAMPLE, "diagnostics"), subsample(validation, SAMPLE, "diagnostics")
     found = spectrum(fitter.features[train]) | {"domain_accuracy": None, "domain_chance": None}
     if len(np.unique(domain[validation])) < 2:
         # Small sites have no validation rows, and many small sites are where this probe matters most.

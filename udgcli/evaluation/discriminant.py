@@ -4,7 +4,7 @@ import numpy as np
 
 from udgcli.evaluation.linear import LinearFitter
 from udgcli.evaluation.probes import LinearProbe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 MOST_VALUES, FEWEST_ROWS = 2**22, 500
 LEAST_VARIANCE = 0.02
@@ -17,9 +17,9 @@ def fit_discriminant(standard: LinearFitter, rows: np.ndarray, labels: np.ndarra
     width, counts = standard.features.shape[1], np.bincount(labels)
     most = max(FEWEST_ROWS, MOST_VALUES // width)
     means = np.stack(
-        [standard.inputs(thin(rows[labels == code], most, "means")).mean(0) for code in range(len(counts))]
+        [standard.inputs(subsample(rows[labels == code], most, "means")).mean(0) for code in range(len(counts))]
     )
-    sample = thin(np.arange(len(rows)), most, "covariance")
+    sample = subsample(np.arange(len(rows)), most, "covariance")
     _, singular, axes = np.linalg.svd(standard.inputs(rows[sample]) - means[labels[sample]], full_matrices=False)
     variances = singular.astype(np.float64) ** 2 / len(sample)
     mean_variance, mean_square = variances.sum() / width, np.square(variances).sum() / width**2

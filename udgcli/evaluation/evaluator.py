@@ -15,7 +15,7 @@ from udgcli.evaluation.metrics import predicted
 from udgcli.evaluation.probes import Probe
 from udgcli.evaluation.results import CONFUSION_ROLES, Evaluation, HeldOut
 from udgcli.evaluation.scores import confusion
-from udgcli.evaluation.subsets import LabelSubsets, deal, thin
+from udgcli.evaluation.subsets import LabelSubsets, assign_folds, subsample
 from udgcli.evaluation.tasks import TASKS, widen
 from udgcli.settings.evaluation import FINETUNE, ProbeSettings
 
@@ -156,7 +156,7 @@ class Evaluator:
             return
         keys = [key for key in self.scored if key[1] == role]
         most = max(1, min(MOST_KEPT_ROWS, MOST_KEPT_VALUES // max(1, len(self.meta.classes))) // len(keys))
-        kept = {key: thin(np.arange(len(self.scored[key])), most, "held out") for key in keys}
+        kept = {key: subsample(np.arange(len(self.scored[key])), most, "held out") for key in keys}
         rows = np.concatenate([self.scored[key][places] for key, places in kept.items()])
         result.held_out = result.held_out or HeldOut(role, rows, self.index.domain[rows], self.truth[rows], {})
         result.held_out.outputs[name] = np.concatenate([outputs[key][places] for key, places in kept.items()])
@@ -180,7 +180,7 @@ class Evaluator:
     def _crossings(self) -> Iterator[tuple[np.ndarray, LabelSubsets, LabelSubsets]]:
         """For each part of a cross-validation: its rows, and the training and validation labels outside it."""
         label, labelled = self.index.label, self._labelled(np.arange(len(self.truth)))
-        parts = deal(self.sources.group[labelled], label[labelled], self.settings.cv_folds, self.seed)
+        parts = assign_folds(self.sources.group[labelled], label[labelled], self.settings.cv_folds, self.seed)
         for part in np.unique(parts):
             held = labelled[parts == part]
             train, validation = np.setdiff1d(self.sources.labelled, held), np.setdiff1d(self.validation, held)

@@ -7,7 +7,7 @@ import numpy as np
 
 from udgcli.evaluation.linear import LinearFitter
 from udgcli.evaluation.probes import AdditiveProbe, KernelProbe, LinearProbe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 Solver = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """The penalised weights (outputs, width) and biases for some inputs (n, width) of the labelled rows."""
@@ -26,7 +26,7 @@ _UNFITTED = np.zeros(0, np.float32)
 
 def fit_additive(standard: LinearFitter, rows: np.ndarray, solve: Solver) -> AdditiveProbe:
     """A column with two values gets no curve, since a straight line already fits it."""
-    sample = np.sort(standard.features[thin(rows, SAMPLE, "curves")], axis=0)
+    sample = np.sort(standard.features[subsample(rows, SAMPLE, "curves")], axis=0)
     distinct = (np.diff(sample, axis=0) > 0).sum(0) + 1
     richest = np.argsort(-distinct, kind="stable")[:MOST_CURVES]
     curved = np.sort(richest[distinct[richest] > 2])
@@ -42,7 +42,7 @@ def fit_kernel(
 
     Given an `additive` probe, distances count each column by how much that probe makes of it.
     """
-    sample = np.asarray(features[thin(rows, SAMPLE, "kernel")])
+    sample = np.asarray(features[subsample(rows, SAMPLE, "kernel")])
     scale = additive.scale / _relevance(additive, sample) ** 0.5 if additive else np.ones(sample.shape[1])
     scale = (scale * (np.sqrt((sample / scale).var(0).sum()) or 1)).astype(np.float32)
     frequencies = np.random.default_rng(seed).standard_normal((features.shape[1], WAVES // 2), np.float32)

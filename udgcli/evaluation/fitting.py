@@ -25,7 +25,7 @@ from udgcli.evaluation.linear import CosineFitter, LinearFitter, UnscaledFitter,
 from udgcli.evaluation.probes import AdditiveProbe, AverageProbe, LinearProbe, Probe
 from udgcli.evaluation.ridge import fit_ridge
 from udgcli.evaluation.spreading import neighbour_graph, spread_classes, spread_values
-from udgcli.evaluation.subsets import deal, thin
+from udgcli.evaluation.subsets import assign_folds, subsample
 from udgcli.evaluation.trees import fit_trees
 from udgcli.settings.evaluation import ProbeSettings
 
@@ -100,8 +100,8 @@ class ProbeFitter(ABC):
     @cached_property
     def _graph(self) -> tuple[np.ndarray, sparse.csr_array]:
         rows = np.union1d(
-            thin(self.sources.rows, MOST_GRAPH_ROWS, "graph"),
-            thin(self.sources.labelled, MOST_GRAPH_ROWS // 4, "graph"),
+            subsample(self.sources.rows, MOST_GRAPH_ROWS, "graph"),
+            subsample(self.sources.labelled, MOST_GRAPH_ROWS // 4, "graph"),
         )
         return rows, neighbour_graph(self.features, rows, self.sources.domain[rows])
 
@@ -144,7 +144,7 @@ class ProbeFitter(ABC):
         """As many of the rows as fit in memory at this width, and the first of each class."""
         labels = self._labels(rows)
         firsts = np.unique(labels, return_index=True)[1] if labels.dtype.kind == "i" else np.zeros(0, int)
-        return np.union1d(thin(rows, MOST_EXPANDED_VALUES // width, "expanded"), rows[firsts])
+        return np.union1d(subsample(rows, MOST_EXPANDED_VALUES // width, "expanded"), rows[firsts])
 
     def _solver(self, rows: np.ndarray, strength: float) -> Solver:
         def solve(inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -198,9 +198,9 @@ class ClassifierFitter(ProbeFitter):
         others, guesses, leads = self._guesses(rows, self._labels(rows), spread_classes)
         true_weight = 1 + TRUE_LABELS_BONUS * (leads.sum() + len(rows)) / len(rows)
         labels = np.r_[self._labels(rows), guesses]
-        counts_as = balance(labels, np.r_[np.full(len(rows), true_weight), leads])
+        sample_weight = balance(labels, np.r_[np.full(len(rows), true_weight), leads])
         strength = SPREAD_CLASS_WEIGHT * (labels.max() + 1) / len(labels)
-        probe = next(self._unit.path(np.r_[rows, others], labels, [strength], counts_as=counts_as))
+        probe = next(self._unit.path(np.r_[rows, others], labels, [strength], sample_weight=sample_weight))
         if self.keeps_rates:
             return replace(probe, bias=probe.bias + np.log(np.bincount(self._labels(rows)), dtype=np.float32))
         return probe
@@ -247,4 +247,4 @@ class RegressorFitter(ProbeFitter):
         """Whole domains where there are enough, since the penalty must suit a new one."""
         domain = self.sources.domain[rows]
         units = domain if len(np.unique(domain)) >= RIDGE_PARTS else self.sources.group[rows]
-        return deal(units, np.zeros(len(rows), int), RIDGE_PARTS, self.sources.seed)
+        return assign_folds(units, np.zeros(len(rows), int), RIDGE_PARTS, self.sources.seed)

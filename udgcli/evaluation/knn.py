@@ -11,7 +11,7 @@ import numpy as np
 
 from udgcli.evaluation.chunks import chunks
 from udgcli.evaluation.probes import to_unit_length
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 
 SIMILARITIES_IN_MEMORY = 2**22
 QUERY_VALUES_IN_MEMORY = 2**24
@@ -100,7 +100,7 @@ class _Cells:
 
     def __init__(self, features: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> None:
         count = math.isqrt(len(rows))
-        sample = to_unit_length(features[thin(rows, 30 * count, "knn cells")])
+        sample = to_unit_length(features[subsample(rows, 30 * count, "knn cells")])
         centres = sample[np.linspace(0, len(sample) - 1, count).astype(int)]
         for _ in range(CELL_ITERATIONS):
             centres = to_unit_length(np.eye(count, dtype=sample.dtype)[(sample @ centres.T).argmax(1)].T @ sample)

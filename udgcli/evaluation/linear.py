@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from udgcli.evaluation.chunks import chunks
 from udgcli.evaluation.probes import CosineProbe, LinearProbe, to_unit_length
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 STRENGTHS = (0.001, 0.01, 0.1, 1.0, 10.0)
 """Values of scikit-learn's C, from the strongest penalty to the weakest."""
@@ -43,7 +43,7 @@ class LinearFitter:
         self.scale = self._scale(scaling_rows)
         self._axes, self._variances = None, np.ones(width)
         if width <= min(WIDEST_WHITENED, max(ALWAYS_WHITENED, count)):
-            sample = thin(scaling_rows, 8192, "whitening")
+            sample = subsample(scaling_rows, 8192, "whitening")
             covariance = sum(chunk.T @ chunk for chunk in self._standardised(sample)) / len(sample)
             variances, self._axes = np.linalg.eigh(np.asarray(covariance, np.float64))
             self._variances = variances.clip(min=0)
@@ -76,13 +76,13 @@ class LinearFitter:
         labels: np.ndarray,
         strengths: Sequence[float],
         tolerance: float = 1e-3,
-        counts_as: np.ndarray | None = None,
+        sample_weight: np.ndarray | None = None,
     ) -> Iterator[LinearProbe]:
         """One probe for each C, each starting from the one before. `labels` run from 0 to classes - 1.
 
-        `counts_as` (n,) gives the rows weights of the caller's own, whose mean is 1.
+        `sample_weight` (n,) gives the rows weights of the caller's own, whose mean is 1.
         """
-        counts_as = self._row_weights(labels) if counts_as is None else counts_as
+        sample_weight = self._row_weights(labels) if sample_weight is None else sample_weight
         width, classes = self.features.shape[1], int(labels.max()) + 1
         cached = list(self._standardised(rows)) if len(rows) * width * 4 <= CACHED_BYTES else None
         solution = np.zeros((classes, width + 1))
@@ -96,7 +96,7 @@ class LinearFitter:
                 point = flat.reshape(classes, -1) * stretch
                 weight = self._unrotate(point[:, :-1])
                 loss, slope, bias_slope = _cross_entropy(
-                    cached or self._standardised(rows), labels, weight, point[:, -1], counts_as
+                    cached or self._standardised(rows), labels, weight, point[:, -1], sample_weight
                 )
                 slope = (slope if self._axes is None else slope @ self._axes) + penalty * point[:, :-1]
                 loss += penalty * np.square(point[:, :-1]).sum() / 2
@@ -123,8 +123,8 @@ class LinearFitter:
             return next(self.path(rows, labels, [WITHOUT_VALIDATION])), WITHOUT_VALIDATION
         tried: list[tuple[float, LinearProbe, float]] = []
         for strength, probe in zip(STRENGTHS, self.path(rows, labels, STRENGTHS), strict=True):
-            held, counts_as = self._standardised(validation_rows), self._row_weights(validation_labels)
-            loss, _, _ = _cross_entropy(held, validation_labels, probe.weight * self.scale, probe.bias, counts_as)
+            held, sample_weight = self._standardised(validation_rows), self._row_weights(validation_labels)
+            loss, _, _ = _cross_entropy(held, validation_labels, probe.weight * self.scale, probe.bias, sample_weight)
             if tried and loss >= tried[-1][0]:
                 break
             tried.append((loss, probe, strength))
@@ -147,21 +147,21 @@ class CosineFitter(UnscaledFitter):
         return map(to_unit_length, super()._standardised(rows))
 
 
-def balance(labels: np.ndarray, counts_as: np.ndarray) -> np.ndarray:
+def balance(labels: np.ndarray, sample_weight: np.ndarray) -> np.ndarray:
     """Rows' positive weights (n,), rescaled to a mean of 1 and to the same total in every class."""
-    shares = counts_as / np.bincount(labels, counts_as)[labels]
+    shares = sample_weight / np.bincount(labels, sample_weight)[labels]
     return (shares / shares.mean()).astype(np.float32)
 
 
 def _cross_entropy(
-    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray, counts_as: np.ndarray
+    parts: Iterable[np.ndarray], labels: np.ndarray, weight: np.ndarray, bias: np.ndarray, sample_weight: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """The mean loss, and its gradients for the weight and the bias."""
     loss, slope, bias_slope, start = 0.0, np.zeros(weight.shape), np.zeros(len(bias)), 0
     weight, bias = weight.astype(np.float32), bias.astype(np.float32)
     for chunk in parts:
         truth = labels[start : start + len(chunk)], np.arange(len(chunk))
-        own = counts_as[start : start + len(chunk)]
+        own = sample_weight[start : start + len(chunk)]
         start += len(chunk)
         # Classes first, so that the reductions run along contiguous rows.
         logits = weight @ chunk.T + bias[:, None]

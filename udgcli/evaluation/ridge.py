@@ -4,7 +4,7 @@ import numpy as np
 
 from udgcli.evaluation.linear import CACHED_BYTES, LinearFitter
 from udgcli.evaluation.probes import LinearProbe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 PENALTIES = np.logspace(2.5, -4, 14)
 """In units of a row's squared length, so that they suit any width and scale. From the strongest down."""
@@ -13,11 +13,11 @@ MOST_ROWS_TO_CHOOSE, LARGEST_DECOMPOSITION = 3000, 1000
 
 def fit_ridge(fitter: LinearFitter, rows: np.ndarray, values: np.ndarray, parts: np.ndarray) -> LinearProbe:
     """On the fitter's inputs. The penalty has the least absolute error when each of the `parts` (n,) is held out."""
-    kept = thin(np.arange(len(rows)), CACHED_BYTES // (32 * fitter.features.shape[1]), "ridge")
+    kept = subsample(np.arange(len(rows)), CACHED_BYTES // (32 * fitter.features.shape[1]), "ridge")
     inputs, values, parts = fitter.inputs(rows[kept]).astype(np.float64), values[kept], parts[kept]
     penalties = PENALTIES * max(np.einsum("ij,ij->", inputs, inputs) / len(inputs), 1e-12)
     most = MOST_ROWS_TO_CHOOSE if inputs.shape[1] <= LARGEST_DECOMPOSITION else LARGEST_DECOMPOSITION
-    sample, errors = thin(np.arange(len(inputs)), most, "ridge"), np.zeros(len(penalties))
+    sample, errors = subsample(np.arange(len(inputs)), most, "ridge"), np.zeros(len(penalties))
     for part in np.unique(parts[sample]):
         held, fitted = sample[parts[sample] == part], sample[parts[sample] != part]
         if len(fitted):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 CONFIDENCE_BINS = 15
 MOST_RANKED_VALUES = 2**23
@@ -38,7 +38,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndar
 
 def auroc(truth: np.ndarray, log_probabilities: np.ndarray) -> float | None:
     """Each class in `truth` against the rest, averaged. Very many rows (n, classes) are sampled."""
-    rows = thin(np.arange(len(truth)), MOST_RANKED_VALUES // log_probabilities.shape[1], "auroc")
+    rows = subsample(np.arange(len(truth)), MOST_RANKED_VALUES // log_probabilities.shape[1], "auroc")
     areas, truth = [], truth[rows]
     if len(present := np.unique(truth)) < 2:
         return None

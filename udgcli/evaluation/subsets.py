@@ -60,7 +60,7 @@ class LabelSubsets:
         return members[np.argsort(self._values[members], kind="stable")][quantiles.argsort().argsort()]
 
 
-def deal(groups: np.ndarray, labels: np.ndarray, parts: int, seed: int) -> np.ndarray:
+def assign_folds(groups: np.ndarray, labels: np.ndarray, parts: int, seed: int) -> np.ndarray:
     """A part for each row, (n,). Whole groups are dealt out in turn, class by class, so that the parts are alike."""
     _, leaders, group = np.unique(groups, return_index=True, return_inverse=True)
     # Classes go by their first rows, which their names cannot change.
@@ -76,7 +76,7 @@ def positions_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
     return dict(zip(present.tolist(), np.split(order, starts)[1:], strict=True))
 
 
-def thin(rows: np.ndarray, most: int, name: str) -> np.ndarray:
+def subsample(rows: np.ndarray, most: int, name: str) -> np.ndarray:
     """At most `most` of the rows, drawn the same way every time."""
     if len(rows) <= most:
         return rows

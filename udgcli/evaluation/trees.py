@@ -12,7 +12,7 @@ import numpy as np
 
 from udgcli.evaluation.linear import CACHED_BYTES
 from udgcli.evaluation.probes import TreesProbe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 
 TREES = 80
 MOST_ROWS = 30_000
@@ -43,7 +43,7 @@ def fit_trees(
     from sklearn.tree import ExtraTreeRegressor
 
     width, is_numbers = features.shape[1], truth.dtype.kind == "f"
-    kept = thin(np.arange(len(rows)), min(MOST_ROWS, CACHED_BYTES // (4 * width)), "trees")
+    kept = subsample(np.arange(len(rows)), min(MOST_ROWS, CACHED_BYTES // (4 * width)), "trees")
     inputs = np.ascontiguousarray(features[rows[kept]], np.float32)
     if is_numbers:
         # scikit-learn takes a node of very little variance for pure, whatever the unit.

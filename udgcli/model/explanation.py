@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from udgcli.datasets.store import Column
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 from udgcli.kinds import kind_named
 from udgcli.model.expectation import FEWEST_SAMPLES
 from udgcli.model.importance import Importance, importances
@@ -52,11 +52,11 @@ def explain(outcome: Outcome, seconds: float) -> Explanation | None:
     budget = int(seconds / seconds_per_row(outcome.model, outcome.main.features.shape[1]))
     found = importances(held_out, int((1 - CURVES_SHARE) * budget))
 
-    rows = thin(np.arange(len(store.samples)), int(np.clip(MOST_CELLS // width, 200, MOST_ROWS)), "explanation")
+    rows = subsample(np.arange(len(store.samples)), int(np.clip(MOST_CELLS // width, 200, MOST_ROWS)), "explanation")
     samples, sites = store.samples[rows], store.index.domain[rows]
     cells, curves = what_if.cells(samples), []
     count = int(np.clip(CURVES_SHARE * budget / MOST_CURVES / MOST_POINTS, FEWEST_CURVE_ROWS, MOST_CURVE_ROWS))
-    asked = thin(np.arange(len(rows)), count, "curves")
+    asked = subsample(np.arange(len(rows)), count, "curves")
     for place in [importance.column for importance in found if importance.helps][:MOST_CURVES]:
         values = _usual_values(store.meta.columns[place], cells[:, place])
         if len(values) > 1:

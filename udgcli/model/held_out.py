@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from udgcli.common.errors import some
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 from udgcli.model.calibration import Calibration, Novelty, with_interval, with_temperature
 from udgcli.model.constant import Constant, constants_for
 from udgcli.model.expectation import FEWEST_SAMPLES, OTHER_SITES, Expectation
@@ -165,4 +165,4 @@ def scorable_rows(problem: Problem, fold: Fold) -> np.ndarray:
 
 
 def novelty_of(prepared: Prepared) -> Novelty:
-    return Novelty.fit(prepared.at(thin(prepared.training, MOST_NOVELTY_ROWS, "novelty")))
+    return Novelty.fit(prepared.at(subsample(prepared.training, MOST_NOVELTY_ROWS, "novelty")))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from udgcli.evaluation.subsets import positions_by_value, thin
+from udgcli.evaluation.subsets import positions_by_value, subsample
 from udgcli.kinds import kind_named
 from udgcli.model.held_out import HeldOut
 from udgcli.model.search import assemble
@@ -112,7 +112,7 @@ def importances(held_out: HeldOut, budget: int) -> list[Importance]:
     columns = _screen(models, [sites[name] for name in names], int(SCREENING_SHARE * budget), random)
     for_each_site = int((1 - SCREENING_SHARE) * budget) // len(columns) // len(names)
     for_each_site = int(np.clip(for_each_site, FEWEST_SITE_ROWS, MOST_SITE_ROWS))
-    kept = [thin(sites[name], for_each_site, "importance") for name in names]
+    kept = [subsample(sites[name], for_each_site, "importance") for name in names]
     rises = [_rises(models, rows, columns, min(MOST_SHUFFLES, for_each_site // len(rows)), random) for rows in kept]
     usual = np.mean([_errors(models, sites[name], models.as_they_are(sites[name])[:, None]).mean() for name in names])
     # An error of nearly nothing would make any rise look vast.
@@ -132,7 +132,7 @@ def _screen(models: FoldModels, sites: list[np.ndarray], budget: int, random: np
         return columns
     most = int(np.clip(budget // FEWEST_SCREENING_ROWS, 3 * MOST_MEASURED, MOST_SCREENED))
     if len(columns) > most:
-        positions = thin(np.concatenate(sites), max(200, MOST_ASSOCIATED_CELLS // len(columns)), "associations")
+        positions = subsample(np.concatenate(sites), max(200, MOST_ASSOCIATED_CELLS // len(columns)), "associations")
         columns = np.argsort(-_associations(models.cells(positions), models.as_they_are(positions)))[:most]
     count = int(np.clip(budget // len(columns), FEWEST_SCREENING_ROWS, MOST_SITE_ROWS))
     positions, donors = np.array([random.choice(sites[at % len(sites)], 2) for at in range(count)]).T

@@ -9,7 +9,7 @@ import numpy as np
 from udgcli.datasets.store import Store
 from udgcli.evaluation.fitting import ProbeFitter, Sources
 from udgcli.evaluation.probes import Probe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.evaluation.tasks import widen
 from udgcli.kinds import kind_named
 from udgcli.kinds.candidates import Candidate
@@ -132,16 +132,16 @@ class PreparedFeatures(Prepared):
         if kind.is_fitted_once:
             self._features, shared = _shared_features(kind, candidate, problem)
         else:
-            self._features = kind.fit(store, thin(fold.training, MOST_FOLD_ROWS, "scaling"), candidate.settings)
+            self._features = kind.fit(store, subsample(fold.training, MOST_FOLD_ROWS, "scaling"), candidate.settings)
             shared = None
         width = _width(self._features, store)
         most = min(MOST_FOLD_ROWS, MOST_FOLD_VALUES // width) if len(fold.held_out) else MOST_FINAL_VALUES // width
-        labelled = thin(fold.labelled, most, "labelled")
+        labelled = subsample(fold.labelled, most, "labelled")
         if problem.classes:
             # Every class stays.
             labelled = np.union1d(labelled, fold.labelled[np.unique(problem.truth[fold.labelled], True)[1]])
         others = np.setdiff1d(fold.training, fold.labelled, assume_unique=True)
-        others = thin(others, max(0, min(MOST_FOLD_ROWS, most - len(labelled))), "unlabelled")
+        others = subsample(others, max(0, min(MOST_FOLD_ROWS, most - len(labelled))), "unlabelled")
         self.labelled, self.training = labelled, np.union1d(labelled, others)
         if shared is None:
             self.rows = np.union1d(self.training, fold.held_out)
@@ -159,7 +159,7 @@ def _shared_features(
     """One fit for all the folds, with the features of every row where those fit in memory."""
     if candidate.name not in problem.shared_features:
         store, rows = problem.store, np.arange(len(problem.truth))
-        features = kind.fit(store, thin(rows, MOST_FOLD_ROWS, "scaling"), candidate.settings)
+        features = kind.fit(store, subsample(rows, MOST_FOLD_ROWS, "scaling"), candidate.settings)
         is_small = len(rows) * _width(features, store) <= MOST_SHARED_VALUES
         problem.shared_features[candidate.name] = features, _computed(features, store, rows) if is_small else None
     return problem.shared_features[candidate.name]

@@ -8,7 +8,7 @@ import numpy as np
 from udgcli.evaluation.linear import CosineFitter, balance
 from udgcli.evaluation.probes import CosineProbe, log_softmax
 from udgcli.evaluation.spreading import neighbour_graph
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.model.members import Fitted, Prepared, Recipe
 
 NAMES, TAUGHT = "names", "names+spread"
@@ -49,13 +49,13 @@ class NameRecipe(Recipe):
         names = self.names.among([problem.classes[code] for code in classes])
         if self.probe == NAMES:
             return prepared.fitted(self, names.probe)
-        rows = np.union1d(thin(prepared.training, MOST_ROWS, "names"), prepared.labelled)
+        rows = np.union1d(subsample(prepared.training, MOST_ROWS, "names"), prepared.labelled)
         labels, sureness = guess_labels(names, prepared, rows)
         known = rows.searchsorted(prepared.labelled)
         labels[known], sureness[known] = truth, 1
         places, strength = prepared.rows.searchsorted(rows), CLASS_WEIGHT * len(classes) / len(rows)
         fitter = CosineFitter(prepared.features, places)
-        probe = next(fitter.path(places, labels, [strength], counts_as=balance(labels, sureness + 1e-6)))
+        probe = next(fitter.path(places, labels, [strength], sample_weight=balance(labels, sureness + 1e-6)))
         return prepared.fitted(self, probe)
 
 

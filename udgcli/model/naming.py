@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binom
 
 from udgcli.evaluation.probes import CosineProbe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.kinds.candidates import Candidate
 from udgcli.model.expectation import FEWEST_SAMPLES
 from udgcli.model.members import Fitted, Prepared, recipes_of
@@ -41,7 +41,7 @@ def search_with_names(search: Search, reader: Candidate, names: Names, are_given
 
 def _without_labels(search: Search, prepared: Prepared, names: Names) -> Outcome:
     """The names label the sources, and every member learns from that."""
-    problem, rows = search.problem, thin(prepared.training, MOST_ROWS, "names")
+    problem, rows = search.problem, subsample(prepared.training, MOST_ROWS, "names")
     labels, _ = guess_labels(names, prepared, rows)
     # A class that is absent or rare is left to its name, so that nothing forces it on the data.
     is_taught = np.bincount(labels, minlength=len(names.classes)) >= FEWEST_SAMPLES
@@ -74,7 +74,7 @@ def _beats_chance(names: Names, prepared: Prepared) -> bool:
 
 def _with_handicap(probe: CosineProbe, labelled_classes: int, prepared: Prepared) -> CosineProbe:
     """Lower the classes without labels until they take few samples that are known to be of another."""
-    logits = probe.logits(prepared.at(thin(prepared.labelled, MOST_ROWS, "names")))
+    logits = probe.logits(prepared.at(subsample(prepared.labelled, MOST_ROWS, "names")))
     leads = logits[:, labelled_classes:].max(1) - logits[:, :labelled_classes].max(1)
     bias = probe.bias.copy()
     bias[labelled_classes:] -= max(0, np.ceil(10 * np.quantile(leads, 1 - MOST_TAKEN, method="higher")) / 10)
@@ -86,7 +86,7 @@ def _finished(outcome: Outcome, prepared: Prepared, unlabelled: list[str], probe
     model = outcome.model
     if unlabelled:
         model = _with_classes(model, prepared, unlabelled, probe)
-    rows = thin(prepared.training, MOST_ROWS, "names")
+    rows = subsample(prepared.training, MOST_ROWS, "names")
 
     def completed(logits: np.ndarray) -> np.ndarray:
         return with_unlabelled_classes(logits, probe.logits(prepared.at(rows))) if unlabelled else logits

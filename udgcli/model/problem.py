@@ -8,7 +8,7 @@ from udgcli.common.errors import InputError, some
 from udgcli.common.text import counted
 from udgcli.datasets.store import Store
 from udgcli.evaluation.metrics import Metric
-from udgcli.evaluation.subsets import deal, thin
+from udgcli.evaluation.subsets import assign_folds, subsample
 from udgcli.evaluation.tasks import TASKS, Task
 from udgcli.kinds.features import Features
 from udgcli.model.calibration import Calibration
@@ -111,7 +111,7 @@ class Problem:
     def row_folds(self, count: int) -> list[Fold]:
         """Cross-validation, for data in which no site can be held out."""
         strata = np.where(self.is_labelled, self.truth if self.classes else 0, -1)
-        parts = deal(self.store.groups, strata, count, self.seed)
+        parts = assign_folds(self.store.groups, strata, count, self.seed)
         return self._usable([self._fold(NO_TARGET, parts == part) for part in np.unique(parts)])
 
     def _fold(self, target: str, is_held_out: np.ndarray) -> Fold:
@@ -119,8 +119,8 @@ class Problem:
         is_related = np.isin(self.store.groups, self.store.groups[is_held_out])
         most = min(MOST_SCORED_ROWS, MOST_SCORED_VALUES // max(1, len(self.classes)))
         held_out = np.union1d(
-            thin(np.flatnonzero(is_held_out & self.is_labelled), most, "scored"),
-            thin(np.flatnonzero(is_held_out & ~self.is_labelled), MOST_UNLABELLED_ROWS, "unscored"),
+            subsample(np.flatnonzero(is_held_out & self.is_labelled), most, "scored"),
+            subsample(np.flatnonzero(is_held_out & ~self.is_labelled), MOST_UNLABELLED_ROWS, "unscored"),
         )
         return Fold(target, np.flatnonzero(~is_related), np.flatnonzero(~is_related & self.is_labelled), held_out)
 

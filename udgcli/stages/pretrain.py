@@ -20,7 +20,7 @@ from udgcli.datasets.store import TRAIN, VALIDATION, Store
 from udgcli.encoders.encoder import WEIGHTS, Encoder
 from udgcli.evaluation.knn import knn_predict
 from udgcli.evaluation.scores import accuracy
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.records import Discovery, Inputs, Trained
 from udgcli.settings import Settings
 from udgcli.settings.loading import default_values
@@ -122,8 +122,8 @@ def _monitor(
     train_rows, validation_rows = (store.source_rows(run.target, split) for split in (TRAIN, VALIDATION))
     # Fewer rows in a short run, so that watching stays a small part of its cost.
     count = min(max(training.steps * training.batch_size // 100, FEWEST_MONITORED), MOST_MONITORED)
-    bank = thin(train_rows[label[train_rows] >= 0], 2 * count, "monitor")
-    queries = thin(validation_rows[label[validation_rows] >= 0], count, "monitor")
+    bank = subsample(train_rows[label[train_rows] >= 0], 2 * count, "monitor")
+    queries = subsample(validation_rows[label[validation_rows] >= 0], count, "monitor")
     if len(bank) == 0 or len(queries) == 0 or not store.meta.classes:
         return None
 

@@ -15,6 +15,7 @@ import psutil
 import torch
 
 from udgcli.common.errors import InputError
+from udgcli.common.text import counted
 from udgcli.settings.schema import DEVICE_NAMES
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -96,5 +97,4 @@ def tune_process(device: torch.device) -> None:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
-    threads = torch.get_num_threads()
-    return f"{device.type}, {threads} thread{'s' * (threads > 1)}"
+    return f"{device.type}, {counted(torch.get_num_threads(), 'thread')}"

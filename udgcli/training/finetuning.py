@@ -19,7 +19,7 @@ from udgcli.encoders.spec import EncoderSpec
 from udgcli.evaluation.fitting import ProbeFitter
 from udgcli.evaluation.linear import balance
 from udgcli.evaluation.probes import LinearProbe, Probe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.methods.base import Augment, Batch, Context, Method, Terms
 from udgcli.networks.modes import batch_norms, norm_momentum
 from udgcli.training.discovery import DomainDiscovery
@@ -69,7 +69,7 @@ class Supervised(Method):
     centre: Tensor
     scale: Tensor
     truth: Tensor
-    counts_as: Tensor
+    sample_weight: Tensor
     raw: Tensor | None
 
     def __init__(
@@ -86,11 +86,11 @@ class Supervised(Method):
         truth, scale = fitter.truth[rows], fitter.standard.scale
         self.offset, self.unit = (float(truth.mean()), float(truth.std()) or 1.0) if self.is_numeric else (0.0, 1.0)
         truth = (truth - self.offset) / self.unit if self.is_numeric else np.unique(truth, return_inverse=True)[1]
-        counts_as = np.ones(len(rows), np.float32)
-        counts_as = balance(truth, counts_as) if fitter.is_balanced and not self.is_numeric else counts_as
+        sample_weight = np.ones(len(rows), np.float32)
+        sample_weight = balance(truth, sample_weight) if fitter.is_balanced and not self.is_numeric else sample_weight
         self.weight = nn.Parameter(torch.tensor(probe.weight * scale / self.unit))
         self.bias = nn.Parameter(torch.tensor((probe.bias - self.offset) / self.unit, dtype=torch.float32))
-        for name, values in {"centre": probe.centre, "scale": scale, "counts_as": counts_as}.items():
+        for name, values in {"centre": probe.centre, "scale": scale, "sample_weight": sample_weight}.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
         self.register_buffer("truth", torch.tensor(truth, dtype=torch.float32 if self.is_numeric else torch.long))
         # A control's part of the `joined` layer comes from the whole sample, and not from a view.
@@ -108,7 +108,7 @@ class Supervised(Method):
         if self.is_numeric:
             return {"labels": smooth_l1_loss(logits[:, 0], self.truth[batch.rows])}
         losses = cross_entropy(logits, self.truth[batch.rows], reduction="none")
-        return {"labels": (losses * self.counts_as[batch.rows]).mean()}
+        return {"labels": (losses * self.sample_weight[batch.rows]).mean()}
 
     def probe_arrays(self) -> list[np.ndarray]:
         """A `LinearProbe`'s centre, weight and bias, on the features as they are."""
@@ -153,7 +153,7 @@ class Finetuner:
             return probe()
         classes = np.unique(fitter.truth[rows])
         checked = validation if method.is_numeric else validation[np.isin(fitter.truth[validation], classes)]
-        checked = thin(checked, MOST_CHECKED_ROWS, "finetune")
+        checked = subsample(checked, MOST_CHECKED_ROWS, "finetune")
         best: dict[str, Any] = {}
 
         def check() -> float:
@@ -195,7 +195,7 @@ class Finetuner:
         if self._fitter is None:
             self._fitter, norms = fitter, batch_norms(self.encoder)
             if norms and all(norm.running_var is not None and (norm.running_var == 1).all() for norm in norms):
-                self.encoder, rows = deepcopy(self.encoder).train(), thin(fitter.sources.rows, NORM_ROWS, "norms")
+                self.encoder, rows = deepcopy(self.encoder).train(), subsample(fitter.sources.rows, NORM_ROWS, "norms")
                 parts = math.ceil(len(rows) / max(self.run.training.batch_size, 4))
                 with norm_momentum(self.encoder, None), torch.no_grad():
                     for part in range(parts):

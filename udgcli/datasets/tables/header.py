@@ -96,7 +96,8 @@ def _without_units(table: Table) -> Table:
         else:
             has_other_text = True
     # A file that writes a dash for a missing cell leaves none blank, so beside blanks it says "no unit".
-    units = units or ["-"] * (marks == {"", "-"})
+    if not units and marks == {"", "-"}:
+        units = ["-"]
     if len(units) <= has_other_text:
         return table
     table.notices.append(f"Left out {table.where(0)}, {quoted(units, 3)}, as units or a second header.")

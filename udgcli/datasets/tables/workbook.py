@@ -90,7 +90,8 @@ def _merged_in_ods(path: Path) -> dict[str, list[Merged]]:
                 left = 0
                 for cell in element:
                     height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
-                    found += [((top, left), (top + height - 1, left + width - 1))] * (height * width > 1)
+                    if height * width > 1:
+                        found.append(((top, left), (top + height - 1, left + width - 1)))
                     left += _count(cell, "columns-repeated")
                 top += _count(element, "rows-repeated")
                 element.clear()

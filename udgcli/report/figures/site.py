@@ -43,9 +43,9 @@ def class_mix(here: dict[str, float], trained: dict[str, float]) -> Picture | No
     axes.set(xlabel="Percent of samples", ylim=(len(names) - 0.4, -0.6))
     figure.legend(loc="outside right upper")
     caption = "These are predictions, so a difference may lie in the site's classes or in the model's errors."
-    return picture(
-        figure, "mix", "Class mix", caption + f" The {MOST_BARS} commonest are shown." * (len(here) > MOST_BARS)
-    )
+    if len(here) > MOST_BARS:
+        caption += f" The {MOST_BARS} commonest are shown."
+    return picture(figure, "mix", "Class mix", caption)
 
 
 @house_style()

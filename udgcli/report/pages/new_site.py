@@ -42,6 +42,7 @@ class SitePages:
     def check(self, answer: "Check") -> Page:
         from udgcli.report.figures import site
 
+        unlisted = len(answer.columns) - MOST_ROWS
         columns = Table(
             "columns",
             "Columns that moved or went blank",
@@ -53,7 +54,7 @@ class SitePages:
                 for each in answer.columns[:MOST_ROWS]
             ],
             4,
-            [f"{len(answer.columns) - MOST_ROWS:,} more are listed by --json."] * (len(answer.columns) > MOST_ROWS),
+            [f"{unlisted:,} more are listed by --json."] if unlisted > 0 else [],
         )
         novelty = {each["id"]: f"{each['novelty']:.2f}" for each in answer.strangest}
         title = "The strangest samples"
@@ -72,7 +73,9 @@ class SitePages:
         from udgcli.report.figures import site
 
         ranges = answer.expected["ranges"] if answer.expected else {}
-        header = ["Score", "Here", "95% interval", "At the card's held-out sites"][: 3 + any(ranges.values())]
+        header = ["Score", "Here", "95% interval"]
+        if any(ranges.values()):
+            header.append("At the card's held-out sites")
         rows = []
         for name, score in answer.scores.items():
             metric = METRICS[name]
@@ -89,14 +92,16 @@ class SitePages:
             figure = site.predicted_against_true(answer.points)
         title = f"The {'most confident' if answer.classes else 'largest'} mistakes"
         caption = "Look at their labels first: some may be wrong."
-        cells_of = {
-            each["id"]: [
-                cell if isinstance(cell, str) else plain_number(cell) for cell in (each["label"], each["predicted"])
-            ]
-            + [f"{each.get('confidence', 0):.0%}"] * bool(answer.classes)
-            for each in answer.mistakes
-        }
-        header = ["Id", "Label", "Predicted", *["Confidence"] * bool(answer.classes)]
+        if answer.classes:
+            header = ["Id", "Label", "Predicted", "Confidence"]
+            cells_of = {
+                each["id"]: [each["label"], each["predicted"], f"{each['confidence']:.0%}"] for each in answer.mistakes
+            }
+        else:
+            header = ["Id", "Label", "Predicted"]
+            cells_of = {
+                each["id"]: [plain_number(each["label"]), plain_number(each["predicted"])] for each in answer.mistakes
+            }
         listed = [Row([name, *cells]) for name, cells in cells_of.items()]
         notes = {
             name: "\n".join([label, f"taken for {answered}", *rest])

@@ -67,7 +67,7 @@ class Measure:
         """The size of a difference."""
         least, size = 10.0**-self.decimals, abs(difference)
         number = f"less than {self.number(least)}" if 0 < size < least / 2 else self.number(size)
-        return number + " points" * bool(self.metric.unit)
+        return f"{number} points" if self.metric.unit else number
 
 
 ACCURACY = Measure.of(METRICS["accuracy"])

@@ -1,14 +1,19 @@
 """The page: one file that needs no network."""
 
 import base64
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from udgcli.common.text import printable
 from udgcli.report.toolkit.blocks import MATCH_MARK, Picture, Section, Statements
 from udgcli.report.toolkit.charts import Forest, Plots
+
+# A command, an option or a setting between backticks. The user's names stand in single quotes, and stay as they are.
+_CODE = re.compile(r"(?<!\w)'[^']*'|`(udg [^`]+|-[^`]+|[a-z][\w.]*(?:: [^`]+)?)`")
 
 
 @dataclass(frozen=True)
@@ -52,4 +57,14 @@ class Page:
         templates.tests["plots"] = lambda block: isinstance(block, Plots)
         templates.tests["statements"] = lambda block: isinstance(block, Statements)
         templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
+        templates.filters["prose"] = _with_code
         return printable(templates.get_template("page.html").render(page=self, mark=MATCH_MARK))
+
+
+def _with_code(sentence: str) -> Markup:
+    html, end = Markup(), 0
+    for found in _CODE.finditer(sentence):
+        if found[1]:
+            html += escape(sentence[end : found.start()]) + Markup("<code>{}</code>").format(found[1])
+            end = found.end()
+    return html + escape(sentence[end:])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from udgcli.evaluation.metrics import plain_number
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.report.pages.grid.figures.sampling import shown_domains
 from udgcli.report.pages.grid.study import Study
 from udgcli.report.pages.previews import with_previews
@@ -16,7 +16,9 @@ def sample_blocks(study: Study, held_out: list[str]) -> list[Table | Picture]:
     store = study.store
     index, domains = store.index, shown_domains(store, held_out)
     count = max(1, min(SAMPLES_OF_A_DOMAIN, MOST_SAMPLES // len(domains)))
-    rows = np.concatenate([thin(np.flatnonzero(index.domain == code), count, f"samples {code}") for code in domains])
+    rows = np.concatenate(
+        [subsample(np.flatnonzero(index.domain == code), count, f"samples {code}") for code in domains]
+    )
     if not (previews := study.kind.previews(store, rows)):
         return []
 

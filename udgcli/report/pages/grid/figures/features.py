@@ -10,7 +10,7 @@ from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.report.figures.style import FAINT, Look, group_look, label, legend, method_looks, panels, picture
 from udgcli.report.pages.grid.figures.sampling import label_groups, shown_classes, shown_domains
 from udgcli.report.pages.grid.study import RunResult, Study
@@ -55,7 +55,7 @@ class FeatureFigures:
         index, (labels, names) = self.study.store.index, label_groups(self.study.store)
         is_shown, share = np.isin(labels, [*self._classes, -1]), MOST_POINTS // len(self._domains)
         rows = np.concatenate(
-            [thin(np.flatnonzero(is_shown & (index.domain == code)), share, "t-SNE") for code in self._domains]
+            [subsample(np.flatnonzero(is_shown & (index.domain == code)), share, "t-SNE") for code in self._domains]
         )
         if len(rows) < FEWEST_POINTS:
             return None
@@ -94,7 +94,7 @@ class FeatureFigures:
         if len(self._classes) < 2:
             return None
         groups = [
-            thin(np.flatnonzero((index.domain == domain) & (labels == code)), MOST_IN_A_GROUP, "similarity")
+            subsample(np.flatnonzero((index.domain == domain) & (labels == code)), MOST_IN_A_GROUP, "similarity")
             for domain in self._domains
             for code in self._classes
         ]

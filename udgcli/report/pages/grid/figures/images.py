@@ -11,7 +11,7 @@ from udgcli.common.errors import some
 from udgcli.datasets.store import Store
 from udgcli.encoders.encoder import Encoder
 from udgcli.evaluation.probes import CosineProbe, LinearProbe, Probe
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.networks.modes import seeded_weights
 from udgcli.report.figures.style import label, panels, picture
 from udgcli.report.pages.grid.figures.sampling import shown_domains
@@ -25,7 +25,7 @@ SAMPLES_IN_A_ROW, GRAD_CAM_COLUMNS, MOST_POLICIES = 6, 12, 5
 def samples_and_views(study: Study, runs: list[RunResult]) -> Picture:
     store = study.store
     domains = shown_domains(store, runs[0].trained.held_out)
-    chosen = [thin(np.flatnonzero(store.index.domain == code), SAMPLES_IN_A_ROW, "samples") for code in domains]
+    chosen = [subsample(np.flatnonzero(store.index.domain == code), SAMPLES_IN_A_ROW, "samples") for code in domains]
     grids = {"Samples": [_stored(store, rows) / 255 for rows in chosen]}
     caption, policies = "One row for each domain.", dict[str, list[RunResult]]()
     for run in runs:
@@ -75,7 +75,7 @@ def grad_cam_figure(study: Study, runs: list[RunResult], which: str) -> Picture 
     outputs = {store.meta.classes.index(name): place for place, name in enumerate(classes)} or {0: 0}
     is_known, share = np.isin(store.index.label, list(outputs)), min(GRAD_CAM_COLUMNS // len(domains), 4)
     rows = np.concatenate(
-        [thin(np.flatnonzero(is_known & (store.index.domain == code)), share, f"cam {code}") for code in domains]
+        [subsample(np.flatnonzero(is_known & (store.index.domain == code)), share, f"cam {code}") for code in domains]
     )
     if len(rows) == 0:
         return None

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_curve
 
 from udgcli.datasets.store import TRAIN
 from udgcli.evaluation.scores import reliability
-from udgcli.evaluation.subsets import thin
+from udgcli.evaluation.subsets import subsample
 from udgcli.report.figures.style import GREY, INK, Look, label, legend, method_looks, panels, picture
 from udgcli.report.pages.grid.ranking import Ranking
 from udgcli.report.pages.grid.sites import Outputs, site_names, site_outputs
@@ -112,7 +112,7 @@ class OutputFigures:
         figure, all_axes, which = self._panels(list(sites), "True value", "Predicted value")
         for (target, domain), axes in all_axes.items():
             own, train = sites[target, domain], store.source_rows(target, TRAIN)
-            rows = thin(np.arange(len(own.truth)), MOST_POINTS, "predicted")
+            rows = subsample(np.arange(len(own.truth)), MOST_POINTS, "predicted")
             floor = task.floor(task.truth(store.index)[train[store.index.label[train] >= 0]])
             axes.plot(own.truth[rows], own.values[rows], markersize=3.5, alpha=0.6, **look)
             axes.axhline(floor, **FLOOR)
