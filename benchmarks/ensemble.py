@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
@@ -30,6 +31,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import udgcli
 from benchmarks.memory import watch
+from benchmarks.real_tables import TABLES as REAL_TABLES
 from benchmarks.shared import parse_options, processor, write_rows
 from udgcli.common.console import quiet
 
@@ -168,18 +170,26 @@ def unusual(folder: str) -> Rows:
 
 
 def few_labels(folder: str) -> Rows:
-    """Gas drift with a tenth of its labels and all its rows, where an encoder joins the ensemble."""
+    """Gas drift with all its rows and a tenth of the labels of each class and site, where an encoder joins."""
     rows = TABLES["gas_drift"].read(folder)
-    for part in range(PARTS):
-        train, test = split(rows, part)
-        train = train.assign(label=train.label.where(np.random.default_rng(part).random(len(train)) < 0.1))
-        alone = fit_scores(train, test, False, methods="raw", seeds=part)["fit"]
-        yield {"part": part, "without encoder": alone} | compared(train, test, False, seeds=part)
+    for seed, sites in product(range(3), REAL_TABLES["gas"].groups):
+        train, test = rows[~rows.site.isin(sites)], rows[rows.site.isin(sites)]
+        cells = train.sample(frac=1, random_state=seed).groupby(["site", "label"]).label
+        train = train.assign(label=train.label.where(cells.cumcount() < 0.1 * cells.transform("size")))
+        scripts = script_answers(train[train.label.notna()], test, is_numeric=False)
+        answers = {name: shares.idxmax(axis=1).to_numpy() for name, shares in scripts.items()}
+        for name, settings in (("fit", {}), ("without encoder", {"methods": "raw"})):
+            with TemporaryDirectory() as scratch, chdir(scratch), quiet():
+                model = udgcli.fit(train, "model", metric="accuracy", seeds=seed, **settings)
+                answers[name] = model.predict(test, allow_mismatch=True).label.to_numpy()
+        for site in sites:
+            accuracies = {name: (test.label == own)[test.site == site].mean() for name, own in answers.items()}
+            yield {"seed": seed, "site": site} | {name: f"{100 * each:.2f}" for name, each in accuracies.items()}
 
 
 def speed(folder: str) -> Rows:
     """Generated tables of 20 columns and five sites. Each `udg fit` is a fresh process, imports included."""
-    for count, effort in ((1000, "normal"), (1000, "quick"), (10**4, "normal"), (10**5, "normal"), (10**6, "normal")):
+    for count, effort in (*product((1000, 10**4, 10**5), ("normal", "quick")), (10**6, "normal")):
         random = np.random.default_rng(0)
         table = pd.DataFrame(random.normal(size=(count, 20)).round(3)).add_prefix("x")
         is_high = table.x0 * table.x1 + table.x2 + random.normal(size=count) > 0

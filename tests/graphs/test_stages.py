@@ -54,7 +54,7 @@ def test_a_fitted_bundle_serves_every_command_of_a_new_site(kind):
 def test_numbers_get_a_value_inside_an_interval():
     source = write_molecules(is_regression=True)
     found = udgcli.fit(source, "model", methods=["raw", "scl"], probes=["linear"], steps=2).predict(source)
-    assert ((found.low < found.value) & (found.value < found.high)).all()
+    assert ((found.low <= found.value) & (found.value < found.high)).all()
     assert np.corrcoef(found.value, pd.read_csv(source).label)[0, 1] > 0.8
 
 

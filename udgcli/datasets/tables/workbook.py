@@ -38,10 +38,11 @@ def read_workbook(path: Path, sheet: str, is_sheet_required: bool, expected: Col
         _check_unpacked_size(path)
         with CalamineWorkbook.from_path(path) as workbook:
             names = _sheet_names(workbook, sheet, is_sheet_required)
-            merged = _merged_in_ods(path)
-            sheets = [
-                _read_sheet(path.name, workbook.get_sheet_by_name(name), merged[name], expected) for name in names
-            ]
+            in_ods, sheets = _merged_in_ods(path), []
+            for name in names:
+                opened = workbook.get_sheet_by_name(name, load_merged_cells=in_ods is None)
+                merged = opened.merged_cell_ranges if in_ods is None else in_ods[name]
+                sheets.append(_read_sheet(path.name, opened, merged, expected))
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}. Save it again, without a password.") from None
     filled = [sheet for sheet in sheets if sheet.rows]
@@ -78,11 +79,11 @@ def _sheet_names(workbook: CalamineWorkbook, sheet: str, is_required: bool) -> l
     return [found.name for found in sheets if found.visible == SheetVisibleEnum.Visible]
 
 
-def _merged_in_ods(path: Path) -> dict[str, list[Merged]]:
-    """By sheet. Calamine reports merged cells for Excel's formats only."""
-    merged: dict[str, list[Merged]] = defaultdict(list)
+def _merged_in_ods(path: Path) -> dict[str, list[Merged]] | None:
+    """By sheet. None for Excel's formats, the only ones whose merged cells calamine reports."""
     if not zipfile.is_zipfile(path) or not (content := zipfile.Path(path, "content.xml")).exists():
-        return merged
+        return None
+    merged: dict[str, list[Merged]] = defaultdict(list)
     with content.open("rb") as file:
         found, top = [], 0
         for _, element in ElementTree.iterparse(file):
@@ -109,7 +110,7 @@ def _read_sheet(source: str, sheet: CalamineSheet, merged: list[Merged], expecte
     check_size(source, sheet.total_height, sheet.total_width)
     grid = sheet.to_python(skip_empty_area=False)
     # Cells merged down a column all mean the top one's value.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or merged:
+    for (top, left), (bottom, right) in merged:
         if left == right and top < len(grid) and left < len(grid[top]):
             for row in grid[top + 1 : bottom + 1]:
                 row[left] = grid[top][left]
