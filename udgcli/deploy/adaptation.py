@@ -79,7 +79,7 @@ class Adapter(ABC):
         chosen = [own[distances[own].argmin()] for own in clusters]
         if sites is not None and np.ptp(sites):
             centres = found.cluster_centers_[[found.labels_[own[0]] for own in clusters]]
-            chosen = _nearest_in_turns(vectors, centres, sites[among])
+            chosen = _nearest_in_turns(vectors, centres, self.given[among[chosen]].argmax(1), sites[among])
         return among[np.r_[chosen, np.setdiff1d(np.arange(len(among)), chosen)][:count]]
 
     def _term(self, weight: np.ndarray, bias: np.ndarray) -> LinearProbe:
@@ -170,14 +170,22 @@ class RegressorAdapter(Adapter):
         return Correction(self._term(np.zeros((1, len(self.axes))), np.array([offset])))
 
 
-def _nearest_in_turns(vectors: np.ndarray, centres: np.ndarray, sites: np.ndarray) -> list[int]:
-    """For each centre, the nearest of the unit `vectors` among the sites that have been asked least so far."""
-    turns, chosen = np.zeros(len(vectors)), []
-    for centre in centres:
-        due = np.flatnonzero(turns == turns.min())
-        chosen.append(row := due[(vectors[due] @ centre).argmax()])
-        turns[sites == sites[row]] += 1
-        turns[row] = np.inf
+def _nearest_in_turns(vectors: np.ndarray, centres: np.ndarray, classes: np.ndarray, sites: np.ndarray) -> list[int]:
+    """For each centre, the nearest of the unit `vectors` among the sites that have been asked least so far.
+
+    The sites take turns within each of the centres' predicted `classes` first, since a class whose labels all lie at
+    one site cannot be scored.
+    """
+    turns, chosen = np.zeros((classes.max() + 1, sites.max() + 1), int), []
+    is_free = np.ones(len(vectors), bool)
+    for centre, own in zip(centres, classes, strict=True):
+        due = np.flatnonzero(is_free)
+        for asked in (turns[own], turns.sum(0)):
+            due = due[asked[sites[due]] == asked[sites[due]].min()]
+        row = due[(vectors[due] @ centre).argmax()]
+        chosen.append(row)
+        turns[own, sites[row]] += 1
+        is_free[row] = False
     return chosen
 
 
