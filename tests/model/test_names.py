@@ -1,6 +1,8 @@
 """Class names, on a tiny two-tower model that has been told what three words mean."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +119,10 @@ def test_an_absent_or_rare_class_is_neither_forced_on_the_data_nor_lost(counts):
 
 def test_a_class_with_a_name_and_no_label_is_predicted():
     write_photos("photos", {"red": 6, "green": 6}, {"red": "red", "green": "green"})
-    assert_predicts_colours(udgcli.fit("photos", "model", classes=list(COLOURS), **BARE))
+    assert_predicts_colours(udgcli.fit("photos", "model", classes=list(COLOURS), onnx=True, **BARE))
+    script = [sys.executable, "model/predict.py", "new", "--to", "by_script.csv"]
+    subprocess.run(script, check=True)
+    assert all(row["label"] == colour_of(row["id"]) for row in read_csv("by_script.csv"))
     assert "No sample is labelled 'blue'" in Path("model/card.md").read_text()
     # With a labelled class left out too, it is more likely a slip.
     assert "'green'" in udg("fit", "photos", "--classes", "red,gren", "--to", "other", status=2, backbone="./towers")

@@ -44,3 +44,19 @@ def test_from_no_labels_to_a_scored_model(is_number, rows):
 def test_a_file_that_does_not_fit_is_refused(content, fact, rows):
     Path("asked.csv").write_text(content)
     assert fact in udg("fit", "rows.csv", "--labels", "asked.csv", "--to", "model", status=2)
+
+
+@pytest.mark.parametrize(
+    ("source", "settings"),
+    [("recordings.csv", {}), ("reviews.csv", {"offline": True}), ("molecules.csv", {"probes": ["cosine"]})],
+)
+def test_every_kind_of_data_takes_its_labels_from_a_file(source, settings):
+    udg("demo", ".")
+    labelled = udgcli.fit(source, "labelled", **QUICK | settings)
+    table = pd.read_csv(source)
+    label = labelled.description.reading["label_column"]
+    ids = table["recording"] if "recording" in table else table.index.to_series()
+    pd.DataFrame({"id": ids, "label": table[label]}).drop_duplicates().to_csv("asked.csv", index=False)
+    table.drop(columns=label).to_csv("bare.csv", index=False)
+    model = udgcli.fit("bare.csv", "model", labels="asked.csv", **QUICK | settings)
+    pd.testing.assert_frame_equal(model.predict(source), labelled.predict(source))
