@@ -7,23 +7,23 @@ from scripts.markdown import having, table
 from scripts.scores import over_seeds
 from udgcli.report.toolkit.blocks import NOTHING
 
-# Labels for each class and site, and the mix of classes.
+# Labels for each class and site, the mix of classes, and whether the names are vague.
 CASES = {
-    "No labels": ("0", "even"),
-    "No labels, one class absent": ("0", "absent"),
-    "No labels, skewed classes": ("0", "skewed"),
-    "One label for each class and site": ("1", "even"),
+    "No labels": ("0", "even", "False"),
+    "No labels, one class absent": ("0", "absent", "False"),
+    "No labels, skewed classes": ("0", "skewed", "False"),
+    "No labels, vague names": ("0", "even", "True"),
+    "One label for each class and site": ("1", "even", "False"),
 }
 
 
 def class_names() -> str:
     stored, rows = read_rows("class-names"), []
-    for title, (labels, mix) in CASES.items():
-        bare, headed = (having(stored, labels=labels, mix=mix, heads=heads) for heads in ("False", "True"))
-        if bare:
-            with_heads = over_seeds(headed, "fit") if headed else "not run"
-            script = over_seeds(bare, "script") if bare[0]["script"] else NOTHING
-            rows.append([title, with_heads, over_seeds(bare, "fit"), over_seeds(bare, "zero-shot"), script])
+    for title, (labels, mix, vague) in CASES.items():
+        own = having(stored, labels=labels, mix=mix, vague=vague)
+        bare, headed = (having(own, heads=heads) for heads in ("False", "True"))
+        script = over_seeds(bare, "script") if bare[0]["script"] else NOTHING
+        rows.append([title, over_seeds(headed, "fit"), over_seeds(bare, "fit"), over_seeds(bare, "zero-shot"), script])
     return table(["Accuracy (%)", "`udg fit`", "Without heads", "Zero-shot SigLIP", "SigLIP script"], rows)
 
 
