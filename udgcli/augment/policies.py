@@ -61,6 +61,12 @@ class Step:
         return change_where(is_taken, self.operation, samples, *parameters.T)
 
 
+def _apply(steps: tuple[Step, ...], views: Tensor, draws: Draws, style: Draws) -> Tensor:
+    for step in steps:
+        views = step(views, draws if step.name in ("noise", "erase") else style)
+    return views
+
+
 @dataclass(frozen=True)
 class ImagePolicy:
     geometry: Geometry = field(default_factory=Geometry)
@@ -74,9 +80,7 @@ class ImagePolicy:
         if self.randaugment:
             extra_maps, recolour = self.randaugment.draw(style)
             maps = maps @ extra_maps
-        views = warp(images, maps, self.geometry.shrink)
-        for step in self.steps:
-            views = step(views, draws if step.name in ("noise", "erase") else style)
+        views = _apply(self.steps, warp(images, maps, self.geometry.shrink), draws, style)
         return (recolour(views) if self.randaugment else views).clamp_(0, 1)
 
     @property
@@ -131,7 +135,8 @@ class DomclpPolicy(ImagePolicy):
 
     def __call__(self, images: Tensor, draws: Draws, one_style: bool = False) -> Tensor:
         style = draws.for_whole_views() if one_style else draws
-        views = ImagePolicy(replace(self.geometry, flip=False), self.steps[:-1])(images, draws, one_style)
+        maps = draw_maps(replace(self.geometry, flip=False), draws)
+        views = _apply(self.steps[:-1], warp(images, maps, self.geometry.shrink), draws, style).clamp_(0, 1)
         assert self.randaugment is not None
         views = self.steps[-1](self.randaugment.draw(style)[1](views), style)
         return Step("flip", lambda chosen: chosen.flip(3), 0.5 * self.geometry.flip)(views, draws).clamp_(0, 1)
