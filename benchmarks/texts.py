@@ -2,7 +2,7 @@
 
     python -m benchmarks.texts {reviews,speed,scale} --source amazon_reviews.csv.gz
 
-`reviews` fits once on all four sites, without the heads. A site is scored by the members that were fitted without it,
+`reviews` fits once on all four sites. A site is scored by the members that were fitted without it,
 under the weights that the other sites' labels choose. `speed` needs sentence-transformers.
 """
 
@@ -37,8 +37,7 @@ from udgcli.stages.prepare import prepare_data
 from udgcli.stages.workspace import Workspace
 
 Rows = Iterator[dict[str, Any]]
-SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 64, 10
-WITHOUT_HEADS = {"methods": ["untrained", "raw"]}
+SEEDS, FEW_LABELS, TIMED_TEXTS, COPIES = range(3), 4, 512, 10
 MEMBERS = {"encoder": "encoder, cosine", "spread": "encoder, spread"}
 
 
@@ -58,10 +57,12 @@ def site_scores(table: pd.DataFrame, labels: int | None, seed: int) -> Rows:
         training.to_csv("reviews.csv", index=False)
         online = _held_out(seed)
     offline = replace(online, members={name: own for name, own in online.members.items() if "n-grams" in name})
+    bare = {name: own for name, own in online.members.items() if "scl" not in name and "domclp" not in name}
+    ensembles = {"fit": online, "without heads": replace(online, members=bare), "offline": offline}
     for number, fold in enumerate(online.folds):
         rows, classes = fold.held_out, np.array(online.problem.classes)
         outputs = {name: online.members[member][number].outputs(rows) for name, member in MEMBERS.items()}
-        outputs |= {"fit": online.fold_outputs(number, rows), "offline": offline.fold_outputs(number, rows)}
+        outputs |= {name: ensemble.fold_outputs(number, rows) for name, ensemble in ensembles.items()}
         answers = {name: classes[own.argmax(1)] for name, own in outputs.items()}
         answers["script"] = _script(training.iloc[fold.training], table.text[rows])
         scores = {name: balanced_accuracy_score(table.label[rows], own) for name, own in answers.items()}
@@ -71,7 +72,7 @@ def site_scores(table: pd.DataFrame, labels: int | None, seed: int) -> Rows:
 
 def _held_out(seed: int) -> HeldOut:
     """`udg fit` without its bundle and card."""
-    candidates, survey = plan(Path("reviews.csv"), WITHOUT_HEADS | {"seeds": [seed]}, Options())
+    candidates, survey = plan(Path("reviews.csv"), {"seeds": [seed]}, Options())
     folder = Path(f"seed-{seed}")
     workspace = Workspace(candidates[0].settings.model_copy(update={"methods": []}), folder, folder / "data")
     store = prepare_data(workspace, only_if_stale=True, source=survey.source)

@@ -129,6 +129,10 @@ class ImagePolicy:
         return replace(self, geometry=replace(self.geometry, area=LOCAL_AREA, roam=True, shrink=2))
 
 
+_FLIP = Step("flip", lambda images: images.flip(3), 0.5)
+_NO_FLIP = replace(_FLIP, probability=0)
+
+
 @dataclass(frozen=True)
 class DomclpPolicy(ImagePolicy):
     """In the order of DomCLP's code, where the last step and the flip come after RandAugment."""
@@ -139,7 +143,7 @@ class DomclpPolicy(ImagePolicy):
         views = _apply(self.steps[:-1], warp(images, maps, self.geometry.shrink), draws, style).clamp_(0, 1)
         assert self.randaugment is not None
         views = self.steps[-1](self.randaugment.draw(style)[1](views), style)
-        return Step("flip", lambda chosen: chosen.flip(3), 0.5 * self.geometry.flip)(views, draws).clamp_(0, 1)
+        return (_FLIP if self.geometry.flip else _NO_FLIP)(views, draws).clamp_(0, 1)
 
 
 @dataclass(frozen=True)
