@@ -2,8 +2,8 @@
 
     python -m benchmarks.ensemble {tables,autogluon,unusual,few-labels,speed} --source FOLDER
 
-FOLDER holds the tables that docs/results-fit.md describes. The sites are dealt into three parts, and each part is the
-test once. `autogluon` needs AUTOGLUON_PYTHON to name the Python of an environment that has autogluon.tabular.
+FOLDER holds the tables that docs/results-fit.md describes, and that page says which sites are the test.
+`autogluon` needs AUTOGLUON_PYTHON to name the Python of an environment that has autogluon.tabular.
 """
 
 import os

@@ -5,6 +5,7 @@ from statistics import geometric_mean, mean, stdev
 
 from benchmarks.shared import read_rows
 from scripts.markdown import Row, grouped, having, machine, table
+from scripts.scores import over_seeds
 
 FIT = "`udg fit`"
 SCRIPTS = ("linear script", "boosting script")
@@ -78,9 +79,7 @@ def autogluon() -> str:
 def few_labels() -> str:
     stored = read_rows("ensemble-few-labels")
     columns = {"fit": FIT, "without encoder": "`-S methods=raw`"} | {name: name.capitalize() for name in SCRIPTS}
-    rows = [[int(row["part"]) + 1, *(f"{100 * float(row[column]):.1f}" for column in columns)] for row in stored]
-    rows.append(["Mean", *(f"{100 * mean_of(stored, column):.1f}" for column in columns)])
-    return table(["Error (%) in part", *columns.values()], rows)
+    return table(list(columns.values()), [[over_seeds(stored, column) for column in columns]], text_columns=0)
 
 
 def intervals() -> str:

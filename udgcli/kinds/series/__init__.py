@@ -64,6 +64,8 @@ class Series(Kind):
         probes = ["linear", "trees"]
         if request.effort != "quick":
             probes += ["cosine", "within-site", "kernel"]
+        if request.has_unlabelled_samples:
+            probes.append("spread")
         return [
             request.candidate("spectral", reads="spectral", probes=probes),
             request.candidate("minirocket", reads="minirocket", probes=["cosine"]),
