@@ -59,7 +59,7 @@ def change_cells(_: str) -> list[Cell]:
     """At 48 sites: further controls, and then other views."""
     return [
         Cell("more controls", ("scl-100", *RANDOM_BATCH_CONTROLS), (FIVE_SEEDS,)),
-        Cell("general views", MAIN, ("seeds=[0]", "augment=general")),
+        Cell("general views", MAIN, (FIVE_SEEDS, "augment=general")),
     ]
 
 

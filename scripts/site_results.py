@@ -75,7 +75,7 @@ def causes() -> str:
 
 
 def views() -> str:
-    weak = [row for row in having(by_sites()["48"], seed="0") if not row["method"].endswith("-few")]
+    weak = [row for row in by_sites()["48"] if not row["method"].endswith("-few")]
     return method_table({"`weak`": weak, "`general`": having(read_rows("many-sites-changes"), cell="general views")})
 
 

@@ -154,6 +154,8 @@ def test_a_name_that_suits_every_sample_is_lowered_and_a_common_class_is_not():
 def test_a_table_of_classes():
     Path("classes.csv").write_text("Class;Description\nMEL;a melanoma, on skin\n01;\n", encoding="utf-8-sig")
     assert read_class_list("classes.csv") == {"MEL": "a melanoma, on skin", "01": ""}
+    Path("pasted.csv").write_text("```csv\nclass,description\ndog,a pet\ncat\n```\n")
+    assert read_class_list("pasted.csv") == {"dog": "a pet", "cat": ""}
     for given, fact in [("dog", "'dog'"), ("dog,Dog", "twice"), ("gone.csv", "gone.csv")]:
         with pytest.raises(udgcli.InputError, match=fact):
             read_class_list(given)

@@ -32,6 +32,8 @@ from udgcli.datasets.tables.table import CELLS_IN_A_BLOCK, Cells, Table, check_s
 # In the order that settles a tie: a decimal comma makes commas look regular too.
 SEPARATORS = ("\t", ";", "|", ",")
 NO_SEPARATOR = "\x1f"
+MARKDOWN_FENCE = "```"
+"""It comes along where a table was copied from a chat or a web page."""
 LINES_SAMPLED, BYTES_SAMPLED = 200, 2**24
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\s*', re.I)
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"\s*')
@@ -154,10 +156,10 @@ def _rows(name: str, lines: Iterable[str], separator: str, quoting: Any, empty: 
     try:
         for row in reader:
             cells = list(map(str.strip, row))
-            if any(cells):
-                yield number, cells
-            elif cells:
+            if cells and not any(cells):
                 empty.append(number)
+            elif cells and cells != [MARKDOWN_FENCE]:
+                yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
