@@ -101,7 +101,7 @@ def test_from_names_alone_to_a_scored_model(images_seen, monkeypatch):
     assert "./second added nothing" in udg(*fit, "--labels", "asked.csv")
     model = udgcli.load_bundle("model")
     assert model.description.expected.score > 80
-    assert "siglip, names" in [member.name for member in model.model.members]
+    assert [member.name for member in model.model.members if "names" in member.name] == ["siglip, names+spread"]
     assert "second" not in Path("model/bundle.json").read_text()
     assert not Path("model-classes.html").exists()
     assert_predicts_colours(model)

@@ -29,8 +29,9 @@ def search_with_names(search: Search, reader: Candidate, names: Names, are_given
         return _without_labels(search, prepared, names)
     labelled = names.among(problem.classes)
     if are_given or _beats_chance(labelled, prepared):
-        probes = [NAMES] if problem.is_labelled.all() else [TAUGHT, NAMES]
-        search.first_recipes = [NameRecipe(reader, probe, names=labelled) for probe in probes]
+        # Never both: the bare names are surer, so a few labels would prefer them to the better probe that they taught.
+        can_teach = (~problem.is_labelled).sum() >= FEWEST_SAMPLES * len(problem.classes)
+        search.first_recipes = [NameRecipe(reader, TAUGHT if can_teach else NAMES, names=labelled)]
     outcome = search.run()
     unlabelled = [name for name in names.classes if name not in problem.classes]
     if not unlabelled:
