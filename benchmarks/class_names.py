@@ -102,7 +102,7 @@ def fit_model(sources: Path, described: dict[str, str], count: int, has_heads: b
 def accuracies(model: Model, store: Store, new: Path, names: list[str], captions: np.ndarray) -> dict[str, Any]:
     ids, chunks = zip(*ImageSource(new, store.meta).read(), strict=True)
     truth, encoded = classes_of(np.concatenate(ids).tolist()), model.encode(np.concatenate(chunks))
-    trunk = model.extractors["siglip"].reads or ""
+    trunk = next(extractor.reads for name, extractor in model.extractors.items() if name.startswith("siglip")) or ""
     features = encoded[trunk]["backbone"]
     answers = {
         "fit": np.array(model.classes)[model.outputs(encoded).argmax(1)],
