@@ -25,10 +25,6 @@ def fine(rows: list[Row], column: str, decimals: int = 2) -> str:
     return f"{mean(values):.{decimals}f} ± {stdev(values):.{decimals}f}"
 
 
-def labels_title(labels: str) -> str:
-    return labels if labels.endswith("each") else percent(float(labels))
-
-
 def frozen_study() -> str:
     stored = read_rows("pacs-dinov2")
     usual, fractions = having(stored, probe="cosine+spread"), list(grouped(stored, "labels"))
@@ -38,23 +34,7 @@ def frozen_study() -> str:
     for method in ("domclp", "scl"):
         gains = (gain_cells(gain(having(usual, labels=each), method, "simclr")) for each in fractions)
         rows.append([f"`{method}` minus `simclr`", *(f"{cells[0]} ({cells[1]})" for cells in gains)])
-    return table(["Labels", *map(labels_title, fractions)], rows)
-
-
-def frozen_choice() -> str:
-    by_labels = grouped(read_rows("choice-pacs"), "labels")
-
-    def best(own: list[Row]) -> str:
-        return over_seeds(own, max((name for name in own[0] if ", " in name), key=lambda name: average(own, name)))
-
-    lines: dict[str, Callable[[list[Row]], str]] = {
-        FIT: lambda own: over_seeds(own, "fit"),
-        "Script": lambda own: over_seeds(own, "linear script"),
-        "Best candidate, in hindsight": best,
-        "`fit`'s calibration error": lambda own: f"{average(own, 'calibration_error'):.3f}",
-    }
-    rows = [[name, *map(cell, by_labels.values())] for name, cell in lines.items()]
-    return table(["Labels", *map(labels_title, by_labels)], rows)
+    return table(["Labels", *(percent(float(each)) for each in fractions)], rows)
 
 
 def graphs_fit() -> str:
@@ -79,18 +59,18 @@ def _decimals(title: str) -> int:
 def headline() -> str:
     tables = "Ten tasks on tables, {} labels: error over the better script's (lower is better)"
     rows = [[tables.format(labels), f"{overall_error(labels):.2f}", "1"] for labels in ("all", "150")]
-    few = having(read_rows("choice-pacs"), labels="1 each")
-    title = "PACS images, pretrained DINOv2, one label for each class and site: accuracy (udg 0.2)"
-    rows.append([title, over_seeds(few, "fit"), over_seeds(few, "linear script")])
-    names = having(read_rows("class-names"), labels="0", mix="even", heads="False")
-    title = "An eighth of PACS, pretrained SigLIP without heads, no labels: accuracy beside zero-shot"
-    rows.append([title, over_seeds(names, "fit"), over_seeds(names, "zero-shot")])
+    pictures = having(read_rows("class-names"), mix="even", vague="False", heads="True")
+    cases = {"0": ("no labels", "zero-shot"), "1": ("one label for each class and site", "script")}
+    for labels, (amount, script) in cases.items():
+        own = having(pictures, labels=labels)
+        title = f"A quarter of PACS, pretrained SigLIP, class names and {amount}: accuracy"
+        rows.append([title, over_seeds(own, "fit"), over_seeds(own, script)])
     for name, title in {"har_phone": "Phone sensors", "emg_gestures": "Muscle signals"}.items():
         own = having(read_rows("series-fit"), data=name, labels="all")
         scores = [over_seeds(having(own, method=method), "accuracy") for method in ("fit", "script")]
         rows.append([f"{title}, time series, all labels: accuracy", *scores])
     reviews = having(read_rows("texts-reviews"), labels="4")
-    title = "Review texts, pretrained E5 without heads, four labels for each class and site: balanced accuracy"
+    title = "Review texts, pretrained E5, four labels for each class and site: balanced accuracy"
     rows.append([title, over_seeds(reviews, "fit"), over_seeds(reviews, "script")])
     molecules = having(read_rows("graphs-fit"), data="bbbp")
     rows.append(["BBBP molecules, all labels: AUROC", fine(molecules, "fit", 3), fine(molecules, "script", 3)])
@@ -133,7 +113,6 @@ def verdicts() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": headline,
     "frozen-study": frozen_study,
-    "frozen-choice": frozen_choice,
     "graphs-fit": graphs_fit,
     "graphs": graphs,
     "adapted-pacs": adapted_pacs,

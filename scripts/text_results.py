@@ -6,7 +6,8 @@ from scripts.scores import over_seeds
 from udgcli.common.text import counted
 
 MODELS = {
-    "fit": "`udg fit` without heads: pretrained E5, the classes' names and hashed words",
+    "fit": "`udg fit`, on pretrained E5",
+    "without heads": "The same without DomCLP's and SCL's heads",
     "encoder": "A cosine probe on E5",
     "spread": "The same with labels spread",
     "offline": "`udg fit --offline`",

@@ -50,6 +50,8 @@ def _without_labels(search: Search, prepared: Prepared, names: Names) -> Outcome
         is_taught[:], recipes = True, []
     else:
         recipes = [recipe for candidate in search.candidates for recipe in recipes_of(candidate, problem)]
+        # The guesses are spread already, and the probes that spread would make the classes even.
+        recipes = [recipe for recipe in recipes if "spread" not in recipe.probe] or recipes
     taught = [name for name, is_own in zip(names.classes, is_taught, strict=True) if is_own]
     truth, is_labelled = np.zeros_like(problem.truth), np.zeros_like(problem.is_labelled)
     truth[rows], is_labelled[rows] = (is_taught.cumsum() - 1)[labels], is_taught[labels]
