@@ -61,8 +61,9 @@ def test_suggestions_ask_several_sites_about_each_predicted_class(seed):
     random = np.random.default_rng(seed)
     predicted, sites = np.repeat([0, 1, 2], 60), np.arange(180) % 2
     features = (20 * np.eye(5)[predicted] + random.normal(size=(180, 5))).astype(np.float32)
-    asked = ClassifierAdapter(5 * np.eye(3)[predicted], features).suggest(9, sites=sites)
+    asked = ClassifierAdapter(5 * np.eye(3)[predicted], features).suggest(10, sites=sites)
     counts = np.zeros((3, 2), int)
     np.add.at(counts, (predicted[asked], sites[asked]), 1)
-    assert counts.sum() == len(set(asked)) == 9
-    assert np.ptp(counts, axis=1).max() <= 1
+    assert len(set(asked)) == 10
+    assert counts.sum(0).tolist() == [5, 5]
+    assert counts.min() > 0

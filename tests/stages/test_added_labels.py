@@ -60,3 +60,12 @@ def test_every_kind_of_data_takes_its_labels_from_a_file(source, settings):
     table.drop(columns=label).to_csv("bare.csv", index=False)
     model = udgcli.fit("bare.csv", "model", labels="asked.csv", **QUICK | settings)
     pd.testing.assert_frame_equal(model.predict(source), labelled.predict(source))
+
+
+def test_a_site_of_nine_labels_still_counts_in_the_score(rows):
+    asked = rows.groupby("site").head(12).drop(index=[130, 131, 132])
+    is_large = (asked["size"] > 0) != (asked.site == "c")
+    pd.DataFrame({"id": asked.index, "label": np.where(is_large, "large", "small")}).to_csv("asked.csv", index=False)
+    model = udgcli.fit("rows.csv", "model", labels="asked.csv", **QUICK)
+    # The labels of the site c contradict the others', so a score that covers it cannot be high.
+    assert model.description.expected.score < 85

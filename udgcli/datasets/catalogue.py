@@ -101,7 +101,7 @@ class Catalogue:
         classes = set(strata) - {""}
         if not classes:
             labels = "labels" if self.has_numbers else "class labels"
-            return [f"The data has no {labels}. udg can learn without them, but nothing can be scored."]
+            return [f"The data has no {labels} of its own. udg can learn without any, but needs some to give a score."]
         by_domain = defaultdict(set)
         for domain, label in zip(self.domains, strata, strict=True):
             by_domain[domain].add(label)

@@ -174,13 +174,13 @@ def _nearest_in_turns(vectors: np.ndarray, centres: np.ndarray, classes: np.ndar
     """For each centre, the nearest of the unit `vectors` among the sites that have been asked least so far.
 
     The sites take turns within each of the centres' predicted `classes` first, since a class whose labels all lie at
-    one site cannot be scored.
+    one site cannot be scored. No site is asked more than its share while another has rows left.
     """
     turns, chosen = np.zeros((classes.max() + 1, sites.max() + 1), int), []
-    is_free = np.ones(len(vectors), bool)
+    is_free, share = np.ones(len(vectors), bool), len(centres) / len(np.unique(sites))
     for centre, own in zip(centres, classes, strict=True):
         due = np.flatnonzero(is_free)
-        for asked in (turns[own], turns.sum(0)):
+        for asked in (turns.sum(0) >= share, turns[own], turns.sum(0)):
             due = due[asked[sites[due]] == asked[sites[due]].min()]
         row = due[(vectors[due] @ centre).argmax()]
         chosen.append(row)

@@ -17,6 +17,7 @@ from udgcli.model.weights import weigh
 from udgcli.settings.schema import NO_TARGET
 
 MOST_NOVELTY_ROWS = 5000
+NEGLIGIBLE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,9 @@ class HeldOut:
         by_site = positions_by_value(self.domain)
         sites = {names[code]: rows for code, rows in by_site.items() if len(rows) >= FEWEST_SAMPLES}
         rest = np.setdiff1d(every, np.concatenate([every[:0], *sites.values()]))
+        if sites and NEGLIGIBLE_SHARE * len(every) < len(rest) < FEWEST_SAMPLES:
+            # Too few for a score, and too many to leave out of it.
+            rest = np.union1d(rest, sites.pop(min(sites, key=lambda name: len(sites[name]))))
         return sites | {OTHER_SITES: rest} if len(rest) >= FEWEST_SAMPLES else sites
 
     def score(self, outputs: np.ndarray) -> float | None:
