@@ -40,7 +40,7 @@ def class_examples(guesses: Guesses, classes: list[str], ids: Sequence[str], sou
     ]
     sentences = [
         "Does each name mean to the model what it means to you?",
-        "If a class's surest samples are wrong, describe it in other words with --classes FILE.",
+        "If a class's surest samples are wrong, describe it in other words with `--classes FILE`.",
     ]
     unseen = [classes[code] for code in np.flatnonzero(counts == 0)]
     warnings = [f"No sample was taken for {', '.join(unseen)}."] if unseen else []

@@ -25,7 +25,8 @@ def holdings(bundle: SavedModel) -> Statements:
     if bundle.summary and bundle.summary.histograms:
         summaries = "means, covariances and the columns' quantiles"
     statements = [
-        "It holds the model's fitted weights, and how to read new samples. It needs no network connection.",
+        "It holds the model's fitted weights, and how to read new samples, with the names of any columns or channels. "
+        "It needs no network connection.",
         f"It holds the names of {', of '.join(names)}, and counts of samples and labels.",
         f"It holds this card's scores and pictures, and summaries of the training sites: {summaries}. Each sums up "
         f"{FEWEST_SAMPLES} samples or more.",

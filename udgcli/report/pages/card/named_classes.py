@@ -24,7 +24,7 @@ def finding(outcome: Outcome) -> list[str]:
             f"Its {len(outcome.model.members)} members all agree on {_is_agreed(outcome).mean():.0%} of the samples, "
             "but they learnt from the same names, and can be wrong together."
         )
-    return [*sentences, "To score it, label the samples that udg suggest lists, and fit again with --labels."]
+    return [*sentences, "To score it, label the samples that `udg suggest` lists, and fit again with `--labels`."]
 
 
 def warnings(outcome: Outcome) -> list[str]:
