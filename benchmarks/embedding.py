@@ -5,12 +5,16 @@
 Both have loaded their model before the clock starts. udg's time includes its cache, which has not seen these files.
 """
 
+import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -22,7 +26,7 @@ import udgcli
 from benchmarks.shared import processor, write_noise_picture, write_rows
 from udgcli.kinds.images import BACKBONES
 
-BATCH, SIDE = 32, 512
+BATCH, SIDE, ROUNDS = 32, 512, 3
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -31,24 +35,30 @@ def seconds(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def plain_script(process: Any, model: Any, files: list[Path]) -> None:
-    with torch.no_grad():
-        model(**process([Image.open(file).convert("RGB") for file in files], return_tensors="pt"))
-
-
-def measure(name: str, files: list[Path]) -> dict[str, Any]:
+def time_script(name: str, files: list[Path]) -> float:
+    torch.set_num_threads(1)
     process, model = transformers.AutoImageProcessor.from_pretrained(name), transformers.AutoModel.from_pretrained(name)
     model = getattr(model, "vision_model", model)
+
+    def embed(some: list[Path]) -> None:
+        with torch.no_grad():
+            model(**process([Image.open(file).convert("RGB") for file in some], return_tensors="pt"))
+
+    embed(files[:1])
+    return seconds(partial(embed, files))
+
+
+def measure(name: str, warm_up: Path, batches: list[list[Path]]) -> dict[str, Any]:
     bundle = udgcli.fit("training", Path(name).name, backbone=name)
-    plain_script(process, model, files[:1])
-    bundle.embed(files[:1])
-    # udg goes before and after the script, so that a drift in the machine's speed favours neither.
-    timed, half = files[1:], BATCH // 2
-    ours = seconds(partial(bundle.embed, timed[:half]))
-    theirs = seconds(partial(plain_script, process, model, timed))
-    ours += seconds(partial(bundle.embed, timed[half:]))
-    speeds = {"udg": round(BATCH / ours, 2), "script": round(BATCH / theirs, 2)}
-    return {"backbone": name, **speeds, "machine": f"{processor()}; {torch.get_num_threads()} thread"}
+    bundle.embed([warm_up])
+    # A process of its own, so that the script does not inherit udg's allocator settings.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as theirs:
+        rounds = [
+            (seconds(partial(bundle.embed, files)), theirs.submit(time_script, name, files).result())
+            for files in batches
+        ]
+    ours, script = (round(BATCH / median(times), 2) for times in zip(*rounds, strict=True))
+    return {"backbone": name, "udg": ours, "script": script, "machine": f"{processor()}; 1 thread"}
 
 
 def main() -> None:
@@ -56,10 +66,10 @@ def main() -> None:
     random, home = np.random.default_rng(0), Path.cwd()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        files = [Path("new", f"{number}.jpg") for number in range(BATCH + 1)]
-        for file in [*files, Path("training/0.jpg"), Path("training/1.jpg")]:
+        batches = [[Path(f"new{turn}", f"{number}.jpg") for number in range(BATCH)] for turn in range(ROUNDS)]
+        for file in [*chain(*batches), Path("first.jpg"), Path("training/0.jpg"), Path("training/1.jpg")]:
             write_noise_picture(file, SIDE, random)
-        rows = [measure(name, files) for name in BACKBONES.values()]
+        rows = [measure(name, Path("first.jpg"), batches) for name in BACKBONES.values()]
         os.chdir(home)
     print(rows)
     write_rows("embedding", rows)

@@ -1,9 +1,9 @@
-"""The generated block on class names, in docs/results-fit.md."""
+"""The generated blocks on class names and on the speed of embedding."""
 
 from collections.abc import Callable
 
 from benchmarks.shared import read_rows
-from scripts.markdown import having, table
+from scripts.markdown import having, machine, table
 from scripts.scores import over_seeds
 from udgcli.report.toolkit.blocks import NOTHING
 
@@ -27,4 +27,13 @@ def class_names() -> str:
     return table(["Accuracy (%)", "`udg fit`", "Without heads", "Zero-shot SigLIP", "SigLIP script"], rows)
 
 
-BLOCKS: dict[str, Callable[[], str]] = {"class-names": class_names}
+def embedding() -> str:
+    stored = read_rows("embedding")
+    rows = [
+        [f"`{row['backbone']}`", row["udg"], row["script"], f"{float(row['udg']) / float(row['script']):.2f}"]
+        for row in stored
+    ]
+    return table(["Images a second", "udg", "Script", "Ratio"], rows) + machine(stored)
+
+
+BLOCKS: dict[str, Callable[[], str]] = {"class-names": class_names, "embedding": embedding}
