@@ -100,7 +100,7 @@ def export_onnx(model: Model, path: Path) -> None:
                 (example,),
                 input_names=["samples"],
                 output_names=names,
-                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamic_shapes=({0: "batch"},),
                 dynamo=True,
                 verbose=False,
             )
