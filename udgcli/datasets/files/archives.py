@@ -24,7 +24,7 @@ from typing import IO, Any
 from udgcli.common.errors import InputError
 from udgcli.datasets import limits
 from udgcli.datasets.files.entries import Entry, system_name
-from udgcli.datasets.files.zips import StreamedZip, ZipMember, entry_name, is_encrypted
+from udgcli.datasets.files.zips import ZipMember, entry_name, is_encrypted
 from udgcli.datasets.formats import is_image, is_junk
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, EOFError, OSError, zlib.error, lzma.LZMAError, UnicodeError)
@@ -108,8 +108,8 @@ def list_archive(path: Path, encoding: str, stack: ExitStack, notices: list[str]
 def _list_zip(path: Path, encoding: str, stack: ExitStack, add: Callable[[Entry, int], None]) -> list[str]:
     """Pass each file and its size to `add`. Returns the notices."""
     guesses: list[str] = []
-
-    def receive(archive: StreamedZip, info: zipfile.ZipInfo) -> None:
+    archive, lock = stack.enter_context(zipfile.ZipFile(path)), threading.Lock()
+    for info in archive.infolist():
         if is_encrypted(info):
             raise InputError(f"{path} is protected by a password. {_UNPACK}")
         name, is_guess = entry_name(info, encoding)
@@ -117,9 +117,7 @@ def _list_zip(path: Path, encoding: str, stack: ExitStack, add: Callable[[Entry,
             guesses.append(name)
         inner = _inner_path(name, path)
         if not name.endswith(("/", "\\")):
-            add(ZipMember.of(inner, archive, info), info.file_size)
-
-    stack.enter_context(StreamedZip(path, receive))
+            add(ZipMember(inner, archive, info, lock), info.file_size)
     return [
         f"{path.name} does not say how its names are encoded. Read them as cp437, which gives '{guess}'. "
         "If that looks wrong, set `encoding` (cp866, cp932 or gbk, say)."

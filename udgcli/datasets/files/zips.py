@@ -4,9 +4,7 @@ import io
 import struct
 import threading
 import zipfile
-from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO
 
 from udgcli.datasets.files.entries import decode_name
@@ -14,29 +12,16 @@ from udgcli.datasets.files.entries import decode_name
 _ENCRYPTED, _UTF8_NAME, _UNICODE_PATH_FIELD = 0x1, 0x800, 0x7075
 
 
-class StreamedZip(zipfile.ZipFile):
-    """Hands each entry to `receive` on opening."""
-
-    def __init__(self, path: Path, receive: Callable[["StreamedZip", zipfile.ZipInfo], None]) -> None:
-        super().__init__(path)
-        self.lock = threading.Lock()
-        for info in self.infolist():
-            receive(self, info)
-
-
 @dataclass(slots=True)
 class ZipMember:
     id: str
-    archive: StreamedZip
+    archive: zipfile.ZipFile
     info: zipfile.ZipInfo
-
-    @classmethod
-    def of(cls, name: str, archive: StreamedZip, info: zipfile.ZipInfo) -> "ZipMember":
-        return cls(name, archive, info)
+    lock: threading.Lock
+    """Of the archive, since ZipFile makes no promise to threads."""
 
     def open(self) -> IO[bytes]:
-        # ZipFile makes no promise to threads.
-        with self.archive.lock:
+        with self.lock:
             return io.BytesIO(self.archive.read(self.info))
 
 
