@@ -126,7 +126,7 @@ def fit_scores(train: pd.DataFrame, test: pd.DataFrame, is_numeric: bool, **sett
 
 def compared(train: pd.DataFrame, test: pd.DataFrame, is_numeric: bool, **settings: Any) -> dict[str, Any]:
     began = time.process_time()
-    answers = script_answers(train[train.label.notna()], test, is_numeric)
+    answers = script_answers(train, test, is_numeric)
     scripts = {"script_seconds": f"{time.process_time() - began:.2f}"}
     scripts |= {name: f"{error(test.label, own):.5g}" for name, own in answers.items()}
     return fit_scores(train, test, is_numeric, **settings) | scripts | {"machine": processor()}

@@ -129,6 +129,7 @@ class ImagePolicy:
         return replace(self, geometry=replace(self.geometry, area=LOCAL_AREA, roam=True, shrink=2))
 
 
+# Made here, since torch 2.9 cannot compile a call that makes a Step or a policy.
 _FLIP = Step("flip", lambda images: images.flip(3), 0.5)
 _NO_FLIP = replace(_FLIP, probability=0)
 

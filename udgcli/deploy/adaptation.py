@@ -179,9 +179,10 @@ def _nearest_in_turns(vectors: np.ndarray, centres: np.ndarray, classes: np.ndar
     turns, chosen = np.zeros((classes.max() + 1, sites.max() + 1), int), []
     is_free, share = np.ones(len(vectors), bool), len(centres) / len(np.unique(sites))
     for centre, own in zip(centres, classes, strict=True):
-        due = np.flatnonzero(is_free)
-        for asked in (turns.sum(0) >= share, turns[own], turns.sum(0)):
-            due = due[asked[sites[due]] == asked[sites[due]].min()]
+        due, totals = np.flatnonzero(is_free), turns.sum(0)
+        for by_site in (totals >= share, turns[own], totals):
+            asked = by_site[sites[due]]
+            due = due[asked == asked.min()]
         row = due[(vectors[due] @ centre).argmax()]
         chosen.append(row)
         turns[own, sites[row]] += 1
