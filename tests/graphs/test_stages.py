@@ -54,7 +54,9 @@ def test_a_fitted_bundle_serves_every_command_of_a_new_site(kind):
 def test_numbers_get_a_value_inside_an_interval():
     source = write_molecules(is_regression=True)
     found = udgcli.fit(source, "model", methods=["raw", "scl"], probes=["linear"], steps=2).predict(source)
-    assert ((found.low <= found.value) & (found.value < found.high)).all()
+    # No label is negative, so a value and its `low` may both rest on 0.
+    is_floored = (found.low == 0) & (found.value == 0)
+    assert (((found.low < found.value) | is_floored) & (found.value < found.high)).all()
     assert np.corrcoef(found.value, pd.read_csv(source).label)[0, 1] > 0.8
 
 
